@@ -1,0 +1,157 @@
+//! Says how a call's joined arguments are broken, and what a client would print on parsing them.
+
+use serde_json::{Error, Value};
+
+use crate::model::{Call, Fault, Observation};
+use crate::text::around;
+
+/// The byte at which the arguments stop being JSON.
+pub fn broken_at(call: &Call) -> Option<usize> {
+    call.parsed().err().filter(|_| !call.custom).map(|error| position(&call.arguments, &error))
+}
+
+/// `merged` is the dialect's name for several calls in one argument string.
+pub(super) fn examine(call: &Call, merged: Fault) -> Option<Observation> {
+    let text = &call.arguments;
+    let shown = |at| around(text, at, 150);
+    let error = match call.parsed() {
+        _ if call.custom => return None,
+        Ok(Value::Object(_)) => {
+            let at = text.find('\u{fffd}').or_else(|| text.find("\\ufffd"))?;
+            let detail = format!("The arguments hold U+FFFD, the mark of a broken character: {}", shown(at));
+            return Some(Fault::Utf8SplitCorrupted.seen(detail).at(call.offset_of(at)));
+        }
+        Ok(Value::Null) => {
+            return Some(Fault::ArgsNull.seen("The arguments are `null`.").at(call.offset_of(0)));
+        }
+        Ok(_) => {
+            let detail = format!("The arguments are not an object: {}", shown(0));
+            return Some(Fault::ArgumentsWrongType.seen(detail).at(call.offset_of(0)));
+        }
+        Err(error) => error,
+    };
+    let values: Vec<Value> =
+        serde_json::Deserializer::from_str(text).into_iter().map_while(Result::ok).take(2).collect();
+    let fault = match &values[..] {
+        [first, second] if first == second => Fault::ArgsResent,
+        [Value::Object(first), _] if first.is_empty() => Fault::ArgsBracePrefix,
+        [Value::Object(_), Value::Object(_)] => merged,
+        _ if is_cumulative(call) => Fault::ArgsCumulative,
+        _ if fragments(call)
+            .take(2)
+            .collect::<Vec<_>>()
+            .windows(2)
+            .any(|f| f[0] == f[1] && f[0].starts_with('{')) =>
+        {
+            merged
+        }
+        _ if error.is_eof() => Fault::ArgsFragmentLost,
+        _ => Fault::ArgsInvalid,
+    };
+    let at = position(text, &error);
+    let detail = format!(
+        "The arguments join to {} and break at byte {at}. A Python client reports: {}",
+        shown(at),
+        python_error(text, &error, at)
+    );
+    Some(fault.seen(detail).at(call.offset_of(at)))
+}
+
+fn fragments(call: &Call) -> impl Iterator<Item = &str> {
+    call.fragments.iter().scan(0, |start, fragment| {
+        Some(&call.arguments[std::mem::replace(start, fragment.end)..fragment.end])
+    })
+}
+
+fn is_cumulative(call: &Call) -> bool {
+    let grows = fragments(call).zip(fragments(call).skip(1)).all(|(before, after)| after.starts_with(before));
+    grows && fragments(call).skip(1).last().is_some_and(|last| serde_json::from_str::<Value>(last).is_ok())
+}
+
+fn position(text: &str, error: &Error) -> usize {
+    if error.is_eof() {
+        return text.len();
+    }
+    let line_start: usize =
+        text.split_inclusive('\n').take(error.line().saturating_sub(1)).map(str::len).sum();
+    text.floor_char_boundary((line_start + error.column()).saturating_sub(1))
+}
+
+/// What `json.loads` raises, which is the wording that people search for.
+fn python_error(text: &str, error: &Error, at: usize) -> String {
+    let reason = error.to_string();
+    let says = |start: &str| reason.starts_with(start);
+    let last_token = text[..at].trim_end().chars().last();
+    let (message, at) = if says("trailing characters") {
+        ("Extra data", at)
+    } else if says("EOF while parsing a string") {
+        ("Unterminated string starting at", last_quote(text))
+    } else if says("control character") {
+        ("Invalid control character at", at)
+    } else if says("invalid escape") {
+        ("Invalid \\escape", text[..at].rfind('\\').unwrap_or(at))
+    } else if says("expected `:`") || (says("EOF while parsing an object") && ends_with_name(text)) {
+        ("Expecting ':' delimiter", at)
+    } else if says("key must be")
+        || last_token == Some('{')
+        || (last_token == Some(',') && is_in_object(&text[..at]))
+    {
+        ("Expecting property name enclosed in double quotes", at)
+    } else if says("expected `,`")
+        || (error.is_eof() && !says("EOF while parsing a value") && last_token != Some('['))
+    {
+        ("Expecting ',' delimiter", at)
+    } else {
+        ("Expecting value", text[..at].trim_end_matches(char::is_alphabetic).len())
+    };
+    let before = &text[..at];
+    let column = before.rsplit('\n').next().unwrap_or_default().chars().count() + 1;
+    format!(
+        "{message}: line {} column {column} (char {})",
+        before.matches('\n').count() + 1,
+        before.chars().count()
+    )
+}
+
+fn last_quote(text: &str) -> usize {
+    let is_unescaped =
+        |&at: &usize| text[..at].bytes().rev().take_while(|&byte| byte == b'\\').count() % 2 == 0;
+    text.rmatch_indices('"').map(|(at, _)| at).find(is_unescaped).unwrap_or(0)
+}
+
+fn ends_with_name(text: &str) -> bool {
+    can_continue(text, ":")
+}
+
+fn is_in_object(text: &str) -> bool {
+    can_continue(text, "\"\":")
+}
+
+fn can_continue(text: &str, more: &str) -> bool {
+    serde_json::from_str::<Value>(&format!("{text}{more}")).is_err_and(|error| error.is_eof())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The messages are CPython 3.11's.
+    #[test]
+    fn the_client_error_is_the_one_python_prints() {
+        for (text, expected) in [
+            (r#"{"city": "北京"}{"city": "b"}"#, "Extra data: line 1 column 15 (char 14)"),
+            (r#"{"city": "Beijing""#, "Expecting ',' delimiter: line 1 column 19 (char 18)"),
+            (r#"{"city": "Bei"jing"}"#, "Expecting ',' delimiter: line 1 column 15 (char 14)"),
+            (r#"{"city": "Bei"#, "Unterminated string starting at: line 1 column 10 (char 9)"),
+            (r#"{"city""#, "Expecting ':' delimiter: line 1 column 8 (char 7)"),
+            (r#"{"city":"#, "Expecting value: line 1 column 9 (char 8)"),
+            (r#"{"a": 1,"#, "Expecting property name enclosed in double quotes: line 1 column 9 (char 8)"),
+            (r#"{"a": [1,"#, "Expecting value: line 1 column 10 (char 9)"),
+            ("{\n'a': 1}", "Expecting property name enclosed in double quotes: line 2 column 1 (char 2)"),
+            (r#"{"a": "\d"}"#, "Invalid \\escape: line 1 column 8 (char 7)"),
+        ] {
+            let error = serde_json::from_str::<Value>(text).unwrap_err();
+            assert_eq!(python_error(text, &error, position(text, &error)), expected, "{text}");
+        }
+    }
+}

@@ -1,0 +1,178 @@
+//! The faults of an assembled reply that are the same in every dialect.
+
+use std::collections::HashSet;
+
+use serde_json::Value;
+
+use super::arguments;
+use super::judge::Asked;
+use crate::dialect::api;
+use crate::model::{Dialect, Fault, Finish, Observation, Reply};
+use crate::text::{around, excerpt, list};
+
+/// The longest id that OpenAI's Chat API takes back.
+const PORTABLE_ID_LENGTH: usize = 40;
+/// Markup that opens a call in JSON, and markup that only a call would use.
+const JSON_MARKERS: [&str; 4] = ["<tool_call>", "[TOOL_CALLS]", "<|python_tag|>", "<tool_calls>"];
+const CALL_MARKERS: [&str; 8] = [
+    "<｜DSML｜",
+    "<｜tool▁call",
+    "<minimax:tool_call>",
+    "<|tool_call_begin|>",
+    "<function=",
+    "<invoke name=",
+    "<arg_key>",
+    "<|channel|>commentary to=",
+];
+
+pub(super) fn examine(reply: &mut Reply, dialect: Dialect, streamed: bool, asked: &Asked, last: usize) {
+    let merged =
+        if dialect == Dialect::Chat && streamed { Fault::IndexCollapsed } else { Fault::CallsMerged };
+    let mut found: Vec<_> = reply.calls.iter().filter_map(|call| arguments::examine(call, merged)).collect();
+    found.extend(names(reply, asked));
+    found.extend(ids(reply, api(dialect).needs_call_ids, streamed));
+    found.extend(ending(reply, asked).map(|observation| observation.at(last)));
+    for observation in found {
+        let explains_more = observation.fault == Fault::IndexCollapsed;
+        match reply.observations.iter_mut().find(|known| known.fault == observation.fault) {
+            Some(known) if explains_more && known.detail.len() < 200 => {
+                known.detail += &format!(" {}", observation.detail)
+            }
+            Some(_) => {}
+            None => reply.observations.push(observation),
+        }
+    }
+    drop_consequences(reply, asked);
+}
+
+/// Keeps the cause where one fault explains another.
+fn drop_consequences(reply: &mut Reply, asked: &Asked) {
+    let is_cut = |observation: &Observation| observation.fault == Fault::ArgsFragmentLost;
+    let used_up = asked.limit.is_some_and(|limit| reply.usage.output >= Some(limit.into()));
+    if reply.saw(Fault::TokenLimit) {
+        reply.observations.retain(|seen| !is_cut(seen) && seen.fault != Fault::ArgsCopiesDiffer);
+    } else if let Some(cut) = reply.observations.iter().position(is_cut) {
+        if let Some(stream) = reply.observations.iter().position(|seen| seen.fault == Fault::StreamCut) {
+            let more = format!(" {}", reply.observations[cut].detail);
+            reply.observations[stream].detail += &more;
+            reply.observations.remove(cut);
+        } else if used_up {
+            reply.observations[cut].fault = Fault::TruncationMasked;
+        }
+    }
+    if reply.saw(Fault::StreamCut) {
+        reply
+            .observations
+            .retain(|seen| !matches!(seen.fault, Fault::AnswerNeverFinishes | Fault::TerminalEventMissing));
+    }
+    if reply.saw(Fault::IndexCollapsed) {
+        reply.observations.retain(|seen| {
+            !matches!(seen.fault, Fault::ArgsInvalid | Fault::ArgsResent | Fault::NameLateOrRepeated)
+        });
+    }
+}
+
+fn names<'a>(reply: &'a Reply, asked: &'a Asked) -> impl Iterator<Item = Observation> {
+    reply.calls.iter().filter_map(|call| {
+        let declared = || asked.tools.iter().map(|tool| &tool.name);
+        let name = excerpt(&call.name, 100);
+        let observation = if name.is_empty() {
+            Fault::CallNameMissing.seen("A call has no name.")
+        } else if asked.tools.is_empty() || declared().any(|tool| *tool == call.name) {
+            return None;
+        } else if let Some(tool) = declared().find(|tool| is_respelling(tool, &name)) {
+            Fault::ToolNameNotRestored.seen(format!("The tool {tool} came back as {name}."))
+        } else {
+            Fault::ToolUndeclared
+                .seen(format!("The reply calls {name}; the tools are {}.", list(declared().take(8))))
+        };
+        Some(observation.at(call.offset))
+    })
+}
+
+fn is_respelling(declared: &str, returned: &str) -> bool {
+    let letters = |name: &str| name.to_lowercase().replace(['_', '-', '.'], "");
+    let (declared, returned) = (letters(declared), letters(returned));
+    let shared_start = declared.bytes().zip(returned.bytes()).take_while(|(a, b)| a == b).count();
+    returned.contains(&declared)
+        || (returned.len() >= 6 && declared.contains(&returned))
+        || shared_start >= 24
+}
+
+fn ids(reply: &Reply, needed: bool, streamed: bool) -> impl Iterator<Item = Observation> {
+    let mut seen = HashSet::new();
+    reply.calls.iter().filter_map(move |call| {
+        let observation = match call.id.as_deref() {
+            None if needed => Fault::CallIdMissing.seen("A call has no id."),
+            Some(id) if !seen.insert(id) && (streamed || !id.is_empty()) => {
+                Fault::CallIdDuplicated.seen(format!("Two calls have the id {:?}.", excerpt(id, 80)))
+            }
+            Some("") => Fault::CallIdEmpty.seen("A call's id is an empty string."),
+            Some(id) if !is_portable(id) => {
+                Fault::CallIdNotPortable.seen(format!("A call's id is {}.", excerpt(id, 80)))
+            }
+            _ => return None,
+        };
+        Some(observation.at(call.offset))
+    })
+}
+
+fn is_portable(id: &str) -> bool {
+    id.len() <= PORTABLE_ID_LENGTH && id.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '_' | '-'))
+}
+
+fn ending(reply: &Reply, asked: &Asked) -> Option<Observation> {
+    let has_calls = !reply.calls.is_empty();
+    let is_blank = reply.text.trim().is_empty();
+    Some(match reply.finish {
+        Some(Finish::Length) => Fault::TokenLimit.seen("The reply stops at the output limit."),
+        Some(Finish::Refusal) => Fault::ContentRefused.seen("The reply is marked as refused or filtered."),
+        Some(Finish::MalformedCall) => {
+            Fault::ModelCallMalformed.seen("The finish reason says that the call was malformed.")
+        }
+        // OpenAI itself ends a forced call with `stop`.
+        Some(Finish::Stop) if has_calls && !asked.forced => {
+            Fault::FinishReasonWrong.seen("The reply holds a call but ends as a plain answer.")
+        }
+        _ if has_calls || reply.saw(Fault::LegacyFunctionCall) || reply.saw(Fault::StreamCut) => return None,
+        Some(Finish::ToolCalls) => {
+            Fault::CallsDroppedFromReply.seen("The reply ends as a tool turn but holds no call.")
+        }
+        _ if is_blank => leak(&reply.reasoning, asked)
+            .filter(|leak| leak.fault == Fault::CallLeakedAsText)
+            .unwrap_or_else(|| Fault::ReplyEmpty.seen("The reply holds neither text nor a call.")),
+        _ => return leak(&reply.text, asked),
+    })
+}
+
+/// A well-formed call in the model's own markup should have been parsed by the server. A broken
+/// one, or bare JSON, may be the model's own slip.
+fn leak(text: &str, asked: &Asked) -> Option<Observation> {
+    if asked.stream.is_some() && asked.tools.is_empty() {
+        return None;
+    }
+    let quote = |at| format!("The text holds: {}", around(text, at + 100, 100));
+    if let Some(at) = CALL_MARKERS.iter().find_map(|marker| text.find(marker)) {
+        return Some(Fault::CallLeakedAsText.seen(quote(at)));
+    }
+    let marked = JSON_MARKERS.iter().find_map(|marker| Some((text.find(marker)?, marker.len())));
+    if let Some((at, length)) = marked {
+        let body = text[at + length..].trim_start();
+        let fault = if called_name(body, asked).is_some() {
+            Fault::CallLeakedAsText
+        } else {
+            Fault::CallWrittenAsText
+        };
+        return body.starts_with(['{', '[']).then(|| fault.seen(quote(at)));
+    }
+    let at = text.find('{').filter(|_| !asked.tools.is_empty())?;
+    called_name(&text[at..], asked).map(|_| Fault::CallWrittenAsText.seen(quote(at)))
+}
+
+fn called_name(text: &str, asked: &Asked) -> Option<String> {
+    let value: Value = serde_json::Deserializer::from_str(text).into_iter().next()?.ok()?;
+    let call = value.get(0).unwrap_or(&value);
+    let name =
+        call["name"].as_str().filter(|_| call["arguments"].is_object() || call["parameters"].is_object())?;
+    (asked.tools.is_empty() || asked.tools.iter().any(|tool| tool.name == name)).then(|| name.into())
+}

@@ -1,0 +1,108 @@
+//! One request and its reply: as captured, and as kept for evidence.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Observation, Usage};
+
+pub type Header = (String, String);
+
+/// Stands for the provider's key in recorded request headers.
+pub const KEY_PLACEHOLDER: &str = "<key>";
+/// Stands for any other secret header value.
+pub const SECRET_PLACEHOLDER: &str = "<secret>";
+
+/// The original bytes of a reply. Holds whatever the relay echoed, so it is never shown.
+#[derive(Default)]
+pub struct Capture {
+    /// None when no response began.
+    pub status: Option<u16>,
+    pub headers: Vec<Header>,
+    pub body: Vec<u8>,
+    pub arrivals: Vec<Arrival>,
+    /// Why the reply did not end by itself.
+    pub failure: Option<Observation>,
+    pub first_byte_ms: Option<u32>,
+    pub total_ms: u32,
+}
+
+/// The body was this long at this time.
+#[derive(Clone, Copy)]
+pub struct Arrival {
+    pub length: usize,
+    pub ms: u32,
+}
+
+impl Capture {
+    pub fn header(&self, name: &str) -> Option<&str> {
+        self.headers.iter().find(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, value)| value.as_str())
+    }
+
+    /// When the byte at `offset` arrived.
+    pub fn arrival_of(&self, offset: usize) -> u32 {
+        let index = self.arrivals.partition_point(|arrival| arrival.length <= offset);
+        self.arrivals.get(index).map_or(self.total_ms, |arrival| arrival.ms)
+    }
+}
+
+/// Why a request was sent.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Role {
+    #[default]
+    Test,
+    /// An experiment after a failure.
+    Control,
+    /// It was sent again, as it was or adapted.
+    Retried,
+}
+
+/// Redacted evidence.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Exchange {
+    pub label: String,
+    pub role: Role,
+    pub request: Request,
+    pub status: Option<u16>,
+    pub headers: Vec<Header>,
+    pub chunks: Vec<Chunk>,
+    pub calls: Vec<JoinedCall>,
+    pub text: String,
+    pub usage: Usage,
+    pub first_byte_ms: Option<u32>,
+    pub first_token_ms: Option<u32>,
+    /// None while the reply is arriving.
+    pub total_ms: Option<u32>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Request {
+    pub url: String,
+    pub proxy: Option<String>,
+    pub headers: Vec<Header>,
+    /// None for a GET.
+    pub body: Option<String>,
+}
+
+impl Request {
+    pub fn method(&self) -> &'static str {
+        if self.body.is_some() { "POST" } else { "GET" }
+    }
+}
+
+/// One event of a stream, or a slice of a long event or plain body. Joined, chunks are the body.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Chunk {
+    pub ms: u32,
+    pub text: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct JoinedCall {
+    pub id: Option<String>,
+    pub name: String,
+    pub arguments: String,
+    /// Where each fragment ends in `arguments`.
+    pub fragment_ends: Vec<usize>,
+    /// The byte of `arguments` where the JSON breaks.
+    pub broken_at: Option<usize>,
+}

@@ -1,0 +1,142 @@
+//! Masks keys. A mask is as long as what it hides, so byte offsets into the original still hold.
+
+mod secrets;
+mod stream;
+
+use std::ops::Range;
+use std::sync::OnceLock;
+
+use aho_corasick::AhoCorasick;
+
+pub use secrets::{Secrets, is_secret_field, looks_like_token};
+pub use stream::StreamMask;
+
+const MASK: u8 = b'*';
+/// Any this many bytes in a row of a secret are masked: relays echo keys cut short.
+const WINDOW: usize = 12;
+/// Keys that we were never told of, such as a relay's own upstream key, are known by their start.
+const KEY_PREFIXES: [&str; 2] = ["sk-", "AIza"];
+const SHORTEST_UNKNOWN_KEY: usize = 24;
+
+#[derive(Default)]
+pub struct Redactor {
+    secrets: Secrets,
+    /// Built on first use, which keeps it off the way to the first frame.
+    searcher: OnceLock<AhoCorasick>,
+}
+
+impl Redactor {
+    pub fn new(secrets: Secrets) -> Self {
+        Self { secrets, searcher: OnceLock::new() }
+    }
+
+    pub fn text(&self, text: &str) -> String {
+        let mut bytes = text.as_bytes().to_vec();
+        self.mask(&mut bytes);
+        String::from_utf8_lossy(&bytes).into_owned()
+    }
+
+    pub fn scrub(&self, text: &mut String) {
+        *text = self.text(text);
+    }
+
+    /// Masks secrets that stand in `bytes` as they are or JSON-escaped.
+    pub fn mask(&self, bytes: &mut [u8]) {
+        if bytes.contains(&b'\\') {
+            let (plain, sources): (Vec<_>, Vec<_>) = unescape(bytes).unzip();
+            for found in self.find(&plain) {
+                bytes[sources[found.start].start as usize..sources[found.end - 1].end as usize].fill(MASK);
+            }
+        }
+        for found in self.find(bytes) {
+            bytes[found].fill(MASK);
+        }
+    }
+
+    fn find(&self, bytes: &[u8]) -> Vec<Range<usize>> {
+        let searcher = self.searcher.get_or_init(|| {
+            let windows = self.secrets.iter().flat_map(|s| s.as_bytes().windows(s.len().min(WINDOW)));
+            AhoCorasick::new(KEY_PREFIXES.iter().map(|prefix| prefix.as_bytes()).chain(windows))
+                .expect("a config within its size limit fits the searcher")
+        });
+        let is_token = |byte: &u8| byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'_');
+        let mut found: Vec<Range<usize>> = Vec::new();
+        for hit in searcher.find_overlapping_iter(bytes) {
+            let mut range = hit.range();
+            if hit.pattern().as_usize() < KEY_PREFIXES.len() {
+                if bytes[..range.start].last().is_some_and(is_token) {
+                    continue;
+                }
+                range.end += bytes[range.end..].iter().take_while(|byte| is_token(byte)).count();
+                if range.len() < SHORTEST_UNKNOWN_KEY {
+                    continue;
+                }
+            }
+            match found.last_mut() {
+                Some(last) if range.start <= last.end => {
+                    *last = last.start.min(range.start)..last.end.max(range.end);
+                }
+                _ => found.push(range),
+            }
+        }
+        found
+    }
+}
+
+/// Each byte as a reader would get it after undoing JSON escapes, nested to any depth, with the
+/// bytes that spelt it.
+fn unescape(bytes: &[u8]) -> impl Iterator<Item = (u8, Range<u32>)> {
+    let mut position = 0;
+    std::iter::from_fn(move || {
+        let start = position;
+        position += bytes[start..].iter().take_while(|&&byte| byte == b'\\').count();
+        let escaped = position > start;
+        let mut byte = *bytes.get(position)?;
+        position += 1;
+        if escaped && byte == b'u' {
+            let digits = bytes.get(position..position + 4).and_then(|digits| str::from_utf8(digits).ok());
+            if let Some(code) = digits.and_then(|digits| u8::from_str_radix(digits, 16).ok()) {
+                byte = code;
+                position += 4;
+            }
+        } else if escaped && matches!(byte, b'n' | b'r' | b't') {
+            byte = b' ';
+        }
+        Some((byte, start as u32..position as u32))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    pub const KEY: &str = "Zq8/vK2mW9xT4bN7cR1yH6";
+
+    pub fn redactor(secret: &str) -> Redactor {
+        let mut secrets = Secrets::default();
+        secrets.add(secret);
+        Redactor::new(secrets)
+    }
+
+    #[test]
+    fn a_key_is_masked_whole_escaped_or_in_part() {
+        let redactor = redactor(KEY);
+        for spelling in [KEY, &KEY[4..18], &KEY.replace('/', "\\/"), &KEY.replace('K', "\\\\u004b")] {
+            let masked = redactor.text(&format!("bad key {spelling}."));
+            assert_eq!(masked, format!("bad key {}.", "*".repeat(spelling.len())));
+        }
+    }
+
+    #[test]
+    fn placeholders_stay() {
+        for placeholder in ["k", "ollama", "EMPTY", "not-needed"] {
+            assert_eq!(redactor(placeholder).text(placeholder), placeholder);
+        }
+    }
+
+    #[test]
+    fn unknown_keys_are_masked_by_shape() {
+        let text = Redactor::default().text("sk-abcdefghij0123456789xyz, task-abcdefghij0123456789xyz");
+        assert_eq!(text, "**************************, task-abcdefghij0123456789xyz");
+    }
+}

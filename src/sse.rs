@@ -1,0 +1,78 @@
+//! Splits a server-sent event stream into frames. Unlike a client's decoder it keeps what a tester
+//! needs: byte offsets, comments, and an event that never ended.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+pub const BOM: &[u8] = b"\xef\xbb\xbf";
+
+/// The lines up to and including one blank line.
+#[derive(Debug, Default, PartialEq)]
+pub struct Frame<'a> {
+    pub span: Range<usize>,
+    pub event: Option<&'a [u8]>,
+    pub data: Option<Cow<'a, [u8]>>,
+    pub has_comment: bool,
+    pub has_id: bool,
+    /// False when the stream ended before the blank line.
+    pub ended: bool,
+}
+
+/// The frames of `stream`. Their spans cover it without gaps.
+pub fn frames(stream: &[u8]) -> impl Iterator<Item = Frame<'_>> {
+    let mut position = 0;
+    std::iter::from_fn(move || {
+        let start = position;
+        if start == stream.len() {
+            return None;
+        }
+        if start == 0 && stream.starts_with(BOM) {
+            position = BOM.len();
+        }
+        let mut frame = Frame::default();
+        while position < stream.len() && !frame.ended {
+            let rest = &stream[position..];
+            let length = memchr::memchr2(b'\n', b'\r', rest).unwrap_or(rest.len());
+            position += rest.len().min(length + if rest[length..].starts_with(b"\r\n") { 2 } else { 1 });
+            frame.read_line(&rest[..length]);
+        }
+        frame.span = start..position;
+        Some(frame)
+    })
+}
+
+impl<'a> Frame<'a> {
+    fn read_line(&mut self, line: &'a [u8]) {
+        let (field, value) = match line.iter().position(|&byte| byte == b':') {
+            Some(colon) => (&line[..colon], &line[colon + 1..]),
+            None => (line, &[][..]),
+        };
+        let value = value.strip_prefix(b" ").unwrap_or(value);
+        match (field, &mut self.data) {
+            _ if line.is_empty() => self.ended = true,
+            (b"", _) => self.has_comment = true,
+            (b"event", _) => self.event = Some(value),
+            (b"id", _) => self.has_id = true,
+            (b"data", None) => self.data = Some(Cow::Borrowed(value)),
+            (b"data", Some(data)) => {
+                data.to_mut().push(b'\n');
+                data.to_mut().extend_from_slice(value);
+            }
+            _ => {}
+        }
+    }
+}
+
+/// Where the last whole frame ends, looking only at the bytes from `fresh` on, so that a growing
+/// stream is scanned once.
+pub fn last_boundary(stream: &[u8], fresh: usize) -> Option<usize> {
+    let from = fresh.saturating_sub(2);
+    memchr::memrchr_iter(b'\n', &stream[from..])
+        .map(|at| from + at + 1)
+        .find(|&end| stream[..end].ends_with(b"\n\n") || stream[..end].ends_with(b"\n\r\n"))
+}
+
+pub fn looks_like_stream(body: &[u8]) -> bool {
+    let start = body.strip_prefix(BOM).unwrap_or(body).trim_ascii_start();
+    [&b"data:"[..], b"event:", b":", b"id:", b"retry:"].iter().any(|field| start.starts_with(field))
+}
