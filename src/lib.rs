@@ -1,6 +1,14 @@
+pub mod checks;
+pub mod config;
+pub mod demo;
 pub mod diagnose;
 pub mod dialect;
+pub mod engine;
+pub mod files;
+pub mod mcp;
 pub mod model;
 pub mod redact;
+pub mod report;
 pub mod sse;
 pub mod text;
+pub mod transport;

@@ -59,6 +59,16 @@ pub fn around(text: &str, at: usize, radius: usize) -> String {
     format!("{}{}", if start > 0 { "…" } else { "" }, excerpt(&text[start..], 2 * radius))
 }
 
+/// The text in slices of at most `limit` bytes, each with its offset.
+pub fn slices(text: &str, limit: usize) -> impl Iterator<Item = (usize, &str)> {
+    let mut position = 0;
+    std::iter::from_fn(move || {
+        let start = position;
+        position = text.floor_char_boundary(start + limit);
+        (position > start).then(|| (start, &text[start..position]))
+    })
+}
+
 /// Visible text, cut to at most `width` columns.
 pub fn clip(text: &str, width: usize) -> String {
     let text = visible(text);

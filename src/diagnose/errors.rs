@@ -20,6 +20,8 @@ pub struct Refusal {
     pub entry: &'static Entry,
     /// The messages, unwrapped.
     pub text: String,
+    /// None for an error inside a success.
+    pub status: Option<u16>,
 }
 
 /// The entries that match, best first. Text decides before status, since relays rewrite statuses.
@@ -44,7 +46,9 @@ pub(super) fn classify(error: &str, status: Option<u16>) -> Vec<(Finding, Refusa
     let message = status.map_or_else(|| quoted.to_string(), |status| format!("HTTP {status}: {quoted}"));
     let found = matches.into_iter();
     found
-        .map(|(code, entry)| (entry.finding(code, message.clone()), Refusal { entry, text: text.clone() }))
+        .map(|(code, entry)| {
+            (entry.finding(code, message.clone()), Refusal { entry, text: text.clone(), status })
+        })
         .collect()
 }
 

@@ -21,8 +21,7 @@ const SYSTEM_REMINDER: &str = "Keep your answers short.";
 
 /// Everything that differs between the APIs.
 pub struct Api {
-    /// The usual header style first, then the one to try when it is refused.
-    pub auth: [Auth; 2],
+    pub auth: Auth,
     pub encode: fn(&Conversation, &Target) -> Encoded,
     /// Sent with every request.
     pub headers: &'static [(&'static str, &'static str)],

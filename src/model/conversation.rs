@@ -144,6 +144,8 @@ pub enum Adaptation {
     OlderSchemaField,
     #[strum(to_string = "only standard fields in the replayed turn")]
     PlainReplay,
-    #[strum(to_string = "the key in another header")]
-    OtherAuth,
+    #[strum(to_string = "the key as a Bearer token")]
+    BearerAuth,
+    #[strum(to_string = "the key in x-api-key")]
+    ApiKeyAuth,
 }

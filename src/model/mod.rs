@@ -46,7 +46,7 @@ pub enum Dialect {
 }
 
 /// The header that carries a key.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString, strum::VariantArray)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display, strum::EnumString, strum::VariantArray)]
 #[strum(ascii_case_insensitive, serialize_all = "kebab-case")]
 pub enum Auth {
     Bearer,

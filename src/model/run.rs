@@ -137,6 +137,13 @@ impl Attempt {
         self.exchanges.iter().filter(|exchange| exchange.role == Role::Test)
     }
 
+    /// The exchange that the deciding finding is about, with its place and the offending chunk.
+    pub fn deciding_exchange(&self) -> Option<(usize, &Exchange, Option<usize>)> {
+        let finding =
+            self.findings.iter().find(|finding| finding.status.is_problem() && finding.exchange.is_some())?;
+        Some((finding.exchange?, self.exchanges.get(finding.exchange?)?, finding.chunk))
+    }
+
     /// The relay's own time: no queueing, retries or controls.
     pub fn total_ms(&self) -> Option<u32> {
         self.tests().filter_map(|exchange| exchange.total_ms).reduce(u32::saturating_add)

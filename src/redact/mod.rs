@@ -2,6 +2,7 @@
 
 mod secrets;
 mod stream;
+mod tail;
 
 use std::ops::Range;
 use std::sync::OnceLock;
@@ -10,6 +11,7 @@ use aho_corasick::AhoCorasick;
 
 pub use secrets::{Secrets, is_secret_field, looks_like_token};
 pub use stream::StreamMask;
+use tail::Tail;
 
 const MASK: u8 = b'*';
 /// Any this many bytes in a row of a secret are masked: relays echo keys cut short.
@@ -42,15 +44,11 @@ impl Redactor {
 
     /// Masks secrets that stand in `bytes` as they are or JSON-escaped.
     pub fn mask(&self, bytes: &mut [u8]) {
+        let mut masks = self.find(bytes);
         if bytes.contains(&b'\\') {
-            let (plain, sources): (Vec<_>, Vec<_>) = unescape(bytes).unzip();
-            for found in self.find(&plain) {
-                bytes[sources[found.start].start as usize..sources[found.end - 1].end as usize].fill(MASK);
-            }
+            Tail::default().feed(self, bytes, 0..bytes.len(), &mut masks);
         }
-        for found in self.find(bytes) {
-            bytes[found].fill(MASK);
-        }
+        masks.into_iter().for_each(|mask| bytes[mask].fill(MASK));
     }
 
     fn find(&self, bytes: &[u8]) -> Vec<Range<usize>> {
@@ -81,29 +79,6 @@ impl Redactor {
         }
         found
     }
-}
-
-/// Each byte as a reader would get it after undoing JSON escapes, nested to any depth, with the
-/// bytes that spelt it.
-fn unescape(bytes: &[u8]) -> impl Iterator<Item = (u8, Range<u32>)> {
-    let mut position = 0;
-    std::iter::from_fn(move || {
-        let start = position;
-        position += bytes[start..].iter().take_while(|&&byte| byte == b'\\').count();
-        let escaped = position > start;
-        let mut byte = *bytes.get(position)?;
-        position += 1;
-        if escaped && byte == b'u' {
-            let digits = bytes.get(position..position + 4).and_then(|digits| str::from_utf8(digits).ok());
-            if let Some(code) = digits.and_then(|digits| u8::from_str_radix(digits, 16).ok()) {
-                byte = code;
-                position += 4;
-            }
-        } else if escaped && matches!(byte, b'n' | b'r' | b't') {
-            byte = b' ';
-        }
-        Some((byte, start as u32..position as u32))
-    })
 }
 
 #[cfg(test)]

@@ -1,7 +1,11 @@
 //! Decides which values of a config are secrets.
 
+use std::collections::HashSet;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
 use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use secrecy::{ExposeSecret, SecretString};
+use serde_json::{Map, Value};
 use url::Url;
 
 const SECRET_WORDS: [&str; 9] =
@@ -58,6 +62,10 @@ impl Secrets {
     }
 
     pub fn add_url(&mut self, url: &Url) {
+        if let Some(password) = url.password() {
+            let pair = format!("{}:{password}", url.username());
+            self.add(&BASE64_STANDARD.encode(percent_decode_str(&pair).collect::<Vec<_>>()));
+        }
         // A user name with no password is a token.
         self.add(&percent_decode_str(url.password().unwrap_or(url.username())).decode_utf8_lossy());
         for (name, value) in url.query_pairs() {
@@ -72,6 +80,21 @@ impl Secrets {
         if has_secret_word(name) || looks_like_token(value) || as_url(value).is_some() {
             self.add_field(name, value);
         }
+    }
+
+    pub fn add_settings(&mut self, settings: &Map<String, Value>) {
+        for (name, value) in settings {
+            match value {
+                Value::String(text) if has_secret_word(name) => self.add(text),
+                Value::Object(nested) => self.add_settings(nested),
+                _ => {}
+            }
+        }
+    }
+
+    /// Takes back values that are known to be public.
+    pub fn allow(&mut self, public: HashSet<&str>) {
+        self.0.retain(|secret| !public.contains(secret.expose_secret()));
     }
 
     /// A command line: `--token X`, `--token=X`, `TOKEN=X`, `Authorization: X`, URLs and bare tokens.

@@ -3,7 +3,10 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-use super::{MASK, Redactor, WINDOW, unescape};
+use super::{MASK, Redactor, Tail};
+
+/// Real streams have a few dozen field names.
+const MOST_FIELDS: usize = 1024;
 
 /// Joins the string values of each JSON field name across events, as any client's accumulator
 /// would, and masks the pieces of whatever secret then appears.
@@ -12,39 +15,20 @@ pub struct StreamMask {
     tails: HashMap<Vec<u8>, Tail>,
 }
 
-/// The last bytes of one field's joined value, with where each stands in the stream.
-#[derive(Default)]
-struct Tail {
-    bytes: Vec<u8>,
-    sources: Vec<Range<u32>>,
-}
-
 impl StreamMask {
     /// Masks `stream[fresh..]`, which holds whole events, and any earlier piece that it completes.
     pub fn advance(&mut self, redactor: &Redactor, stream: &mut [u8], fresh: usize) {
         let mut masks = Vec::new();
         for (field, value) in string_fields(stream, fresh) {
             let field = &stream[field];
-            if !self.tails.contains_key(field) {
-                self.tails.insert(field.to_vec(), Tail::default());
+            if let Some(tail) = self.tails.get_mut(field) {
+                tail.feed(redactor, stream, value, &mut masks);
+            } else if self.tails.len() < MOST_FIELDS {
+                self.tails.entry(field.to_vec()).or_default().feed(redactor, stream, value, &mut masks);
             }
-            let tail = self.tails.get_mut(field).expect("inserted above");
-            let base = value.start as u32;
-            for (byte, source) in unescape(&stream[value]) {
-                tail.bytes.push(byte);
-                tail.sources.push(base + source.start..base + source.end);
-            }
-            for found in redactor.find(&tail.bytes) {
-                masks.extend_from_slice(&tail.sources[found]);
-            }
-            let settled = tail.bytes.len().saturating_sub(WINDOW - 1);
-            tail.bytes.drain(..settled);
-            tail.sources.drain(..settled);
         }
         redactor.mask(&mut stream[fresh..]);
-        for mask in masks {
-            stream[mask.start as usize..mask.end as usize].fill(MASK);
-        }
+        masks.into_iter().for_each(|mask| stream[mask].fill(MASK));
     }
 }
 

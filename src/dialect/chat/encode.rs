@@ -59,7 +59,9 @@ fn assistant(reply: &Reply, conversation: &Conversation, target: &Target) -> Val
         message["content"] = "".into();
     }
     if let (true, Some(fields)) = (target.wants(Adaptation::PlainReplay), message.as_object_mut()) {
-        fields.retain(|name, _| matches!(name.as_str(), "role" | "content" | "tool_calls"));
+        fields.retain(|name, _| {
+            matches!(name.as_str(), "role" | "content" | "tool_calls" | "reasoning_content")
+        });
     }
     message
 }

@@ -7,7 +7,7 @@ use super::{Agent, Api};
 use crate::model::{Auth, Feature};
 
 pub static API: Api = Api {
-    auth: [Auth::Bearer, Auth::XApiKey],
+    auth: Auth::Bearer,
     encode: encode::encode,
     headers: &[],
     terminal_markers: &["data: [DONE]\n", "data:[DONE]\n", "data: [DONE]\r"],

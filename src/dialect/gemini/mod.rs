@@ -7,7 +7,7 @@ use super::{Agent, Api};
 use crate::model::{Auth, Feature};
 
 pub static API: Api = Api {
-    auth: [Auth::XGoogApiKey, Auth::Bearer],
+    auth: Auth::XGoogApiKey,
     encode: encode::encode,
     headers: &[],
     terminal_markers: &[],

@@ -30,7 +30,7 @@ pub fn encode(conversation: &Conversation, target: &Target) -> Encoded {
     }
     let as_agent = conversation.has(Feature::ReasoningSettings);
     if conversation.thinking || as_agent {
-        if takes_budget(target.model) != target.wants(Adaptation::OtherThinking) {
+        if takes_budget(target.model) != (target.wants(Adaptation::OtherThinking) && !as_agent) {
             body["thinking"] = json!({"type": "enabled", "budget_tokens": SMALLEST_BUDGET});
             body["max_tokens"] = target.limit().max(2 * SMALLEST_BUDGET).into();
         } else if as_agent {

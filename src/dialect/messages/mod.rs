@@ -8,7 +8,7 @@ use super::{Agent, Api};
 use crate::model::{Auth, Feature};
 
 pub static API: Api = Api {
-    auth: [Auth::XApiKey, Auth::Bearer],
+    auth: Auth::XApiKey,
     encode: encode::encode,
     headers: &[("anthropic-version", "2023-06-01")],
     terminal_markers: &["\"message_stop\""],

@@ -236,10 +236,10 @@ fn conclude(response: &Json, offset: usize, reply: &mut Reply) {
     reply.reasoned |= usage.get("output_tokens_details").get("reasoning_tokens").as_u64() > Some(0);
     match (string(response.get("status")), string(response.get("incomplete_details").get("reason"))) {
         ("failed", _) => {
-            drop(reply.error.get_or_insert(("The response has the status \"failed\".".into(), offset)))
+            _ = reply.error.get_or_insert(("The response has the status \"failed\".".into(), offset))
         }
         (_, "content_filter") => reply.finish = Some(Finish::Refusal),
         ("incomplete", _) | (_, "max_output_tokens") => reply.finish = Some(Finish::Length),
-        _ => drop(reply.finish.get_or_insert(Finish::Done)),
+        _ => reply.finish = reply.finish.or(Some(Finish::Done)),
     }
 }

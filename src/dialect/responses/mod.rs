@@ -8,7 +8,7 @@ use super::{Agent, Api};
 use crate::model::{Auth, Feature};
 
 pub static API: Api = Api {
-    auth: [Auth::Bearer, Auth::XApiKey],
+    auth: Auth::Bearer,
     encode: encode::encode,
     headers: &[],
     terminal_markers: &["\"response.completed\"", "\"response.incomplete\"", "\"response.failed\""],

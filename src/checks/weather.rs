@@ -1,0 +1,99 @@
+//! The two fake tools that most checks use, and what a good call to them looks like.
+
+use serde_json::{Value, json};
+
+use crate::model::{Call, Conversation, Fault, Observation, Reply, Tool};
+use crate::text::excerpt;
+
+pub const WEATHER: &str = "get_weather";
+pub const TIME: &str = "get_time";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+pub enum City {
+    Beijing,
+    Shanghai,
+}
+
+impl City {
+    pub const BOTH: [Self; 2] = [Self::Beijing, Self::Shanghai];
+
+    pub fn is_in(self, text: &str) -> bool {
+        let spellings: &[&str] = match self {
+            Self::Beijing => &["beijing", "北京", "peking", "pékin", "pekin", "běijīng"],
+            Self::Shanghai => &["shanghai", "上海", "shànghǎi"],
+        };
+        let text = text.to_lowercase().replace([' ', '-'], "");
+        spellings.iter().any(|spelling| text.contains(spelling))
+    }
+
+    pub fn of(call: &Call) -> Option<Self> {
+        let city = city(call)?;
+        Self::BOTH.into_iter().find(|each| each.is_in(&city))
+    }
+}
+
+pub fn city(call: &Call) -> Option<String> {
+    call.input().get("city").and_then(Value::as_str).filter(|city| !city.trim().is_empty()).map(String::from)
+}
+
+pub fn city_tool(name: &str, description: &str) -> Tool {
+    let city = json!({"type": "string", "description": "The name of the city"});
+    Tool::new(
+        name,
+        description,
+        json!({"type": "object", "properties": {"city": city}, "required": ["city"]}),
+    )
+}
+
+pub fn tools() -> Vec<Tool> {
+    vec![
+        city_tool(WEATHER, "Get the current weather in one city."),
+        city_tool(TIME, "Get the current local time in one city."),
+    ]
+}
+
+pub fn question(tool: &str) -> String {
+    format!(
+        "What is the weather in Beijing? Use the {tool} tool, then tell me the report code from its result, exactly."
+    )
+}
+
+pub fn one_city() -> Conversation {
+    Conversation::new(question(WEATHER), tools())
+}
+
+pub fn two_cities() -> Conversation {
+    let prompt = "What is the weather in Beijing and in Shanghai? Call the get_weather tool for both cities at once, \
+        in parallel. Then tell me the report code from each result, exactly.";
+    Conversation::new(prompt, tools())
+}
+
+pub fn any_call(reply: &Reply) -> Result<(), Observation> {
+    match reply.text.trim() {
+        _ if !reply.calls.is_empty() => Ok(()),
+        "" => Err(Fault::NoCall.seen("The reply is empty.")),
+        text => Err(Fault::NoCall.seen(format!("It answered in words: {}", excerpt(text, 200)))),
+    }
+}
+
+/// At least one call, and a `city` in every call.
+pub fn calls_with_city(reply: &Reply) -> Result<(), Observation> {
+    any_call(reply)?;
+    let Some(call) = reply.calls.iter().find(|call| city(call).is_none()) else { return Ok(()) };
+    let arguments = if call.arguments.is_empty() { "{}".into() } else { excerpt(&call.arguments, 200) };
+    Err(Fault::ArgumentMissing
+        .seen(format!("The call has no `city`; its arguments are {arguments}"))
+        .at(call.offset))
+}
+
+pub fn calls_for_two_cities(reply: &Reply) -> Result<(), Observation> {
+    calls_with_city(reply)?;
+    let place = |call: &Call| City::of(call).map(|city| city.to_string()).or(city(call)).unwrap_or_default();
+    let first = &reply.calls[0];
+    if reply.calls.iter().any(|call| place(call) != place(first)) {
+        return Ok(());
+    }
+    Err(Fault::OneCallOnly
+        .seen(format!("The reply asks only about {}.", excerpt(&place(first), 80)))
+        .at(first.offset))
+}

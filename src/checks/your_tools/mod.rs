@@ -1,0 +1,191 @@
+//! The user's own MCP tools are accepted. They are declared, and never called.
+
+mod edits;
+
+use super::probe::{Answer, Failure, Outcome, Probe, ServerTool, anything};
+use super::{Check, Reach, Suite, weather};
+use crate::diagnose::Class;
+use crate::model::{Blame, CheckId, Conversation, Fault, Tool};
+use crate::text::{count, list};
+use edits::Edit;
+
+pub static CHECK: Check = Check {
+    id: CheckId::new("your-tools"),
+    short: "mine",
+    expected: "A request that declares all of your MCP servers' tools is accepted.",
+    suite: Suite::Mcp,
+    requests: 1,
+    reach: Reach::EveryTool,
+    run: |probe| Box::pin(run(probe)),
+};
+
+/// Each costs a search, and mending the first few usually mends the rest.
+const MOST_CULPRITS: usize = 3;
+
+async fn run(probe: &Probe<'_>) -> Outcome<()> {
+    let named = |ServerTool { server, tool }| {
+        let name = (probe.api().agent.tool_name)(&server, &tool.name);
+        Tool { name: name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_"), ..tool }
+    };
+    let tools: Vec<_> = probe.user_tools().await.into_iter().map(named).collect();
+    if tools.is_empty() {
+        return Err(
+            probe.failure(Fault::NoToolsListed.seen("There was nothing to declare."), Answer::default())
+        );
+    }
+    let mut search = Search { probe, accepted: Vec::new(), cap: usize::MAX, culprits: 0 };
+    let mut pending = vec![tools];
+    while let Some(batch) = pending.pop() {
+        if search.culprits == MOST_CULPRITS {
+            probe.showed(format!("The search stopped after {MOST_CULPRITS} tools; more may be refused."));
+            break;
+        }
+        if let Some(failure) = search.refusal(probe, &batch).await? {
+            let rest = search.narrow(batch, failure).await?;
+            pending.extend(rest.chunks(search.cap).map(<[Tool]>::to_vec));
+        }
+    }
+    Ok(())
+}
+
+struct Search<'a> {
+    probe: &'a Probe<'a>,
+    /// The largest set so far, whose keywords are beyond suspicion.
+    accepted: Vec<Tool>,
+    cap: usize,
+    culprits: usize,
+}
+
+impl Search<'_> {
+    /// None when the tools are accepted. An error that says nothing of them ends the check.
+    async fn refusal(&mut self, probe: &Probe<'_>, tools: &[Tool]) -> Outcome<Option<Box<Failure>>> {
+        let asked = Conversation::new("Please reply with the word OK. Do not use any tool.", tools.to_vec());
+        match probe.ask(&count(tools.len(), "tool"), &asked, &anything).await {
+            Err(failure) if failure.is_refusal() => return Ok(Some(failure)),
+            outcome => outcome?,
+        };
+        if tools.len() > self.accepted.len() {
+            self.accepted = tools.to_vec();
+        }
+        Ok(None)
+    }
+
+    async fn refuses(&mut self, tools: &[Tool]) -> Outcome<bool> {
+        Ok(self.refusal(&self.probe.control(), tools).await?.is_some())
+    }
+
+    /// Finds one cause of a refusal, records it, and returns the tools that are still untested.
+    async fn narrow(&mut self, mut tools: Vec<Tool>, failure: Box<Failure>) -> Outcome<Vec<Tool>> {
+        if let Some(named) = named_in(failure.error_text(), &tools)
+            && self.refuses(&tools[named..=named]).await?
+        {
+            return self.convict(tools, named, failure).await;
+        }
+        // The shortest refused prefix ends with the bad tool, or is one past the cap.
+        let (mut fine, mut refused) = (0, tools.len());
+        let stated = stated_cap(&failure, tools.len());
+        while refused - fine > 1 {
+            let guesses = stated.into_iter().flat_map(|cap| [cap, cap + 1]);
+            let middle = guesses
+                .into_iter()
+                .find(|&guess| fine < guess && guess < refused)
+                .unwrap_or(fine.midpoint(refused));
+            *if self.refuses(&tools[..middle]).await? { &mut refused } else { &mut fine } = middle;
+        }
+        if fine == 0 || self.refuses(&tools[fine..=fine]).await? {
+            return self.convict(tools, fine, failure).await;
+        }
+        if refused == tools.len() && !self.refuses(&tools).await? {
+            self.probe.showed("Sent again, all of the tools are accepted.");
+            return Err(failure);
+        }
+        self.probe.showed(format!(
+            "{fine} tools are accepted, {refused} are refused, and the last of them is accepted alone."
+        ));
+        let more = format!(
+            "At most {fine} of these {} tools are accepted at once; the rest went in batches.",
+            tools.len()
+        );
+        if self.cap == usize::MAX {
+            self.probe.record(self.probe.rename(failure, Fault::ToolCountCapped, &more).finding);
+        }
+        self.cap = fine;
+        Ok(tools.split_off(fine))
+    }
+
+    async fn convict(
+        &mut self,
+        mut tools: Vec<Tool>,
+        place: usize,
+        failure: Box<Failure>,
+    ) -> Outcome<Vec<Tool>> {
+        if self.accepted.is_empty() && self.refuses(&weather::tools()).await? {
+            self.probe.showed("Plain tools are refused too.");
+            return Err(failure);
+        }
+        let tool = tools.remove(place);
+        let cure = self.find_cure(&tool, failure.error_text()).await?;
+        let mut more = format!("{} is refused.", tool.name);
+        match &cure {
+            Some(edit) => {
+                self.probe.showed(format!("{} is refused alone, and accepted if you {edit}.", tool.name));
+                more += &format!(" To mend it, {edit}.");
+                let alike: Vec<_> = tools
+                    .extract_if(.., |other| {
+                        Edit::for_tool(other).contains(edit) && !self.accepted.contains(other)
+                    })
+                    .collect();
+                if !alike.is_empty() {
+                    more += &format!(
+                        " The same may go for {}.",
+                        list(alike.iter().take(10).map(|tool| &tool.name))
+                    );
+                }
+            }
+            None => {
+                self.probe.showed(format!("{} is refused alone, and no one change to it helps.", tool.name))
+            }
+        }
+        // What no provider takes is the MCP server's to mend.
+        let is_invalid = cure.as_ref().is_some_and(Edit::mends_invalid_tool)
+            || (failure.class() == Some(Class::Schema) && failure.finding.blame == Blame::Config);
+        let failure = self.probe.rename(failure, Fault::YourToolRefused, &more);
+        self.probe.record(failure.finding.blaming(if is_invalid { Blame::Config } else { Blame::Gateway }));
+        self.culprits += 1;
+        Ok(tools)
+    }
+
+    /// Bisects the edits that might help, the likeliest first. An edit is named only once seen to help.
+    async fn find_cure(&mut self, tool: &Tool, error: &str) -> Outcome<Option<Edit>> {
+        let harmless: std::collections::HashSet<_> = self.accepted.iter().flat_map(Edit::for_tool).collect();
+        let mut edits = Edit::for_tool(tool);
+        edits.sort_by_key(|edit| {
+            (!edit.is_named_in(error), harmless.contains(edit), !edit.mends_invalid_tool())
+        });
+        // The first `useless` edits together do not help; the first `enough` do.
+        let (mut useless, mut enough) = (0, edits.len() + 1);
+        while enough - useless > 1 {
+            let middle = useless.midpoint(enough).min(2 * useless + 1);
+            let edited = edits[..middle].iter().fold(tool.clone(), |tool, edit| edit.apply(tool));
+            *if self.refuses(&[edited]).await? { &mut useless } else { &mut enough } = middle;
+        }
+        Ok(edits.into_iter().nth(useless))
+    }
+}
+
+/// The tool that an error points to, by name or as in `tools[3]` and `tools.3`.
+fn named_in(error: &str, tools: &[Tool]) -> Option<usize> {
+    let by_name = (0..tools.len())
+        .filter(|&place| error.contains(&tools[place].name))
+        .max_by_key(|&place| tools[place].name.len());
+    let by_place = ["declarations[", "Declarations[", "tools[", "tools."].iter().find_map(|opening| {
+        error.split_once(opening)?.1.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
+    });
+    by_name.or(by_place.filter(|&place| place < tools.len()))
+}
+
+fn stated_cap(failure: &Failure, sent: usize) -> Option<usize> {
+    let numbers =
+        failure.error_text().split(|c: char| !c.is_ascii_digit()).filter_map(|digits| digits.parse().ok());
+    numbers.filter(|&number| number < sent).max().filter(|_| failure.class() == Some(Class::ToolCount))
+}

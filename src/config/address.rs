@@ -1,0 +1,94 @@
+//! Base URLs in all the forms that people paste, and which hosts are safe without TLS.
+
+use std::net::IpAddr;
+
+use url::{Host, Url};
+
+use crate::model::Dialect;
+
+const ENDPOINTS: [(&str, Dialect); 3] = [
+    ("/chat/completions", Dialect::Chat),
+    ("/messages", Dialect::Messages),
+    ("/responses", Dialect::Responses),
+];
+const PRIVATE_SUFFIXES: [&str; 5] = [".local", ".localdomain", ".internal", ".lan", ".home.arpa"];
+
+/// With no scheme, a private host gets `http` and any other `https`.
+pub fn parse(text: &str) -> Result<Url, String> {
+    let invalid = |error| format!("this is not a URL: {error}");
+    let mut url = Url::parse(&if text.contains("://") { text.into() } else { format!("http://{text}") })
+        .map_err(invalid)?;
+    if !text.contains("://") && !is_private(&url) {
+        url = Url::parse(&format!("https://{text}")).map_err(invalid)?;
+    }
+    if !matches!(url.scheme(), "http" | "https") {
+        return Err("the URL must start with https:// or http://".into());
+    }
+    url.set_fragment(None);
+    Ok(url)
+}
+
+/// The path before a dialect's endpoint, if the URL is a whole endpoint.
+pub fn split_endpoint(url: &Url) -> Option<(&str, Dialect)> {
+    let path = url.path().trim_end_matches('/');
+    let gemini =
+        path.rsplit_once("/models/").filter(|(_, method)| method.to_lowercase().ends_with("generatecontent"));
+    let others =
+        || ENDPOINTS.iter().find_map(|&(endpoint, dialect)| Some((path.strip_suffix(endpoint)?, dialect)));
+    gemini.map(|(base, _)| (base, Dialect::Gemini)).or_else(others)
+}
+
+pub fn base(url: &Url, dialect: Dialect) -> Url {
+    let path = url.path().trim_end_matches('/');
+    let is_version = |segment: &str| {
+        segment.strip_prefix(['v', 'V']).is_some_and(|rest| rest.starts_with(char::is_numeric))
+    };
+    let path = match split_endpoint(url) {
+        Some((base, _)) => base.into(),
+        None if path.split('/').any(is_version) => path.into(),
+        None => format!("{path}/{}", if dialect == Dialect::Gemini { "v1beta" } else { "v1" }),
+    };
+    let mut base = url.clone();
+    base.set_path(&path);
+    // The dialect decides these for each request.
+    let kept: Vec<_> = url.query_pairs().filter(|(name, _)| name != "alt" && name != "beta").collect();
+    base.set_query(None);
+    if !kept.is_empty() {
+        base.query_pairs_mut().extend_pairs(kept);
+    }
+    base
+}
+
+pub fn without_credentials(url: &Url) -> Url {
+    let mut url = url.clone();
+    // Both fail only for a URL with no host, which has no credentials either.
+    let _ = (url.set_username(""), url.set_password(None));
+    url
+}
+
+fn ip(url: &Url) -> Option<IpAddr> {
+    match url.host()? {
+        Host::Ipv4(ip) => Some(ip.into()),
+        Host::Ipv6(ip) => Some(ip.to_canonical()),
+        Host::Domain(_) => None,
+    }
+}
+
+pub fn is_loopback(url: &Url) -> bool {
+    let by_name = url.domain().is_some_and(|name| name == "localhost" || name.ends_with(".localhost"));
+    by_name || ip(url).is_some_and(|ip| ip.is_loopback() || ip.is_unspecified())
+}
+
+pub fn is_private(url: &Url) -> bool {
+    is_loopback(url)
+        || match ip(url) {
+            // 100.64.0.0/10 is where VPNs such as Tailscale put their hosts.
+            Some(IpAddr::V4(ip)) => {
+                ip.is_private() || ip.is_link_local() || matches!(ip.octets(), [100, 64..128, ..])
+            }
+            Some(IpAddr::V6(ip)) => ip.is_unique_local() || ip.is_unicast_link_local(),
+            None => url.domain().is_some_and(|name| {
+                !name.contains('.') || PRIVATE_SUFFIXES.iter().any(|end| name.ends_with(end))
+            }),
+        }
+}

@@ -1,0 +1,108 @@
+//! The config as it is written.
+
+use std::fmt;
+use std::ops::Deref;
+
+use indexmap::IndexMap;
+use serde::Deserialize;
+use serde::de::{Deserializer, SeqAccess, Visitor};
+use toml::Spanned;
+
+pub type Field<T> = Option<Spanned<T>>;
+pub type Fields = IndexMap<Text, Spanned<Text>>;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct File {
+    #[serde(default)]
+    pub defaults: ProviderTable,
+    #[serde(default)]
+    pub provider: Vec<Spanned<ProviderTable>>,
+    #[serde(default)]
+    pub mcp_server: Vec<Spanned<ServerTable>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table")]
+pub struct ProviderTable {
+    pub name: Field<Text>,
+    pub base_url: Field<Text>,
+    pub model: Field<Texts>,
+    pub dialect: Field<Texts>,
+    pub api_key_env: Field<Text>,
+    pub api_key: Field<Text>,
+    pub auth: Field<Text>,
+    pub headers: Field<Fields>,
+    pub extra_body: Option<serde_json::Map<String, serde_json::Value>>,
+    pub max_tokens: Field<u32>,
+    pub concurrency: Field<u32>,
+    pub timeout: Field<f64>,
+    pub proxy: Field<Text>,
+    pub ca_file: Field<Text>,
+    pub allow_http: Option<bool>,
+    pub enabled: Option<bool>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table")]
+pub struct ServerTable {
+    pub name: Spanned<Text>,
+    pub command: Field<Text>,
+    #[serde(default)]
+    pub args: Vec<String>,
+    #[serde(default)]
+    pub env: Fields,
+    pub url: Field<Text>,
+    #[serde(default)]
+    pub headers: Fields,
+    pub timeout: Field<f64>,
+    #[serde(default)]
+    pub allow_http: bool,
+    pub enabled: Option<bool>,
+}
+
+/// A string without the blanks that pasting leaves around it.
+#[derive(Clone, PartialEq, Eq, Hash, Deserialize)]
+#[serde(from = "String")]
+pub struct Text(String);
+
+impl From<String> for Text {
+    fn from(text: String) -> Self {
+        Self(text.trim_matches(|c: char| c.is_whitespace() || crate::text::is_hidden(c)).into())
+    }
+}
+
+impl Deref for Text {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        &self.0
+    }
+}
+
+/// One string or a list of them. Serde's `untagged` would do it, but with a useless error.
+pub struct Texts(pub Vec<Text>);
+
+impl<'de> Deserialize<'de> for Texts {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct OneOrMany;
+
+        impl<'de> Visitor<'de> for OneOrMany {
+            type Value = Texts;
+
+            fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+                f.write_str("a string or a list of strings")
+            }
+
+            fn visit_str<E>(self, text: &str) -> Result<Texts, E> {
+                Ok(Texts(vec![text.to_owned().into()]))
+            }
+
+            fn visit_seq<A: SeqAccess<'de>>(self, items: A) -> Result<Texts, A::Error> {
+                Vec::deserialize(serde::de::value::SeqAccessDeserializer::new(items)).map(Texts)
+            }
+        }
+
+        deserializer.deserialize_any(OneOrMany)
+    }
+}

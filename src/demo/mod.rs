@@ -1,0 +1,66 @@
+//! Simulated relays on loopback, for the demo, the tests and the benchmarks. They share no code with
+//! `dialect`, or one mistake would pass on both sides.
+
+mod ask;
+mod mcp;
+mod mind;
+mod relays;
+mod render;
+mod server;
+
+use std::fmt::Write;
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use crate::model::Dialect;
+
+pub use relays::{Relay, Symptom, relays};
+pub use server::{Demo, Pace};
+
+pub const MODEL: &str = "simulated-model";
+
+/// What `relaygrid demo` shows.
+const LINE_UP: [(&str, &[Dialect]); 10] = [
+    ("sound", relays::ALL),
+    ("merges-calls", &[Dialect::Chat]),
+    ("drops-results", &[Dialect::Chat]),
+    ("rewrites-ids", &[Dialect::Messages]),
+    ("loses-fragment", &[Dialect::Messages]),
+    ("first-call-only", &[Dialect::Chat]),
+    ("no-message-stop", &[Dialect::Messages]),
+    ("never-completes", &[Dialect::Responses]),
+    ("forgetful-model", &[Dialect::Chat]),
+    ("empty-wallet", &[Dialect::Chat]),
+];
+
+impl Demo {
+    pub fn url(&self, relay: &str) -> String {
+        format!("http://{}/{relay}", self.address)
+    }
+
+    /// A `[[provider]]` for a relay under any name. Each name has a key, and so a concurrency limit, of its own.
+    pub fn provider(&self, name: &str, relay: &str, dialects: &[Dialect]) -> String {
+        let mut key = DefaultHasher::new();
+        name.hash(&mut key);
+        let dialects: Vec<_> = dialects.iter().map(Dialect::to_string).collect();
+        let dialects = if let [only] = &dialects[..] { format!("{only:?}") } else { format!("{dialects:?}") };
+        format!(
+            "[[provider]]\nname = {name:?}\nbase_url = \"{}/v1\"\nmodel = \"{MODEL}\"\ndialect = {dialects}\napi_key = \"sk-{:016x}\"\n",
+            self.url(relay),
+            key.finish()
+        )
+    }
+
+    /// The config of the line-up, or of every relay.
+    pub fn config(&self, every_relay: bool) -> String {
+        let mut config = String::from(
+            "# Simulated relays. They accept any key and any model name.\n\n[defaults]\nconcurrency = 12\n",
+        );
+        let every = relays().map(|relay| (relay.name, relay.dialects)).collect();
+        for (name, dialects) in if every_relay { every } else { LINE_UP.to_vec() } {
+            let about = relays().find(|relay| relay.name == name).map_or("", |relay| relay.about);
+            write!(config, "\n# {about}\n{}", self.provider(name, name, dialects))
+                .expect("a String accepts every write");
+        }
+        config + &format!("\n[[mcp_server]]\nname = \"notes\"\nurl = \"{}\"\n", self.url("mcp"))
+    }
+}

@@ -1,0 +1,168 @@
+//! Relays that are odd in ways that harm nobody, or that we must adapt to.
+
+use super::{ALL, Chat, FRAGMENTED, Gemini, Messages, Relay, Twist};
+use crate::demo::ask::{Choice, Item, each, refuse_if};
+
+pub const RELAYS: &[Relay] = &[
+    Relay {
+        name: "sound",
+        about: "Does everything right.",
+        dialects: ALL,
+        symptom: None,
+        twist: Twist::None,
+    },
+    Relay {
+        name: "whole-arguments",
+        about: "Sends arguments in one piece.",
+        dialects: ALL,
+        symptom: None,
+        twist: Twist::Reply(|_, say| say.fragment = 100_000),
+    },
+    Relay {
+        name: "comments",
+        about: "Sends comments between events.",
+        dialects: FRAGMENTED,
+        symptom: None,
+        twist: Twist::Frames(|_, frames| {
+            frames.iter_mut().for_each(|frame| frame.insert_str(0, ": ping\n\n"))
+        }),
+    },
+    Relay {
+        name: "crlf",
+        about: "Starts with a byte order mark, ends lines with CRLF, and puts no space after the colon.",
+        dialects: FRAGMENTED,
+        symptom: None,
+        twist: Twist::Frames(|_, frames| {
+            frames
+                .iter_mut()
+                .for_each(|frame| *frame = frame.replace('\n', "\r\n").replace("data: ", "data:"));
+            frames[0].insert(0, '\u{feff}');
+        }),
+    },
+    Relay {
+        name: "tiny-packets",
+        about: "Splits its bytes anywhere, even inside characters.",
+        dialects: ALL,
+        symptom: None,
+        twist: Twist::Packets(7),
+    },
+    Relay {
+        name: "chatty",
+        about: "Talks before it calls.",
+        dialects: ALL,
+        symptom: None,
+        twist: Twist::Reply(|_, say| say.text.insert_str(0, "好的, let me see. ")),
+    },
+    Relay {
+        name: "always-thinks",
+        about: "Reasons before every call, and wants that reasoning back.",
+        dialects: ALL,
+        symptom: None,
+        twist: Twist::Request(|ask| {
+            ask.thinking = true;
+            Ok(())
+        }),
+    },
+    Relay {
+        name: "own-spelling",
+        about: "Writes cities in Chinese and codes in lower case.",
+        dialects: ALL,
+        symptom: None,
+        twist: Twist::Reply(|_, say| {
+            say.text = say.text.to_lowercase();
+            for call in say.calls.iter_mut().filter(|call| call.name == "get_weather") {
+                call.arguments =
+                    call.arguments.replace("Beijing", "北京市").replace("Shanghai", "Shanghai, China");
+            }
+        }),
+    },
+    Relay {
+        name: "curious-model",
+        about: "Looks up the time too, before it answers.",
+        dialects: ALL,
+        symptom: None,
+        twist: Twist::Request(|ask| {
+            let results = ask.history.iter().filter(|item| matches!(item, Item::Result { .. })).count();
+            if results == 1 {
+                ask.history.push(Item::User("Also call get_time.".into()));
+            } else if results == 2
+                && ask.history.iter().filter(|item| matches!(item, Item::User(_))).count() == 1
+            {
+                let said = ask.history.iter().filter_map(|item| match item {
+                    Item::Result { parts, .. } => Some(parts.concat()),
+                    _ => None,
+                });
+                ask.history.push(Item::User(said.collect()));
+            }
+            Ok(())
+        }),
+    },
+    Relay {
+        name: "busy",
+        about: "Answers the first request of each kind with a 429.",
+        dialects: ALL,
+        symptom: None,
+        twist: Twist::Request(|ask| refuse_if(ask.nth == 0, 429, "Rate limit reached for requests")),
+    },
+    Relay {
+        name: "new-limit-name",
+        about: "Wants max_completion_tokens.",
+        dialects: &[Chat],
+        symptom: None,
+        twist: Twist::Request(|ask| {
+            refuse_if(
+                ask.body.get("max_tokens").is_some(),
+                400,
+                "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead.",
+            )
+        }),
+    },
+    Relay {
+        name: "bearer-only",
+        about: "Takes its key only as a Bearer token.",
+        dialects: &[Messages, Gemini],
+        symptom: None,
+        twist: Twist::Request(|ask| {
+            refuse_if(!ask.headers.contains_key("authorization"), 401, "invalid x-api-key")
+        }),
+    },
+    Relay {
+        name: "tools-or-reasoning",
+        about: "Takes tools only with reasoning off.",
+        dialects: &[Chat],
+        symptom: None,
+        twist: Twist::Request(|ask| {
+            refuse_if(
+                !ask.tools.is_empty() && ask.body["reasoning_effort"] != "none",
+                400,
+                "Function tools with reasoning_effort are not supported for this model",
+            )
+        }),
+    },
+    Relay {
+        name: "no-forcing",
+        about: "Its model cannot be forced to call a tool.",
+        dialects: ALL,
+        symptom: None,
+        twist: Twist::Request(|ask| {
+            refuse_if(
+                matches!(ask.choice, Choice::Required | Choice::Named(_)),
+                400,
+                "Thinking mode does not support this tool_choice",
+            )
+        }),
+    },
+    Relay {
+        name: "no-system-role",
+        about: "Refuses a system-role message, which Claude Code then drops.",
+        dialects: &[Messages],
+        symptom: None,
+        twist: Twist::Request(|ask| {
+            refuse_if(
+                each(&ask.body["messages"]).any(|message| message["role"] == "system"),
+                400,
+                "Bad request",
+            )
+        }),
+    },
+];

@@ -1,0 +1,242 @@
+//! Writes what the model says as each provider does.
+
+use serde_json::{Value, json};
+
+use super::ask::{Ask, SIGNATURE};
+use super::mind::{Said, Say, THOUGHT};
+use crate::model::Dialect;
+
+/// The unstreamed reply, and the events of the streamed one.
+pub fn render(ask: &Ask, say: &Say) -> (Value, Vec<Value>) {
+    let id = format!("{:016x}", fastrand::u64(..));
+    match ask.dialect {
+        Dialect::Chat => chat(ask, say, &id),
+        Dialect::Messages => messages(ask, say, &id),
+        Dialect::Responses => responses(ask, say, &id),
+        Dialect::Gemini => gemini(say),
+    }
+}
+
+pub fn frames(dialect: Dialect, events: &[Value]) -> Vec<String> {
+    let frame = |event: &Value| match (dialect, event["type"].as_str()) {
+        (Dialect::Messages | Dialect::Responses, Some(name)) => format!("event: {name}\ndata: {event}\n\n"),
+        (Dialect::Gemini, _) => format!("data: {event}\r\n\r\n"),
+        _ => format!("data: {event}\n\n"),
+    };
+    events.iter().map(frame).chain((dialect == Dialect::Chat).then(|| "data: [DONE]\n\n".into())).collect()
+}
+
+fn finish(say: &Say, [cut, calls, answer]: [&'static str; 3]) -> &'static str {
+    match (say.cut, say.calls.is_empty()) {
+        (true, _) => cut,
+        (_, false) => calls,
+        (_, true) => answer,
+    }
+}
+
+fn input(call: &Said) -> Value {
+    serde_json::from_str(&call.arguments).unwrap_or(json!({}))
+}
+
+fn with(mut object: Value, more: Value) -> Value {
+    if let (Some(fields), Value::Object(more)) = (object.as_object_mut(), more) {
+        fields.extend(more);
+    }
+    object
+}
+
+fn chat(ask: &Ask, say: &Say, id: &str) -> (Value, Vec<Value>) {
+    let finish = finish(say, ["length", "tool_calls", "stop"]);
+    let (input, output) = (say.input_tokens, say.output_tokens());
+    let usage = json!({"prompt_tokens": input, "completion_tokens": output, "total_tokens": input + output});
+    let head = |kind: &str| json!({"id": format!("chatcmpl-{id}"), "object": kind, "created": 1_798_000_000, "model": ask.body["model"]});
+    let chunk = |delta: Value, finish: Option<&str>| {
+        with(
+            head("chat.completion.chunk"),
+            json!({"choices": [{"index": 0, "delta": delta, "finish_reason": finish}]}),
+        )
+    };
+    let call = |call: &Said, arguments: &str| json!({"id": call.id, "type": "function", "function": {"name": call.name, "arguments": arguments}});
+    let detail = |fields: Value| json!([with(json!({"type": "reasoning.text", "index": 0}), fields)]);
+
+    let mut message = json!({"role": "assistant", "content": (!say.text.is_empty()).then_some(&say.text)});
+    let mut deltas = vec![json!({"role": "assistant", "content": ""})];
+    if say.thinks {
+        message["reasoning_content"] = THOUGHT.into();
+        message["reasoning_details"] = detail(json!({"text": THOUGHT, "signature": SIGNATURE}));
+        let pieces = say.fragments(THOUGHT).into_iter();
+        deltas.extend(pieces.map(
+            |piece| json!({"reasoning_content": piece, "reasoning_details": detail(json!({"text": piece}))}),
+        ));
+        deltas.push(json!({"reasoning_details": detail(json!({"signature": SIGNATURE}))}));
+    }
+    deltas.extend(say.fragments(&say.text).into_iter().map(|piece| json!({"content": piece})));
+    for (index, said) in say.calls.iter().enumerate() {
+        deltas.push(json!({"tool_calls": [with(json!({"index": index}), call(said, ""))]}));
+        let pieces = say.fragments(&said.arguments).into_iter();
+        deltas.extend(
+            pieces.map(|piece| json!({"tool_calls": [{"index": index, "function": {"arguments": piece}}]})),
+        );
+    }
+    if !say.calls.is_empty() {
+        message["tool_calls"] = say.calls.iter().map(|said| call(said, &said.arguments)).collect();
+    }
+    let mut events: Vec<_> = deltas.into_iter().map(|delta| chunk(delta, None)).collect();
+    events.push(chunk(json!({}), Some(finish)));
+    if ask.body["stream_options"]["include_usage"] == true {
+        events.push(with(head("chat.completion.chunk"), json!({"choices": [], "usage": usage})));
+    }
+    let choices = json!([{"index": 0, "message": message, "finish_reason": finish}]);
+    (with(head("chat.completion"), json!({"choices": choices, "usage": usage})), events)
+}
+
+fn messages(ask: &Ask, say: &Say, id: &str) -> (Value, Vec<Value>) {
+    let deltas = |kind: &str, field: &str, text: &str| -> Vec<_> {
+        say.fragments(text).into_iter().map(|piece| json!({"type": kind, field: piece})).collect()
+    };
+    // Each block whole, as it starts, and its deltas.
+    let mut blocks = Vec::new();
+    if say.thinks {
+        let mut deltas = deltas("thinking_delta", "thinking", THOUGHT);
+        deltas.push(json!({"type": "signature_delta", "signature": SIGNATURE}));
+        let block =
+            |thinking, signature| json!({"type": "thinking", "thinking": thinking, "signature": signature});
+        blocks.push((block(THOUGHT, SIGNATURE), block("", ""), deltas));
+    }
+    if !say.text.is_empty() {
+        blocks.push((
+            json!({"type": "text", "text": say.text}),
+            json!({"type": "text", "text": ""}),
+            deltas("text_delta", "text", &say.text),
+        ));
+    }
+    for call in &say.calls {
+        let block = |input| json!({"type": "tool_use", "id": call.id, "name": call.name, "input": input});
+        blocks.push((
+            block(input(call)),
+            block(json!({})),
+            deltas("input_json_delta", "partial_json", &call.arguments),
+        ));
+    }
+
+    let reason = finish(say, ["max_tokens", "tool_use", "end_turn"]);
+    let message = |content: Value, reason: Option<&str>, output: usize| {
+        json!({"id": format!("msg_{id}"), "type": "message", "role": "assistant", "model": ask.body["model"], "content": content,
+            "stop_reason": reason, "stop_sequence": null, "usage": {"input_tokens": say.input_tokens, "output_tokens": output}})
+    };
+    let mut events = vec![
+        json!({"type": "message_start", "message": message(json!([]), None, 1)}),
+        json!({"type": "ping"}),
+    ];
+    for (index, (_, start, deltas)) in blocks.iter().enumerate() {
+        events.push(json!({"type": "content_block_start", "index": index, "content_block": start}));
+        events.extend(
+            deltas.iter().map(|delta| json!({"type": "content_block_delta", "index": index, "delta": delta})),
+        );
+        events.push(json!({"type": "content_block_stop", "index": index}));
+    }
+    let delta = json!({"stop_reason": reason, "stop_sequence": null});
+    events.push(
+        json!({"type": "message_delta", "delta": delta, "usage": {"output_tokens": say.output_tokens()}}),
+    );
+    events.push(json!({"type": "message_stop"}));
+    (message(blocks.into_iter().map(|block| block.0).collect(), Some(reason), say.output_tokens()), events)
+}
+
+fn responses(ask: &Ask, say: &Say, id: &str) -> (Value, Vec<Value>) {
+    // Each item whole, as it is added, and the events between.
+    let mut items = Vec::new();
+    if say.thinks {
+        let added = json!({"type": "reasoning", "id": format!("rs_{id}"), "summary": []});
+        items.push((with(added.clone(), json!({"encrypted_content": SIGNATURE})), added, Vec::new()));
+    }
+    if !say.text.is_empty() {
+        let part = |text: &str| json!({"type": "output_text", "text": text, "annotations": []});
+        let item = |status, content| json!({"type": "message", "id": format!("msg_{id}"), "role": "assistant", "status": status, "content": content});
+        let event = |kind: &str, fields| with(json!({"type": kind, "content_index": 0}), fields);
+        let mut between = vec![event("response.content_part.added", json!({"part": part("")}))];
+        between.extend(
+            say.fragments(&say.text)
+                .iter()
+                .map(|piece| event("response.output_text.delta", json!({"delta": piece, "logprobs": []}))),
+        );
+        between.push(event("response.output_text.done", json!({"text": say.text, "logprobs": []})));
+        between.push(event("response.content_part.done", json!({"part": part(&say.text)})));
+        items.push((item("completed", json!([part(&say.text)])), item("in_progress", json!([])), between));
+    }
+    for (place, call) in say.calls.iter().enumerate() {
+        let (kind, field) =
+            if call.custom { ("custom_tool_call", "input") } else { ("function_call", "arguments") };
+        let item = |status, arguments: &str| {
+            let item = json!({"type": kind, "id": format!("fc_{id}{place}"), "call_id": call.id, "name": call.name, field: arguments, "status": status});
+            with(
+                item,
+                call.namespace.as_ref().map_or(Value::Null, |namespace| json!({"namespace": namespace})),
+            )
+        };
+        let deltas = say
+            .fragments(&call.arguments)
+            .into_iter()
+            .map(|piece| json!({"type": format!("response.{kind}_{field}.delta"), "delta": piece}));
+        let done = json!({"type": format!("response.{kind}_{field}.done"), field: call.arguments, "name": call.name});
+        items.push((
+            item("completed", &call.arguments),
+            item("in_progress", ""),
+            deltas.chain([done]).collect(),
+        ));
+    }
+
+    let status = finish(say, ["incomplete", "completed", "completed"]);
+    let (input, output) = (say.input_tokens, say.output_tokens());
+    let started = json!({"id": format!("resp_{id}"), "object": "response", "created_at": 1_798_000_000, "model": ask.body["model"],
+        "status": "in_progress", "error": null, "output": [], "parallel_tool_calls": true, "tool_choice": "auto", "tools": []});
+    let ended = json!({"status": status, "output": items.iter().map(|item| &item.0).collect::<Vec<_>>(),
+        "incomplete_details": say.cut.then(|| json!({"reason": "max_output_tokens"})),
+        "usage": {"input_tokens": input, "output_tokens": output, "total_tokens": input + output,
+            "input_tokens_details": {"cached_tokens": 0}, "output_tokens_details": {"reasoning_tokens": 0}}});
+    let whole = with(started.clone(), ended);
+    let mut events = vec![json!({"type": "response.created", "response": started})];
+    for (index, (done, added, between)) in items.into_iter().enumerate() {
+        events.push(json!({"type": "response.output_item.added", "output_index": index, "item": added}));
+        events.extend(
+            between
+                .into_iter()
+                .map(|event| with(event, json!({"output_index": index, "item_id": done["id"]}))),
+        );
+        events.push(json!({"type": "response.output_item.done", "output_index": index, "item": done}));
+    }
+    events.push(json!({"type": format!("response.{status}"), "response": whole}));
+    (
+        whole,
+        events
+            .into_iter()
+            .enumerate()
+            .map(|(place, event)| with(event, json!({"sequence_number": place})))
+            .collect(),
+    )
+}
+
+fn gemini(say: &Say) -> (Value, Vec<Value>) {
+    let thought = say.thinks.then(|| json!({"text": THOUGHT, "thought": true}));
+    let calls = say.calls.iter().enumerate().filter(|_| !say.cut).map(|(place, call)| {
+        let part = json!({"functionCall": {"id": call.id, "name": call.name, "args": input(call)}});
+        with(
+            part,
+            if say.thinks && place == 0 { json!({"thoughtSignature": SIGNATURE}) } else { Value::Null },
+        )
+    });
+    let texts = say.fragments(&say.text).into_iter().map(|piece| json!({"text": piece}));
+    let parts: Vec<_> = thought.into_iter().chain(texts).chain(calls).collect();
+    let (input, output) = (say.input_tokens, say.output_tokens());
+    let response = |parts: Value, end: Value| {
+        json!({"candidates": [with(json!({"content": {"role": "model", "parts": parts}, "index": 0}), end)],
+            "usageMetadata": {"promptTokenCount": input, "candidatesTokenCount": output, "totalTokenCount": input + output}})
+    };
+    let end = json!({"finishReason": finish(say, ["MAX_TOKENS", "STOP", "STOP"])});
+    let events = parts
+        .iter()
+        .map(|part| response(json!([part]), Value::Null))
+        .chain([response(json!([{"text": ""}]), end.clone())])
+        .collect();
+    (response(parts.into(), end), events)
+}

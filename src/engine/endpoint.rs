@@ -1,0 +1,138 @@
+//! One row's way to its relay: builds the HTTP request, and remembers what the relay demands.
+
+use std::sync::{Arc, Mutex};
+
+use secrecy::ExposeSecret;
+use serde_json::{Map, Value};
+use tokio::sync::{OnceCell, Semaphore};
+use url::Url;
+
+use super::gate::Gate;
+use crate::config::{Provider, Proxy, is_loopback, without_credentials};
+use crate::dialect::{Encoded, Target, api};
+use crate::model::{
+    Adaptation, Auth, Conversation, Header, KEY_PLACEHOLDER, Observation, Request, SECRET_PLACEHOLDER,
+};
+use crate::redact::{Redactor, is_secret_field};
+use crate::transport::{Clients, Route, USER_AGENT};
+
+/// What all rows share.
+pub struct Shared {
+    pub clients: Clients,
+    pub redactor: Redactor,
+    /// One permit for each connection that the process can afford.
+    pub sockets: Semaphore,
+}
+
+pub struct Endpoint {
+    pub provider: Provider,
+    pub gate: Arc<Gate>,
+    pub shared: Arc<Shared>,
+    pub learned: Mutex<Vec<Adaptation>>,
+    /// Names like the row's model in the relay's list, fetched at most once.
+    pub near_models: OnceCell<Vec<String>>,
+}
+
+/// A request with its secrets.
+#[derive(PartialEq)]
+pub struct Prepared {
+    pub url: Url,
+    pub headers: Vec<Header>,
+    pub body: Option<String>,
+    /// The same headers with placeholders for secrets.
+    shown_headers: Vec<Header>,
+}
+
+pub fn endpoint_url(provider: &Provider, path: &str, query: Option<&str>) -> Url {
+    let mut url = provider.base.clone();
+    url.set_path(&format!("{}/{path}", provider.base.path().trim_end_matches('/')));
+    let query = [provider.base.query(), query].into_iter().flatten().collect::<Vec<_>>().join("&");
+    url.set_query(Some(query.as_str()).filter(|query| !query.is_empty()));
+    url
+}
+
+impl Endpoint {
+    pub async fn route(&self) -> Result<Route, Observation> {
+        let Provider { base, proxy, ca_file, obstacle, .. } = &self.provider;
+        obstacle.clone().map_or(Ok(()), Err)?;
+        let proxy = match proxy {
+            Proxy::Through(url) => Some(url.clone()),
+            Proxy::System if !is_loopback(base) => Clients::system_proxy(base),
+            Proxy::System | Proxy::None => None,
+        };
+        self.shared.clients.route(base, proxy, ca_file.as_deref()).await
+    }
+
+    pub fn target<'a>(&'a self, adaptations: &'a [Adaptation]) -> Target<'a> {
+        Target { model: &self.provider.model, max_tokens: self.provider.max_tokens, adaptations }
+    }
+
+    pub fn prepare(&self, conversation: &Conversation, adaptations: &[Adaptation]) -> Prepared {
+        let Encoded { path, query, mut headers, mut body } =
+            (api(self.provider.dialect).encode)(conversation, &self.target(adaptations));
+        overlay(&mut body, &self.provider.extra_body);
+        headers.push(("content-type".into(), "application/json".into()));
+        self.address(endpoint_url(&self.provider, &path, query), headers, Some(body.to_string()), adaptations)
+    }
+
+    pub fn prepare_model_list(&self, adaptations: &[Adaptation]) -> Prepared {
+        self.address(endpoint_url(&self.provider, "models", None), Vec::new(), None, adaptations)
+    }
+
+    fn address(
+        &self,
+        url: Url,
+        own: Vec<Header>,
+        body: Option<String>,
+        adaptations: &[Adaptation],
+    ) -> Prepared {
+        let (provider, api) = (&self.provider, api(self.provider.dialect));
+        let adapted = adaptations.iter().rev().find_map(|adaptation| match adaptation {
+            Adaptation::BearerAuth => Some(Auth::Bearer),
+            Adaptation::ApiKeyAuth => Some(Auth::XApiKey),
+            _ => None,
+        });
+        let auth = provider.auth.or(adapted).unwrap_or(api.auth);
+        let headers = |hide: bool| {
+            let fixed = [("user-agent", USER_AGENT)]
+                .iter()
+                .chain(api.headers)
+                .map(|&(name, value)| (name.into(), value.into()));
+            let key = provider
+                .key
+                .iter()
+                .map(|key| auth.header(if hide { KEY_PLACEHOLDER } else { key.expose_secret() }));
+            let configured = provider.headers.iter().map(|(name, value)| {
+                let is_hidden = hide && is_secret_field(name, value.expose_secret());
+                (name.clone(), if is_hidden { SECRET_PLACEHOLDER } else { value.expose_secret() }.into())
+            });
+            let all: indexmap::IndexMap<_, _> =
+                fixed.chain(own.iter().cloned()).chain(key).chain(configured).collect();
+            all.into_iter().collect()
+        };
+        Prepared { url, headers: headers(false), shown_headers: headers(true), body }
+    }
+
+    pub fn shown(&self, prepared: &Prepared, route: &Route) -> Request {
+        let redactor = &self.shared.redactor;
+        Request {
+            url: redactor.text(without_credentials(&prepared.url).as_str()),
+            proxy: route.proxy.clone(),
+            headers: prepared
+                .shown_headers
+                .iter()
+                .map(|(name, value)| (name.clone(), redactor.text(value)))
+                .collect(),
+            body: prepared.body.as_deref().map(|body| redactor.text(body)),
+        }
+    }
+}
+
+fn overlay(body: &mut Value, extra: &Map<String, Value>) {
+    for (name, value) in extra {
+        match value {
+            Value::Object(nested) if body[name].is_object() => overlay(&mut body[name], nested),
+            _ => body[name] = value.clone(),
+        }
+    }
+}

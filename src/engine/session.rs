@@ -1,0 +1,343 @@
+//! Starts and cancels attempts, and folds their events into the run.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use secrecy::ExposeSecret;
+use tokio::sync::{Semaphore, mpsc, watch};
+use tokio::task::AbortHandle;
+
+use super::endpoint::{Endpoint, Shared};
+use super::gate::Gate;
+use super::recorder::Recorder;
+use super::{Event, MOST_REPEATS, Plan, Ticket, Update};
+use crate::checks::{self, CHECKS, Check, ServerTool, Suite};
+use crate::config::{Config, McpServer, Provider, without_credentials};
+use crate::diagnose::finding;
+use crate::mcp;
+use crate::model::{Attempt, Cell, CheckId, Fault, Row, Run, Server, conclude};
+use crate::redact::Redactor;
+use crate::transport::Clients;
+
+/// File descriptors left for the terminal, files, name look-ups and MCP servers.
+const RESERVED_FILES: u64 = 64;
+const WANTED_FILES: u64 = 16_384;
+
+pub struct Session {
+    pub run: Run,
+    plan: Plan,
+    endpoints: Vec<Arc<Endpoint>>,
+    servers: Vec<McpServer>,
+    shared: Arc<Shared>,
+    tasks: HashMap<Ticket, Task>,
+    issued: u64,
+    sender: mpsc::UnboundedSender<Event>,
+    receiver: mpsc::UnboundedReceiver<Event>,
+    user_tools: watch::Sender<Option<Vec<ServerTool>>>,
+}
+
+struct Task {
+    subject: Subject,
+    handle: AbortHandle,
+}
+
+#[derive(Clone)]
+enum Subject {
+    Attempt { row: usize, check: CheckId, attempt: usize },
+    Server(usize),
+}
+
+/// What an event did to the run.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Change {
+    /// Chunks were added to an exchange.
+    Chunks,
+    /// An exchange began or ended.
+    Progress {
+        row: usize,
+    },
+    Verdict {
+        row: usize,
+        column: usize,
+    },
+    Server(usize),
+}
+
+impl Drop for Task {
+    fn drop(&mut self) {
+        self.handle.abort();
+    }
+}
+
+impl Session {
+    /// Sends nothing yet.
+    pub fn new(config: Config, plan: Plan, simulated: bool) -> Self {
+        let Config { providers, servers, mut secrets } = config;
+        for name in ["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "http_proxy", "https_proxy", "all_proxy"] {
+            std::env::var(name).into_iter().for_each(|url| secrets.add_field(name, &url));
+        }
+        let limits = gate_limits(&providers);
+        let files = rlimit::increase_nofile_limit(WANTED_FILES).unwrap_or(256).min(WANTED_FILES);
+        // A closed connection's descriptor is freed a moment after its permit is.
+        let sockets = (files.saturating_sub(RESERVED_FILES) * 3 / 4).max(1) as usize;
+        let keep_connections = limits.values().map(|&limit| limit as usize).sum::<usize>() <= sockets;
+        let shared = Arc::new(Shared {
+            clients: Clients::new(keep_connections),
+            redactor: Redactor::new(secrets),
+            sockets: Semaphore::new(sockets),
+        });
+        let gates: HashMap<_, _> =
+            limits.into_iter().map(|(account, limit)| (account, Arc::new(Gate::new(limit)))).collect();
+        let rows = providers.iter().map(|provider| Row {
+            name: provider.name.clone(),
+            model: provider.model.clone(),
+            dialect: provider.dialect,
+            base_url: shared.redactor.text(without_credentials(&provider.base).as_str()),
+            key_env: provider.key_env.clone(),
+            cells: plan.checks.iter().map(|check| Cell::new(check.id.clone())).collect(),
+        });
+        let run = Run { started: Timestamp::now(), simulated, rows: rows.collect(), servers: Vec::new() };
+        let endpoints = providers.into_iter().map(|provider| {
+            let (gate, shared) = (gates[&account(&provider)].clone(), shared.clone());
+            Arc::new(Endpoint {
+                provider,
+                gate,
+                shared,
+                learned: Default::default(),
+                near_models: Default::default(),
+            })
+        });
+        let (sender, receiver) = mpsc::unbounded_channel();
+        let (endpoints, user_tools) = (endpoints.collect(), watch::Sender::new(None));
+        Self {
+            run,
+            plan,
+            endpoints,
+            servers,
+            shared,
+            tasks: HashMap::new(),
+            issued: 0,
+            sender,
+            receiver,
+            user_tools,
+        }
+    }
+
+    /// A saved run, with no relay to send anything to.
+    pub fn of_saved(run: Run) -> Self {
+        let mut session = Self::new(Config::default(), Plan { checks: Vec::new(), repeat: 1 }, run.simulated);
+        session.run = run;
+        session
+    }
+
+    pub fn is_live(&self) -> bool {
+        !self.plan.checks.is_empty()
+    }
+
+    pub fn is_running(&self) -> bool {
+        !self.tasks.is_empty()
+    }
+
+    pub fn plan(&self) -> &Plan {
+        &self.plan
+    }
+
+    /// The name and the command line or URL of each configured MCP server.
+    pub fn server_targets(&self) -> Vec<(&str, String)> {
+        self.servers
+            .iter()
+            .map(|server| (server.name.as_str(), mcp::target(server, &self.shared.redactor)))
+            .collect()
+    }
+
+    /// Starts every cell that has not run, and the MCP servers if the plan needs them.
+    pub fn start(&mut self) {
+        if self.plan.starts_servers() && self.run.servers.is_empty() {
+            self.start_servers();
+        }
+        for row in 0..self.run.rows.len() {
+            for column in 0..self.plan.checks.len() {
+                if self.run.rows[row].cells[column].attempts.is_empty() {
+                    self.add_attempts(row, column, self.plan.repeat);
+                }
+            }
+        }
+    }
+
+    /// Adds a suite's missing columns, and runs them.
+    pub fn add_suite(&mut self, suite: Suite) {
+        let is_planned = |check: &Check| self.plan.checks.iter().any(|planned| planned.id == check.id);
+        let checks: Vec<_> =
+            CHECKS.iter().copied().filter(|check| check.suite == suite || is_planned(check)).collect();
+        for (column, check) in checks.iter().enumerate().filter(|(_, check)| !is_planned(check)) {
+            self.run.rows.iter_mut().for_each(|row| row.cells.insert(column, Cell::new(check.id.clone())));
+        }
+        self.plan.checks = checks;
+        self.start();
+    }
+
+    /// Starts a fresh count for the cell. Attempts that ended stay as evidence.
+    pub fn rerun(&mut self, row: usize, column: usize) {
+        let cell = &mut self.run.rows[row].cells[column];
+        self.tasks.retain(|_, task| !matches!(&task.subject, Subject::Attempt { row: r, check, .. } if *r == row && *check == cell.check));
+        cell.superseded.extend(cell.attempts.drain(..).filter(|attempt| attempt.status.is_some()));
+        self.add_attempts(row, column, self.plan.repeat);
+    }
+
+    pub fn add_attempts(&mut self, row: usize, column: usize, more: usize) {
+        let check = self.plan.checks[column];
+        let first = self.run.rows[row].cells[column].attempts.len();
+        for attempt in first..MOST_REPEATS.min(first + more) {
+            self.run.rows[row].cells[column].attempts.push(Arc::default());
+            let (endpoint, user_tools) = (self.endpoints[row].clone(), self.user_tools.subscribe());
+            self.spawn(Subject::Attempt { row, check: check.id.clone(), attempt }, |ticket, events| {
+                Recorder { endpoint, ticket, events, user_tools, chunk_starts: Default::default() }.run(check)
+            });
+        }
+    }
+
+    fn start_servers(&mut self) {
+        self.run.servers = vec![Server::default(); self.servers.len()];
+        (0..self.servers.len()).for_each(|place| self.start_server(place));
+        self.publish_tools();
+    }
+
+    pub fn start_server(&mut self, place: usize) {
+        self.tasks.retain(|_, task| !matches!(task.subject, Subject::Server(other) if other == place));
+        let (server, shared) = (self.servers[place].clone(), self.shared.clone());
+        self.run.servers[place] = Server {
+            name: server.name.clone(),
+            target: mcp::target(&server, &shared.redactor),
+            ..Server::default()
+        };
+        self.publish_tools();
+        self.spawn(Subject::Server(place), async move |ticket, events| {
+            let result = mcp::examine(&server, &shared.clients, &shared.redactor).await;
+            let _ = events.send(Event { ticket, update: Update::Server(Box::new(result)) });
+        });
+    }
+
+    fn publish_tools(&self) {
+        let servers = &self.run.servers;
+        let tools = servers.iter().flat_map(|server| {
+            server.tools.iter().map(|tool| ServerTool { server: server.name.clone(), tool: tool.clone() })
+        });
+        self.user_tools
+            .send_replace(servers.iter().all(|server| server.status.is_some()).then(|| tools.collect()));
+    }
+
+    fn spawn<F>(&mut self, subject: Subject, task: impl FnOnce(Ticket, mpsc::UnboundedSender<Event>) -> F)
+    where
+        F: Future<Output = ()> + Send + 'static,
+    {
+        self.issued += 1;
+        let ticket = Ticket(self.issued);
+        let handle = tokio::spawn(task(ticket, self.sender.clone())).abort_handle();
+        self.tasks.insert(ticket, Task { subject, handle });
+    }
+
+    /// Waits for the next change. Safe to cancel; waits for ever when nothing runs.
+    pub async fn next(&mut self) -> Change {
+        loop {
+            let event = self.receiver.recv().await.expect("the session holds a sender");
+            if let Some(change) = self.apply(event) {
+                return change;
+            }
+        }
+    }
+
+    fn apply(&mut self, Event { ticket, update }: Event) -> Option<Change> {
+        let subject = self.tasks.get(&ticket)?.subject.clone();
+        if matches!(update, Update::Finished { .. } | Update::Server(_)) {
+            self.tasks.remove(&ticket);
+        }
+        let (row, check, attempt) = match (subject, &update) {
+            (Subject::Attempt { row, check, attempt }, _) => (row, check, attempt),
+            (Subject::Server(place), Update::Server(server)) => {
+                self.run.servers[place] = (**server).clone();
+                self.publish_tools();
+                return Some(Change::Server(place));
+            }
+            (Subject::Server(_), _) => return None,
+        };
+        let column = self.plan.checks.iter().position(|planned| planned.id == check)?;
+        let attempt: &mut Attempt = Arc::make_mut(&mut self.run.rows[row].cells[column].attempts[attempt]);
+        match update {
+            Update::Sent(exchange) => attempt.exchanges.push(*exchange),
+            Update::Head { exchange, status, headers } => {
+                (attempt.exchanges[exchange].status, attempt.exchanges[exchange].headers) = (status, headers);
+            }
+            Update::Chunks { exchange, chunks } => {
+                attempt.exchanges[exchange].chunks.extend(chunks);
+                return Some(Change::Chunks);
+            }
+            Update::Settled { exchange, whole } => attempt.exchanges[exchange] = *whole,
+            Update::Finished { mut findings, controls } => {
+                attempt.status = Some(conclude(&mut findings));
+                (attempt.findings, attempt.controls) = (findings, controls);
+                return Some(Change::Verdict { row, column });
+            }
+            Update::Server(_) => return None,
+        }
+        Some(Change::Progress { row })
+    }
+
+    /// Cancels what runs, and marks it as interrupted.
+    pub fn stop(&mut self) {
+        self.tasks.clear();
+        self.run = interrupted(self.run.clone());
+    }
+
+    /// A session for a changed config, which keeps the results of the rows that did not change.
+    pub fn reloaded(&self, config: Config) -> Self {
+        // The user agreed to start the servers of the old config, not whatever the new one names.
+        let checks =
+            self.plan.checks.iter().copied().filter(|check| check.suite != Suite::Mcp).collect::<Vec<_>>();
+        let checks = if checks.is_empty() { checks::of_suite(Suite::Core).collect() } else { checks };
+        let mut next = Self::new(config, Plan { checks, ..self.plan }, self.run.simulated);
+        let old_rows: HashMap<_, _> =
+            self.endpoints.iter().map(|endpoint| endpoint.provider.fingerprint).zip(&self.run.rows).collect();
+        for (endpoint, row) in next.endpoints.iter().zip(&mut next.run.rows) {
+            let Some(old) = old_rows.get(&endpoint.provider.fingerprint) else { continue };
+            for cell in &mut row.cells {
+                if let Some(kept) = old.cells.iter().find(|old| old.check == cell.check && !old.is_running())
+                {
+                    *cell = kept.clone();
+                }
+            }
+        }
+        next
+    }
+
+    /// The run as it would stand if it were stopped now.
+    pub fn snapshot(&self) -> Run {
+        interrupted(self.run.clone())
+    }
+}
+
+fn interrupted(mut run: Run) -> Run {
+    let stopped = finding(Fault::Interrupted.seen("It had not ended when the run was stopped or saved."));
+    let attempts = run.rows.iter_mut().flat_map(|row| &mut row.cells).flat_map(|cell| &mut cell.attempts);
+    for attempt in attempts.filter(|attempt| attempt.status.is_none()).map(Arc::make_mut) {
+        (attempt.status, attempt.findings) = (Some(stopped.status), vec![stopped.clone()]);
+    }
+    for server in run.servers.iter_mut().filter(|server| server.status.is_none()) {
+        (server.status, server.findings) = (Some(stopped.status), vec![stopped.clone()]);
+    }
+    run
+}
+
+/// Rows that share this share a gate.
+fn account(provider: &Provider) -> (url::Origin, Option<String>) {
+    (provider.base.origin(), provider.key.as_ref().map(|key| key.expose_secret().into()))
+}
+
+fn gate_limits(providers: &[Provider]) -> HashMap<(url::Origin, Option<String>), u32> {
+    let mut limits = HashMap::new();
+    for provider in providers {
+        let limit = limits.entry(account(provider)).or_insert(provider.concurrency);
+        *limit = provider.concurrency.min(*limit);
+    }
+    limits
+}

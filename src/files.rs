@@ -1,0 +1,46 @@
+//! Reading with a limit, and writing without losing anything.
+
+use std::fs;
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+
+use tempfile::NamedTempFile;
+
+pub fn read_limited(source: impl Read, limit: u64) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    source.take(limit + 1).read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > limit {
+        return Err(io::Error::other(format!("it is over the limit of {} MiB", limit >> 20)));
+    }
+    Ok(bytes)
+}
+
+/// Replaces the file in one step, readable by its owner only. A symbolic link is kept.
+pub fn replace(path: &Path, contents: &[u8]) -> io::Result<()> {
+    let path = fs::canonicalize(path).unwrap_or_else(|_| path.into());
+    staged(path.parent().unwrap_or(Path::new("")), contents)?.persist(path)?;
+    Ok(())
+}
+
+/// Writes `<stem>.md` in `folder`, or `<stem>-2.md` and so on if that exists.
+pub fn create_markdown(folder: &Path, stem: &str, contents: &str) -> io::Result<PathBuf> {
+    let mut file = staged(folder, contents.as_bytes())?;
+    let mut path = folder.join(format!("{stem}.md"));
+    for number in 2.. {
+        match file.persist_noclobber(&path) {
+            Ok(_) => break,
+            Err(taken) if taken.error.kind() == io::ErrorKind::AlreadyExists => file = taken.file,
+            Err(failed) => return Err(failed.error),
+        }
+        path = folder.join(format!("{stem}-{number}.md"));
+    }
+    Ok(path)
+}
+
+fn staged(folder: &Path, contents: &[u8]) -> io::Result<NamedTempFile> {
+    fs::create_dir_all(folder)?;
+    let mut file = NamedTempFile::new_in(folder)?;
+    file.as_file_mut().write_all(contents)?;
+    file.as_file().sync_all()?;
+    Ok(file)
+}

@@ -1,0 +1,85 @@
+//! Connects to a server over Streamable HTTP.
+
+use std::time::Duration;
+
+use rmcp::transport::StreamableHttpClientTransport;
+use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
+use secrecy::{ExposeSecret, SecretString};
+use serde_json::json;
+use url::Url;
+
+use super::{Listing, Log, MOST_BYTES, any_revision, list_tools};
+use crate::config::{is_loopback, without_credentials};
+use crate::model::{Capture, Fault, Header, Observation};
+use crate::text::{count, excerpt};
+use crate::transport::{self, Clients, Outgoing};
+
+pub async fn list(
+    url: &Url,
+    headers: &[(String, SecretString)],
+    timeout: Duration,
+    clients: &Clients,
+    log: &Log<'_>,
+) -> Result<Listing, Observation> {
+    let proxy = if is_loopback(url) { None } else { Clients::system_proxy(url) };
+    let route = clients.route(url, proxy, None).await?;
+    let mut headers: Vec<Header> =
+        headers.iter().map(|(name, value)| (name.clone(), value.expose_secret().into())).collect();
+    let typed = transport::header_map(&headers)?.into_iter().filter_map(|(name, value)| Some((name?, value)));
+    let config = StreamableHttpClientTransportConfig::with_uri(url.as_str())
+        .custom_headers(typed.collect())
+        .max_sse_event_size(MOST_BYTES)
+        .max_json_response_size(MOST_BYTES);
+    log.line("sent  ", &format!("POST {}", without_credentials(url)));
+    let failure = match list_tools(
+        StreamableHttpClientTransport::with_client(route.client.clone(), config),
+        any_revision(),
+    )
+    .await
+    {
+        Ok(listing) => {
+            log.line(
+                "note  ",
+                &format!("revision {}, {}", listing.revision, count(listing.tools.len(), "tool")),
+            );
+            return Ok(listing);
+        }
+        Err(failure) => failure,
+    };
+    log.line("note  ", &failure.detail);
+
+    // The client library keeps the reply to itself, so one plain handshake gets the evidence.
+    let handshake = json!({"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": {"protocolVersion": "2025-06-18",
+        "capabilities": {}, "clientInfo": {"name": "relaygrid", "version": env!("CARGO_PKG_VERSION")}}});
+    log.line("sent  ", &handshake.to_string());
+    headers.push(("content-type".into(), "application/json".into()));
+    headers.push(("accept".into(), "application/json, text/event-stream".into()));
+    let body = Some(handshake.to_string());
+    let request =
+        Outgoing { url: url.clone(), headers: &headers, body, timeout, terminal_markers: &["\"jsonrpc\""] };
+    Err(explain(&transport::send(&route, request, |_| {}).await, log).unwrap_or(failure))
+}
+
+fn explain(capture: &Capture, log: &Log) -> Option<Observation> {
+    let body = String::from_utf8_lossy(&capture.body);
+    let Some(status) = capture.status else {
+        return capture.failure.as_ref().map(|failure| Fault::McpUnreachable.seen(&failure.detail));
+    };
+    log.line("reply ", &format!("HTTP {status}"));
+    capture.headers.iter().for_each(|(name, value)| log.line("reply ", &format!("{name}: {value}")));
+    log.line("reply ", &body);
+    let quoted = format!("HTTP {status}: {}", excerpt(body.trim(), 200));
+    match status {
+        _ if capture.failure.as_ref().is_some_and(|failure| failure.fault == Fault::ReplyTooLarge) => {
+            Some(Fault::McpFlood.seen("Its reply passed 16 MiB."))
+        }
+        401 | 403 => Some(Fault::McpUnauthorized.seen(quoted)),
+        300..=399 => {
+            Some(Fault::Redirected.seen(format!("HTTP {status} points to {}", capture.header("location")?)))
+        }
+        404 | 405 => Some(Fault::McpWrongPath.seen(quoted)),
+        200 if !body.contains("jsonrpc") => Some(Fault::McpWrongPath.seen(quoted)),
+        502..=504 => Some(Fault::McpUnreachable.seen(quoted)),
+        _ => None,
+    }
+}

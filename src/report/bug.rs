@@ -1,0 +1,59 @@
+//! A bug report for a relay's operator, with a curl command that reproduces the request.
+
+use super::explanation::word;
+use super::markup::{self, block, code, escaped};
+use crate::model::{Attempt, Cell, KEY_PLACEHOLDER, Request, Row, SECRET_PLACEHOLDER};
+use crate::text::{visible, visible_json};
+
+const CHUNKS_AROUND: usize = 20;
+
+pub fn render(row: &Row, cell: &Cell, attempt: &Attempt) -> String {
+    let title = attempt.findings.first().map_or("No fault found", |finding| &finding.title);
+    let mut text = format!(
+        "# {}\n\nThe {} check of relaygrid {}: {}, with {} of {} attempts passing.\n\n- **Endpoint:** {}\n- **Model:** {}\n- **API:** {}\n\n## Finding\n\n{}",
+        escaped(title),
+        escaped(cell.check.as_str()),
+        env!("CARGO_PKG_VERSION"),
+        word(cell),
+        cell.passed(),
+        cell.attempts.len(),
+        code(&row.base_url),
+        code(&row.model),
+        row.dialect,
+        markup::attempt(attempt, &cell.check, CHUNKS_AROUND),
+    );
+    if let Some((_, exchange, _)) = attempt.deciding_exchange() {
+        text += "## To reproduce\n\nSet the variables that the command names, then run:\n\n";
+        text += &block("sh", &curl(&exchange.request, row.key_env.as_deref()));
+        let headers = exchange.headers.iter().map(|(name, value)| format!("{name}: {value}\n"));
+        if !exchange.headers.is_empty() {
+            text +=
+                &format!("The reply had these headers:\n\n{}", block("text", &headers.collect::<String>()));
+        }
+    }
+    text
+}
+
+/// For a POSIX shell. Secrets are variables, and all else is quoted.
+pub fn curl(request: &Request, key_variable: Option<&str>) -> String {
+    let mut parts = vec![format!("curl -sS -N -g --url {}", quoted(&request.url))];
+    for (name, value) in &request.headers {
+        let secret = (value
+            .strip_suffix(KEY_PLACEHOLDER)
+            .map(|scheme| (scheme, key_variable.unwrap_or("RELAY_KEY").to_owned())))
+        .or(value.strip_suffix(SECRET_PLACEHOLDER).map(|start| (start, name.to_uppercase())));
+        parts.push(match secret {
+            Some((start, variable)) => {
+                let variable = variable.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+                format!("-H {}\"${variable}\"", quoted(&format!("{name}: {start}")))
+            }
+            None => format!("-H {}", quoted(&format!("{name}: {value}"))),
+        });
+    }
+    parts.extend(request.body.iter().map(|body| format!("--data-raw {}", quoted(&visible_json(body)))));
+    parts.join(" \\\n  ")
+}
+
+fn quoted(text: &str) -> String {
+    format!("'{}'", visible(text).replace('\'', "'\\''"))
+}

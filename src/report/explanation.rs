@@ -1,0 +1,129 @@
+//! The words that every interface uses for a cell, a finding and a server.
+
+use crate::checks;
+use crate::diagnose::clients::profile;
+use crate::model::{Blame, Cell, CheckId, Exchange, Finding, JoinedCall, Role, Server, Status, Support};
+use crate::text::{count, duration, list, visible};
+
+#[derive(Clone, Copy, PartialEq, Eq, strum::Display)]
+pub enum Label {
+    Requirement,
+    Expected,
+    /// The only field that quotes the relay.
+    Observed,
+    Clients,
+    Remedy,
+}
+
+pub fn fields(finding: &Finding, check: Option<&CheckId>) -> Vec<(Label, String)> {
+    let expected = check.and_then(checks::find).filter(|_| finding.status == Status::Fail);
+    let named = |wanted, verb| {
+        let names = list(
+            finding
+                .clients
+                .iter()
+                .filter(|(_, support)| **support == wanted)
+                .map(|(&client, _)| &profile(client).name),
+        );
+        (!names.is_empty()).then(|| format!("{verb} {names}."))
+    };
+    let clients = [
+        named(Support::Breaks, "Breaks"),
+        named(Support::Degraded, "Degrades"),
+        named(Support::Works, "Spares"),
+    ];
+    let fields = [
+        (Label::Requirement, finding.requirement.clone()),
+        (Label::Expected, expected.map(|check| check.expected.into()).unwrap_or_default()),
+        (
+            Label::Observed,
+            if finding.message == finding.title { String::new() } else { finding.message.clone() },
+        ),
+        (Label::Clients, clients.into_iter().flatten().collect::<Vec<_>>().join(" ")),
+        (Label::Remedy, finding.remedy.clone()),
+    ];
+    fields.into_iter().filter(|(_, text)| !text.is_empty()).collect()
+}
+
+pub fn whose_fault(blame: Blame) -> &'static str {
+    match blame {
+        Blame::Gateway => "the gateway's fault",
+        Blame::Model => "the model's fault",
+        Blame::Config => "a matter of config",
+        Blame::Account => "a matter of the account",
+        Blame::Network => "a matter of the network",
+        Blame::Unknown => "fault undecided",
+    }
+}
+
+/// As in "index-collapsed, the gateway's fault".
+pub fn tag(finding: &Finding) -> String {
+    match finding.status {
+        Status::Pass => format!("{}, a note", finding.code),
+        Status::Skipped => finding.code.to_string(),
+        _ => format!("{}, {}", finding.code, whose_fault(finding.blame)),
+    }
+}
+
+/// A finding as lines of plain text.
+pub fn plain(finding: &Finding, check: Option<&CheckId>) -> String {
+    let fields =
+        fields(finding, check).into_iter().map(|(label, text)| format!("  {label:<12} {}\n", visible(&text)));
+    format!("{} ({})\n{}", visible(&finding.title), visible(&tag(finding)), fields.collect::<String>())
+}
+
+/// The cell's status in a word.
+pub fn word(cell: &Cell) -> String {
+    match cell.status() {
+        _ if cell.is_flaky() => "flaky".into(),
+        status => status.map_or("running".into(), |status| status.to_string()),
+    }
+}
+
+/// Glyph, word, and then the tally of a repeated cell or the time of any other.
+pub fn cell_text(cell: &Cell) -> String {
+    let figure = match (cell.status(), cell.attempts.len()) {
+        (None | Some(Status::Skipped), _) | (Some(Status::Inconclusive), 1) => None,
+        (_, 1) => cell.total_ms().map(duration),
+        (_, attempts) => Some(format!("{}/{attempts}", cell.passed())),
+    };
+    format!("{} {} {}", cell.status().map_or('·', Status::glyph), word(cell), figure.unwrap_or_default())
+        .trim_end()
+        .into()
+}
+
+pub fn server_facts(server: &Server) -> String {
+    let revision = server
+        .revision
+        .iter()
+        .map(|revision| format!("revision {revision}, {}", count(server.tools.len(), "tool")));
+    list(
+        server
+            .findings
+            .first()
+            .map(|finding| finding.title.clone())
+            .into_iter()
+            .chain(revision)
+            .chain(server.total_ms.map(duration)),
+    )
+}
+
+/// As in "Request 2, a control: unstreamed".
+pub fn exchange_title(place: usize, exchange: &Exchange) -> String {
+    let role = match exchange.role {
+        Role::Test => "",
+        Role::Control => ", a control",
+        Role::Retried => ", sent again later",
+    };
+    format!("Request {}{role}: {}", place + 1, exchange.label)
+}
+
+pub fn call_title(call: &JoinedCall) -> String {
+    let verdict = call.broken_at.map_or("valid".into(), |at| format!("JSON breaks at byte {at}"));
+    format!(
+        "{}, id {}, {}, {verdict}",
+        call.name,
+        call.id.as_deref().unwrap_or("none"),
+        count(call.fragment_ends.len(), "fragment")
+    )
+}

@@ -1,0 +1,97 @@
+//! The run as plain text.
+
+use super::explanation::{cell_text, server_facts, tag};
+use super::standing::{BASIC_ONLY, Standings};
+use super::summary::{Summary, side_at_fault};
+use crate::model::{Run, Status};
+use crate::text::{excerpt, fit, list, visible, width};
+
+pub fn render(run: &Run, standings: &Standings) -> String {
+    let mut lines = Vec::new();
+    if run.simulated {
+        lines.push("Simulated relays, built into relaygrid.\n".into());
+    }
+    let heading = ["#", "Relay", "Model", "API"]
+        .map(String::from)
+        .into_iter()
+        .chain(run.checks().map(ToString::to_string));
+    let mut grid = vec![heading.chain(["MCP tools".into()]).collect::<Vec<_>>()];
+    for ((row, standing), rank) in run.rows.iter().zip(&standings.rows).zip(standings.ranks(None)) {
+        let names = [
+            rank.unwrap_or_default().to_string(),
+            row.name.clone(),
+            row.model.clone(),
+            row.dialect.to_string(),
+        ];
+        grid.push(
+            names
+                .into_iter()
+                .chain(row.cells.iter().map(cell_text))
+                .chain([standing.outlook.to_string()])
+                .collect(),
+        );
+    }
+    if !run.rows.is_empty() {
+        lines.extend(columns(&grid));
+    }
+    for (row, standing) in run.rows.iter().zip(&standings.rows) {
+        lines.push(format!(
+            "\n{} ({}, {}): {}",
+            visible(&row.name),
+            visible(&row.model),
+            row.dialect,
+            visible(&standing.conclusion)
+        ));
+        let mut said = Vec::new();
+        for (cell, finding) in row.cells.iter().filter_map(|cell| Some((cell, cell.finding()?))) {
+            if finding.status.is_problem() && !said.contains(&&finding.code) {
+                said.push(&finding.code);
+                lines.push(format!(
+                    "  {}",
+                    visible(&format!("{}: {}. {}", cell.check, tag(finding), excerpt(&finding.message, 400)))
+                ));
+                lines.push(format!("    Remedy: {}", visible(&finding.remedy)));
+            }
+        }
+        if standing.status != Some(Status::Inconclusive) {
+            lines.push(format!("  {}", visible(&list(standing.client_lines().map(|(_, line)| line)))));
+        }
+    }
+    if let Some((_, sentence)) = side_at_fault(run) {
+        lines.push("\nMCP servers".into());
+        let servers = run.servers.iter().map(|server| {
+            let status = server.status.unwrap_or(Status::Inconclusive);
+            vec![format!("  {}", server.name), format!("{} {status}", status.glyph()), server_facts(server)]
+        });
+        lines.extend(columns(&servers.collect::<Vec<_>>()));
+        for (server, finding) in
+            run.servers.iter().filter_map(|server| Some((server, server.findings.first()?)))
+        {
+            lines.push(format!(
+                "  {}",
+                visible(&format!("{}: {} Remedy: {}", server.name, finding.message, finding.remedy))
+            ));
+        }
+        lines.push(visible(&sentence).into());
+    }
+    lines.push(format!("\n{}.", Summary::of(run)));
+    if standings
+        .rows
+        .iter()
+        .any(|standing| !standing.shape_tested && standing.status.is_some_and(Status::worked))
+    {
+        lines.push(BASIC_ONLY.into());
+    }
+    lines.join("\n") + "\n"
+}
+
+/// Aligns a grid whose rows have equal lengths.
+pub fn columns(grid: &[Vec<String>]) -> Vec<String> {
+    let count = grid.first().map_or(0, Vec::len);
+    let widths: Vec<_> =
+        (0..count).map(|column| grid.iter().map(|row| width(&row[column])).max().unwrap_or(0)).collect();
+    let line = |row: &Vec<String>| {
+        row.iter().zip(&widths).map(|(text, &width)| fit(text, width)).collect::<Vec<_>>().join("  ")
+    };
+    grid.iter().map(|row| line(row).trim_end().into()).collect()
+}

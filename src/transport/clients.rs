@@ -1,0 +1,105 @@
+//! Builds one HTTP client for each combination of proxy and trust that the rows need.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, LazyLock, Mutex};
+
+use hyper_util::client::proxy::matcher::Matcher;
+use reqwest::{Certificate, Client, redirect, retry};
+use tokio::sync::OnceCell;
+use url::Url;
+
+use super::USER_AGENT;
+use crate::model::{Fault, Observation};
+
+/// A client, and the proxy that it goes through, without credentials.
+#[derive(Clone)]
+pub struct Route {
+    pub client: Client,
+    pub proxy: Option<String>,
+}
+
+pub struct Clients {
+    built: Mutex<HashMap<Recipe, Arc<OnceCell<Result<Route, Observation>>>>>,
+    keep_connections: bool,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Recipe {
+    proxy: Option<Url>,
+    ca_file: Option<PathBuf>,
+    /// Loading the system's certificates is most of the cost of a client.
+    needs_tls: bool,
+}
+
+impl Clients {
+    /// Idle connections hold file descriptors, so they are kept only where those are plentiful.
+    pub fn new(keep_connections: bool) -> Self {
+        Self { built: Mutex::default(), keep_connections }
+    }
+
+    pub async fn route(
+        &self,
+        url: &Url,
+        proxy: Option<Url>,
+        ca_file: Option<&Path>,
+    ) -> Result<Route, Observation> {
+        let needs_tls = [Some(url), proxy.as_ref()].into_iter().flatten().any(|url| url.scheme() == "https");
+        let recipe = Recipe { proxy, ca_file: ca_file.map(PathBuf::from), needs_tls };
+        let cell = self.built.lock().expect("no holder panics").entry(recipe.clone()).or_default().clone();
+        let keep_connections = self.keep_connections;
+        let build = async move {
+            let built = tokio::task::spawn_blocking(move || recipe.build(keep_connections)).await;
+            built
+                .unwrap_or_else(|error| Err(error.into()))
+                .map_err(|error| Fault::SetupFailed.seen(format!("{error:#}")))
+        };
+        cell.get_or_init(|| build).await.clone()
+    }
+
+    /// The proxy that the environment or the system's settings give for a URL.
+    pub fn system_proxy(url: &Url) -> Option<Url> {
+        static SYSTEM: LazyLock<Matcher> = LazyLock::new(Matcher::from_system);
+        let found = SYSTEM.intercept(&url.origin().ascii_serialization().parse().ok()?)?;
+        let mut proxy = Url::parse(&found.uri().to_string()).ok()?;
+        let basic = found.basic_auth().and_then(|header| {
+            let encoded = header.as_bytes().strip_prefix(b"Basic ")?;
+            String::from_utf8(base64::Engine::decode(&base64::prelude::BASE64_STANDARD, encoded).ok()?).ok()
+        });
+        if let Some((user, password)) =
+            found.raw_auth().or(basic.as_deref().and_then(|pair| pair.split_once(':')))
+        {
+            proxy.set_username(user).and(proxy.set_password(Some(password))).ok()?;
+        }
+        Some(proxy)
+    }
+}
+
+impl Recipe {
+    fn build(self, keep_connections: bool) -> anyhow::Result<Route> {
+        use anyhow::Context;
+
+        let mut builder = Client::builder()
+            .user_agent(USER_AGENT)
+            .redirect(redirect::Policy::none())
+            .retry(retry::never())
+            .pool_max_idle_per_host(if keep_connections { usize::MAX } else { 0 })
+            .no_proxy();
+        if let Some(proxy) = &self.proxy {
+            builder = builder.proxy(reqwest::Proxy::all(proxy.clone()).map_err(reqwest::Error::without_url)?);
+        }
+        if !self.needs_tls {
+            builder = builder.tls_certs_only([]);
+        } else if let Some(path) = &self.ca_file {
+            let named = || format!("ca_file {}", path.display());
+            let certificates = Certificate::from_pem_bundle(&std::fs::read(path).with_context(named)?)
+                .with_context(named)?;
+            anyhow::ensure!(!certificates.is_empty(), "{} holds no PEM certificate", named());
+            builder = builder.tls_certs_merge(certificates);
+        }
+        let shown = |url: &Url| {
+            format!("{}://{}", url.scheme(), &url[url::Position::BeforeHost..url::Position::AfterPort])
+        };
+        Ok(Route { client: builder.build()?, proxy: self.proxy.as_ref().map(shown) })
+    }
+}
