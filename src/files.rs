@@ -6,13 +6,30 @@ use std::path::{Path, PathBuf};
 
 use tempfile::NamedTempFile;
 
+/// Refuses a file that is too large without reading it.
+pub fn read_file(file: fs::File, limit: u64) -> io::Result<Vec<u8>> {
+    within(file.metadata()?.len(), limit)?;
+    read_limited(file, limit)
+}
+
 pub fn read_limited(source: impl Read, limit: u64) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     source.take(limit + 1).read_to_end(&mut bytes)?;
-    if bytes.len() as u64 > limit {
-        return Err(io::Error::other(format!("it is over the limit of {} MiB", limit >> 20)));
+    within(bytes.len() as u64, limit).map(|()| bytes)
+}
+
+fn within(size: u64, limit: u64) -> io::Result<()> {
+    if size > limit {
+        Err(io::Error::other(format!("it is over the limit of {} MiB", limit >> 20)))
+    } else {
+        Ok(())
     }
-    Ok(bytes)
+}
+
+/// Makes a file that is readable by its owner only, unless one exists.
+pub fn create(path: &Path, contents: &[u8]) -> io::Result<()> {
+    staged(path.parent().unwrap_or(Path::new("")), contents)?.persist_noclobber(path)?;
+    Ok(())
 }
 
 /// Replaces the file in one step, readable by its owner only. A symbolic link is kept.

@@ -1,14 +1,27 @@
+//! The library behind the `relaygrid` command. Its interface serves that command and its tests, and
+//! may change in any release.
+//!
+//! A module imports only from the groups below its own; `docs/architecture.md` has the map.
+
+pub mod cli;
+
+pub mod tui;
+
+pub mod engine;
+pub mod report;
+
 pub mod checks;
-pub mod config;
+pub mod mcp;
+
 pub mod demo;
 pub mod diagnose;
+pub mod transport;
+
+pub mod config;
 pub mod dialect;
-pub mod engine;
+
 pub mod files;
-pub mod mcp;
 pub mod model;
 pub mod redact;
-pub mod report;
 pub mod sse;
 pub mod text;
-pub mod transport;

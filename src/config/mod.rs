@@ -111,6 +111,6 @@ impl Config {
 
 /// A config file's text, refused if it is too large to be one.
 pub fn read(path: &Path) -> std::io::Result<String> {
-    String::from_utf8(crate::files::read_limited(std::fs::File::open(path)?, LARGEST_FILE)?)
+    String::from_utf8(crate::files::read_file(std::fs::File::open(path)?, LARGEST_FILE)?)
         .map_err(|_| std::io::Error::other("the file is not UTF-8 text; save it as UTF-8"))
 }

@@ -43,7 +43,14 @@ pub struct Prepared {
     shown_headers: Vec<Header>,
 }
 
-pub fn endpoint_url(provider: &Provider, path: &str, query: Option<&str>) -> Url {
+/// Where the row's first request goes.
+pub fn first_url(provider: &Provider) -> Url {
+    let target = Target { model: &provider.model, max_tokens: provider.max_tokens, adaptations: &[] };
+    let Encoded { path, query, .. } = (api(provider.dialect).encode)(&Conversation::default(), &target);
+    endpoint_url(provider, &path, query)
+}
+
+fn endpoint_url(provider: &Provider, path: &str, query: Option<&str>) -> Url {
     let mut url = provider.base.clone();
     url.set_path(&format!("{}/{path}", provider.base.path().trim_end_matches('/')));
     let query = [provider.base.query(), query].into_iter().flatten().collect::<Vec<_>>().join("&");

@@ -10,7 +10,7 @@ mod session;
 use crate::checks::{Check, Suite};
 use crate::model::{Chunk, Exchange, Finding, Header, Server};
 
-pub use endpoint::endpoint_url;
+pub use endpoint::first_url;
 pub use session::{Change, Session};
 
 pub const MOST_REPEATS: usize = 100;

@@ -1,7 +1,9 @@
 //! One attempt at one cell: sends what its check asks for, retries and adapts, and reports it all.
 
+use std::panic::AssertUnwindSafe;
 use std::sync::{Arc, Mutex};
 
+use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use serde_json::Value;
 use tokio::sync::{mpsc, watch};
@@ -65,7 +67,10 @@ impl Relay for Recorder {
 
 impl Recorder {
     pub async fn run(self, check: &Check) {
-        let mut verdict = check.run(&self).await;
+        let Ok(mut verdict) = AssertUnwindSafe(check.run(&self)).catch_unwind().await else {
+            let findings = vec![finding(Fault::InternalError.seen("The check panicked."))];
+            return self.emit(Update::Finished { findings, controls: Vec::new() });
+        };
         let redactor = &self.endpoint.shared.redactor;
         let starts = self.chunk_starts.lock().expect("no holder panics");
         for finding in &mut verdict.findings {

@@ -15,6 +15,7 @@ pub enum Fault {
     Timeout,
     OwnLimit,
     Interrupted,
+    InternalError,
     Redirected,
     Retried,
     Adapted,

@@ -5,6 +5,9 @@ use crate::diagnose::clients::profile;
 use crate::model::{Blame, Cell, CheckId, Exchange, Finding, JoinedCall, Role, Server, Status, Support};
 use crate::text::{count, duration, list, visible};
 
+pub const TOOLS_ARE_SENT: &str =
+    "Their tools' names, descriptions and schemas go to every relay. No tool is ever called.";
+
 #[derive(Clone, Copy, PartialEq, Eq, strum::Display)]
 pub enum Label {
     Requirement,

@@ -6,12 +6,13 @@ use super::summary::{Summary, side_at_fault};
 use crate::model::{Run, Status};
 use crate::text::{excerpt, fit, list, visible, width};
 
-pub fn render(run: &Run, standings: &Standings) -> String {
-    let mut lines = Vec::new();
-    if run.simulated {
-        lines.push("Simulated relays, built into relaygrid.\n".into());
-    }
-    let heading = ["#", "Relay", "Model", "API"]
+/// Only the matrix, as the dashboard leaves it behind.
+pub fn matrix(run: &Run) -> String {
+    format!("{}\n{}.\n", grid(run, &Standings::of(run)).join("\n"), Summary::of(run))
+}
+
+fn grid(run: &Run, standings: &Standings) -> Vec<String> {
+    let heading = ["Rank", "Relay", "Model", "API"]
         .map(String::from)
         .into_iter()
         .chain(run.checks().map(ToString::to_string));
@@ -31,9 +32,12 @@ pub fn render(run: &Run, standings: &Standings) -> String {
                 .collect(),
         );
     }
-    if !run.rows.is_empty() {
-        lines.extend(columns(&grid));
-    }
+    let label = run.simulated.then(|| "These relays are simulated.\n".into());
+    label.into_iter().chain(columns(&grid).into_iter().filter(|_| !run.rows.is_empty())).collect()
+}
+
+pub fn render(run: &Run, standings: &Standings) -> String {
+    let mut lines = grid(run, standings);
     for (row, standing) in run.rows.iter().zip(&standings.rows) {
         lines.push(format!(
             "\n{} ({}, {}): {}",

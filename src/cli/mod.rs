@@ -1,0 +1,133 @@
+//! The command line. One file for each command.
+
+mod demo;
+mod explain;
+mod history;
+mod import;
+mod init;
+mod inspect;
+mod output;
+mod process;
+mod report;
+mod run;
+mod selection;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use clap::{CommandFactory, Parser, Subcommand, ValueEnum};
+
+use crate::model::Status;
+
+const EXAMPLES: &str = "\
+Examples:
+  relaygrid demo                       Try it on simulated relays, with no key
+  relaygrid init                       Create a config to fill in
+  relaygrid import                     Or take endpoints from Claude Code, Codex and cc-switch
+  relaygrid                            Open the dashboard
+  relaygrid run --suite full --repeat 3 --format markdown --output report.md
+  relaygrid run --url https://api.acme.example --model gpt-5 --key-env ACME_KEY
+  relaygrid explain 'Extra data: line 1 column 20'
+
+Exit codes: 0 passed or warned, 1 failed, 2 usage or config error, 3 inconclusive, 130 interrupted.";
+
+/// Tests which LLM relays handle tool calling, and so MCP tools.
+///
+/// With no command, opens the dashboard; without a terminal, behaves as `run`.
+#[derive(Parser)]
+#[command(name = "relaygrid", version, after_help = EXAMPLES)]
+pub struct Cli {
+    /// The config file [default: providers.toml in your config directory]
+    #[arg(short, long, global = true, value_name = "FILE")]
+    config: Option<PathBuf>,
+    #[command(flatten)]
+    dashboard: run::Args,
+    #[command(subcommand)]
+    command: Option<Command>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Open the dashboard on built-in simulated relays
+    Demo(demo::Args),
+    /// Run the checks and print a report
+    Run(run::Args),
+    /// Judge one captured reply
+    Inspect(inspect::Args),
+    /// Explain an error message or a finding's code
+    Explain(explain::Args),
+    /// Open a saved run in the dashboard, or render it
+    Report(report::Args),
+    /// List saved runs
+    History(history::Args),
+    /// Create a commented config
+    Init,
+    /// Add endpoints and MCP servers from other tools' settings to the config
+    Import(import::Args),
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
+enum TextOrJson {
+    #[default]
+    Text,
+    Json,
+}
+
+#[derive(Clone, Copy)]
+enum Exit {
+    Fine = 0,
+    Failed = 1,
+    Usage = 2,
+    Inconclusive = 3,
+    Interrupted = 130,
+}
+
+impl From<Option<Status>> for Exit {
+    fn from(worst: Option<Status>) -> Self {
+        match worst {
+            Some(Status::Fail) => Self::Failed,
+            Some(Status::Inconclusive) => Self::Inconclusive,
+            _ => Self::Fine,
+        }
+    }
+}
+
+pub fn main() -> ExitCode {
+    process::report_panics_without_their_data();
+    let exit = dispatch(Cli::parse()).unwrap_or_else(|error| {
+        output::tell(&format!("relaygrid: {error:#}"));
+        Exit::Usage
+    });
+    ExitCode::from(exit as u8)
+}
+
+fn dispatch(Cli { config, dashboard, command }: Cli) -> Result<Exit> {
+    // Dropping a `--dry-run` or a `--provider` silently would send what the user meant to hold back.
+    anyhow::ensure!(
+        command.is_none() || dashboard == run::Args::default(),
+        "options go after the command's name"
+    );
+    match command {
+        None => process::block_on(run::run(dashboard, config, true)),
+        Some(Command::Run(args)) => process::block_on(run::run(args, config, false)),
+        Some(Command::Demo(args)) => process::block_on(demo::run(args)),
+        Some(Command::Report(args)) => report::run(args),
+        Some(Command::Inspect(args)) => inspect::run(&args),
+        Some(Command::Explain(args)) => explain::run(&args),
+        Some(Command::History(args)) => history::run(&args),
+        Some(Command::Init) => init::run(&config_path(config)?),
+        Some(Command::Import(args)) => import::run(&args, &config_path(config)?),
+        Some(Command::Completions { shell }) => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "relaygrid", &mut script);
+            output::print(&String::from_utf8(script)?).map(|()| Exit::Fine)
+        }
+    }
+}
+
+fn config_path(given: Option<PathBuf>) -> Result<PathBuf> {
+    given.or_else(crate::config::default_path).context("there is no home directory; pass --config FILE")
+}

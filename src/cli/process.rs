@@ -1,0 +1,53 @@
+//! The process's runtime, signals and panics.
+
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::output::tell;
+
+pub fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    // On Linux an MCP server dies with the thread that started it, so idle threads stay.
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .enable_all()
+        .thread_keep_alive(Duration::from_secs(86_400))
+        .build()?;
+    let outcome = runtime.block_on(work);
+    // Dropping the tasks kills the MCP servers. A name look-up that hangs is not waited for.
+    runtime.shutdown_timeout(Duration::from_millis(500));
+    outcome
+}
+
+/// Listens from the moment it is called, and ends when the process is asked to stop.
+#[cfg(unix)]
+pub fn interruption() -> Result<impl Future<Output = ()>> {
+    use tokio::signal::unix::{SignalKind, signal};
+
+    let kinds = [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup(), SignalKind::quit()];
+    let mut signals = kinds.into_iter().map(signal).collect::<Result<Vec<_>, _>>()?;
+    Ok(async move {
+        _ = futures_util::future::select_all(signals.iter_mut().map(|signal| Box::pin(signal.recv()))).await
+    })
+}
+
+#[cfg(windows)]
+pub fn interruption() -> Result<impl Future<Output = ()>> {
+    let (mut ctrl_c, mut close) = (tokio::signal::windows::ctrl_c()?, tokio::signal::windows::ctrl_close()?);
+    Ok(async move { _ = futures_util::future::select(Box::pin(ctrl_c.recv()), Box::pin(close.recv())).await })
+}
+
+/// A formatted panic message may quote a key, so only fixed ones are shown. A panic in a task ends
+/// only its own cell, which says so.
+pub fn report_panics_without_their_data() {
+    std::panic::set_hook(Box::new(|panic| {
+        if std::thread::current().name() == Some("main") {
+            crate::tui::restore_terminal();
+        }
+        let place = panic.location().map(ToString::to_string).unwrap_or_default();
+        let message = panic
+            .payload()
+            .downcast_ref::<&str>()
+            .unwrap_or(&"details are withheld, since they may hold a key");
+        tell(&format!("relaygrid: a bug at {place}: {message}"));
+    }));
+}

@@ -1,0 +1,42 @@
+//! `relaygrid report`.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, bail};
+
+use super::output::{Destination, print};
+use super::{Exit, process};
+use crate::engine::Session;
+use crate::report::store::{self, Keeper};
+use crate::report::table;
+use crate::tui::Dashboard;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A saved run or a JSON report; `relaygrid history` lists them
+    file: PathBuf,
+    #[command(flatten)]
+    destination: Destination,
+}
+
+pub fn run(Args { file, destination }: Args) -> Result<Exit> {
+    let run = store::read(&file).with_context(|| format!("cannot open {}", file.display()))?;
+    destination.spare(&file)?;
+    if !destination.suits_dashboard() {
+        return destination.deliver(&run).map(|()| Exit::Fine);
+    }
+    process::block_on(async {
+        let source = format!(
+            "saved {}{}",
+            run.started.strftime("%Y-%m-%d %H:%M UTC"),
+            if run.simulated { ", simulated" } else { "" }
+        );
+        let dashboard = Dashboard {
+            source,
+            keeper: &mut Keeper::default(),
+            reload: &|| bail!("a saved run has no config"),
+        };
+        let (session, exit) = dashboard.show(Session::of_saved(run), process::interruption()?).await?;
+        print(&table::matrix(&session.run)).map(|()| exit.into())
+    })
+}

@@ -1,0 +1,258 @@
+//! Writes the documents that the dashboard shows.
+
+use indexmap::IndexMap;
+use serde_json::value::RawValue;
+use strum::VariantArray;
+
+use super::document::{Document, Entry, Section, Spot, raw};
+use super::{keymap, theme};
+use crate::checks::{self, CHECKS, Suite};
+use crate::engine::Session;
+use crate::model::{Attempt, CheckId, Exchange, Finding, JoinedCall, Server, Status};
+use crate::report::explanation::{TOOLS_ARE_SENT, call_title, exchange_title, fields, server_facts, tag};
+use crate::report::standing::{BASIC_ONLY, RANK_RULE};
+use crate::text::{count, duration, list};
+
+/// What was sent, the chunks, and what they joined into.
+pub const SECTIONS_PER_EXCHANGE: usize = 3;
+
+type Entries = Vec<Entry<'static>>;
+
+/// A reply with more calls or fragments than this is hostile; its chunks still show them all.
+const MOST_CALLS: usize = 64;
+const MOST_FRAGMENTS: usize = 2_000;
+
+pub fn headline(finding: &Finding) -> Entry<'static> {
+    Entry::prose(
+        format!("{} {} ({})", finding.status.glyph(), finding.title, tag(finding)),
+        theme::status(Some(finding.status)),
+    )
+}
+
+fn finding(finding: &Finding, check: Option<&CheckId>) -> Entries {
+    let fields = fields(finding, check).into_iter().map(|(label, text)| Entry::field(label, text));
+    [headline(finding)].into_iter().chain(fields).collect()
+}
+
+/// For an attempt that has no problem, or none yet.
+pub fn expectation(check: &CheckId, status: Option<Status>) -> Entry<'static> {
+    let expected = checks::find(check).map_or("", |check| check.expected);
+    match status {
+        Some(_) => Entry::prose(format!("{} As expected: {expected}", Status::Pass.glyph()), theme::GOOD),
+        None => Entry::prose(format!("Running. Expected: {expected}"), theme::ACCENT),
+    }
+}
+
+pub fn explanation(attempt: &Attempt, check: &CheckId, hint: Option<String>) -> Document {
+    let (mut entries, others) =
+        match attempt.findings.split_first().filter(|(first, _)| first.status != Status::Pass) {
+            Some((first, others)) => (finding(first, Some(check)), others),
+            None => (vec![expectation(check, attempt.status)], &attempt.findings[..]),
+        };
+    entries.extend(
+        attempt
+            .controls
+            .iter()
+            .enumerate()
+            .map(|(place, step)| Entry::field(format!("Control {}", place + 1), step.clone())),
+    );
+    entries.extend(hint.map(|hint| Entry::field("Elsewhere", hint)));
+    for other in others {
+        entries.push(Entry::blank());
+        entries.extend(finding(other, None));
+    }
+    entries.into()
+}
+
+pub fn evidence(attempt: &Attempt) -> Document {
+    if attempt.exchanges.is_empty() {
+        return vec![Entry::prose(
+            if attempt.status.is_some() { "Nothing was sent." } else { "Waiting for its turn." },
+            theme::FAINT,
+        )]
+        .into();
+    }
+    let deciding = attempt.deciding_exchange();
+    let sections = attempt.exchanges.iter().enumerate().flat_map(|(place, exchange)| {
+        let marked = deciding.filter(|deciding| deciding.0 == place).and_then(|deciding| deciding.2);
+        [
+            Section::Entries(opening(place, exchange)),
+            Section::Chunks { exchange: place, marked },
+            Section::Entries(outcome(exchange)),
+        ]
+    });
+    let offending = deciding.map(|(place, _, chunk)| match chunk {
+        Some(entry) => Spot { section: SECTIONS_PER_EXCHANGE * place + 1, entry },
+        None => Spot { section: SECTIONS_PER_EXCHANGE * place + 2, entry: 0 },
+    });
+    Document { sections: sections.collect(), offending }
+}
+
+fn opening(place: usize, exchange: &Exchange) -> Entries {
+    let request = &exchange.request;
+    let headers = |headers: &[(String, String)]| -> Entries {
+        headers.iter().flat_map(|(name, value)| raw("", &format!("{name}: {value}"), theme::FAINT)).collect()
+    };
+    let mut entries = vec![Entry::prose(exchange_title(place, exchange), theme::KEY)];
+    entries.extend(raw(request.method(), &request.url, theme::PLAIN));
+    entries.push(Entry::field("Proxy", request.proxy.clone().unwrap_or("none".into())).styled(theme::FAINT));
+    entries.extend(headers(&request.headers));
+    for (place, line) in request.body.iter().flat_map(|body| body_lines(body)).enumerate() {
+        entries.extend(raw(if place == 0 { "Body" } else { "" }, &line, theme::PLAIN));
+    }
+    if let Some(status) = exchange.status {
+        let first_byte = exchange.first_byte_ms.map(|ms| format!("first byte {}", duration(ms)));
+        entries.push(
+            Entry::field("Response", list([format!("HTTP {status}")].into_iter().chain(first_byte)))
+                .styled(theme::STRONG),
+        );
+        entries.extend(headers(&exchange.headers));
+    }
+    entries
+}
+
+/// A line for each field, and for each message or tool: denser than pretty JSON, and as sent.
+fn body_lines(body: &str) -> Vec<String> {
+    let Ok(fields) = serde_json::from_str::<IndexMap<String, &RawValue>>(body) else {
+        return vec![body.into()];
+    };
+    let lines = fields.into_iter().flat_map(|(name, value)| {
+        match serde_json::from_str::<Vec<&RawValue>>(value.get()) {
+            Ok(items) => {
+                [format!("{name}:")].into_iter().chain(items.iter().map(|item| format!("- {item}"))).collect()
+            }
+            Err(_) => vec![format!("{name}: {value}")],
+        }
+    });
+    lines.collect()
+}
+
+fn outcome(exchange: &Exchange) -> Entries {
+    let Some(total) = exchange.total_ms else { return Vec::new() };
+    let mut entries = raw("Text", &exchange.text, theme::PLAIN);
+    entries.extend(
+        exchange.calls.iter().take(MOST_CALLS).enumerate().flat_map(|(place, each)| call(place, each)),
+    );
+    let tokens = exchange
+        .usage
+        .input
+        .map(|input| format!("{input} tokens in, {} out", exchange.usage.output.unwrap_or(0)));
+    let facts = [duration(total), count(exchange.chunks.len(), "chunk")].into_iter().chain(tokens);
+    entries.extend([Entry::field("Ended", list(facts)).styled(theme::FAINT), Entry::blank()]);
+    entries
+}
+
+fn call(place: usize, call: &JoinedCall) -> Entries {
+    let mut entries =
+        vec![Entry::field(format!("Call {}", place + 1), call_title(call)).styled(theme::STRONG)];
+    if call.fragment_ends.len() > 1 {
+        let starts = [0].into_iter().chain(call.fragment_ends.iter().copied());
+        let pieces =
+            starts.zip(&call.fragment_ends).filter_map(|(start, &end)| call.arguments.get(start..end));
+        entries.extend(raw(
+            "  fragments",
+            &pieces.take(MOST_FRAGMENTS).collect::<Vec<_>>().join("┊"),
+            theme::PLAIN,
+        ));
+    }
+    entries.extend(raw("  joined", &call.arguments, theme::PLAIN));
+    if let Some(at) = call.broken_at {
+        let rest = call
+            .arguments
+            .get(at..)
+            .filter(|rest| !rest.is_empty())
+            .unwrap_or("(nothing: the text ends here)");
+        entries.extend(raw(&format!("  at {at}"), &crate::text::excerpt(rest, 200), theme::BAD.bold()));
+    }
+    entries
+}
+
+pub fn server_summary(server: &Server) -> Entries {
+    let mut entries: Entries = server.findings.iter().flat_map(|each| finding(each, None)).collect();
+    if entries.is_empty() {
+        let text = server.status.map_or("Connecting.".into(), |status| {
+            format!("{} It lists its tools: {}.", status.glyph(), server_facts(server))
+        });
+        entries.push(Entry::prose(text, theme::status(server.status)));
+    }
+    entries.push(Entry::field("Target", server.target.clone()));
+    entries
+}
+
+pub fn server(server: &Server) -> Document {
+    let mut entries = server_summary(server);
+    if !server.tools.is_empty() {
+        entries.extend(raw("Tools", &list(server.tools.iter().map(|tool| &tool.name)), theme::PLAIN));
+    }
+    entries.extend([Entry::blank(), Entry::prose("Evidence", theme::KEY)]);
+    entries.extend(
+        server.log.iter().flat_map(|line| raw(&format!("  {:>6} ms", line.ms), &line.text, theme::PLAIN)),
+    );
+    entries.into()
+}
+
+/// What the user agrees to before a suite is added.
+pub fn question(suite: Suite, session: &Session) -> Document {
+    let added: Vec<_> =
+        checks::of_suite(suite).filter(|check| !session.run.checks().any(|id| *id == check.id)).collect();
+    let each = session.plan().repeat * added.iter().map(|check| check.requests).sum::<usize>();
+    let rows = session.run.rows.len();
+    let cost = format!(
+        "This sends up to {} ({each} for each of {}), and more to narrow down a failure.",
+        count(each * rows, "request"),
+        count(rows, "row")
+    );
+    let mut entries = Vec::new();
+    if suite == Suite::Mcp {
+        entries.extend([
+            Entry::prose("These commands will be started and these URLs contacted:", theme::STRONG),
+            Entry::blank(),
+        ]);
+        entries.extend(session.server_targets().into_iter().map(|(name, target)| Entry::field(name, target)));
+        entries.extend([
+            Entry::blank(),
+            Entry::prose(TOOLS_ARE_SENT, theme::STRONG),
+            Entry::prose(cost, theme::PLAIN),
+        ]);
+    } else {
+        entries.extend([Entry::prose(cost, theme::STRONG), Entry::blank()]);
+        entries.extend(added.iter().map(|check| Entry::field(&check.id, check.expected)));
+    }
+    entries.into()
+}
+
+pub fn help() -> Document {
+    let mut entries = Vec::new();
+    for (heading, bindings) in keymap::reference() {
+        entries.push(Entry::prose(heading, theme::STRONG));
+        entries.extend(bindings.into_iter().map(|(keys, help)| Entry {
+            label: Some((format!("  {keys}"), theme::KEY)),
+            ..Entry::prose(help, theme::PLAIN)
+        }));
+        entries.push(Entry::blank());
+    }
+    entries.push(Entry::prose("Cells", theme::STRONG));
+    entries.extend(Status::VARIANTS.iter().map(|&status| {
+        let meaning = match status {
+            Status::Pass => "it worked",
+            Status::Warn => "it worked, with a deviation that breaks some clients",
+            Status::Fail => "tool calling is broken; flaky, if some attempts pass",
+            Status::Inconclusive => "it could not be tested: key, quota, URL, outage or limit",
+            Status::Skipped => "it does not apply to this model",
+        };
+        Entry {
+            label: Some((format!("  {}", status.glyph()), theme::status(Some(status)))),
+            ..Entry::prose(format!("{status}: {meaning}"), theme::PLAIN)
+        }
+    }));
+    entries.extend([Entry::blank(), Entry::prose("Checks", theme::STRONG)]);
+    entries.extend(CHECKS.iter().map(|check| {
+        Entry::field(format!("  {}", check.short), format!("{}: {}", check.id, check.expected))
+    }));
+    entries.extend([
+        Entry::blank(),
+        Entry::prose(RANK_RULE, theme::PLAIN),
+        Entry::prose(BASIC_ONLY, theme::PLAIN),
+    ]);
+    entries.into()
+}

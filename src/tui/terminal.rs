@@ -1,0 +1,62 @@
+//! Takes over the terminal, and gives it back however the dashboard ends.
+
+use std::io::{self, BufWriter, Stdout};
+use std::mem::ManuallyDrop;
+
+use crossterm::clipboard::CopyToClipboard;
+use crossterm::terminal::{
+    EnterAlternateScreen, LeaveAlternateScreen, disable_raw_mode, enable_raw_mode, is_raw_mode_enabled,
+};
+use crossterm::{cursor, execute};
+use ratatui::Terminal;
+use ratatui::backend::CrosstermBackend;
+use ratatui::style::Color;
+
+use super::App;
+
+pub struct Screen {
+    /// Its own `drop` panics when the terminal is gone.
+    terminal: ManuallyDrop<Terminal<CrosstermBackend<BufWriter<Stdout>>>>,
+    has_color: bool,
+}
+
+impl Screen {
+    pub fn take() -> io::Result<Self> {
+        let terminal =
+            Terminal::new(CrosstermBackend::new(BufWriter::with_capacity(64 << 10, io::stdout())))?;
+        let has_color = std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
+        let screen = Self { terminal: ManuallyDrop::new(terminal), has_color };
+        enable_raw_mode()?;
+        execute!(io::stdout(), EnterAlternateScreen)?;
+        Ok(screen)
+    }
+
+    pub fn draw(&mut self, app: &mut App) -> io::Result<()> {
+        self.terminal.draw(|frame| {
+            app.draw(frame);
+            // Left to crossterm, a suppressed colour would reset bold and reverse as well.
+            if !self.has_color {
+                frame.buffer_mut().content.iter_mut().for_each(|cell| _ = cell.set_fg(Color::Reset));
+            }
+        })?;
+        Ok(())
+    }
+
+    /// Asks the terminal to set the clipboard, which also works over SSH.
+    pub fn copy(&mut self, text: &str) -> io::Result<()> {
+        execute!(io::stdout(), CopyToClipboard::to_clipboard_from(text))
+    }
+}
+
+impl Drop for Screen {
+    fn drop(&mut self) {
+        restore();
+    }
+}
+
+pub fn restore() {
+    if is_raw_mode_enabled().unwrap_or(true) {
+        // A terminal that refuses these is gone.
+        let _ = (disable_raw_mode(), execute!(io::stdout(), LeaveAlternateScreen, cursor::Show));
+    }
+}

@@ -1,0 +1,272 @@
+//! Which columns the matrix has at a given width, and what each says of a row.
+
+use ratatui::text::Span;
+
+use crate::checks;
+use crate::model::{Cell, Dialect, Role, Status};
+use crate::report::explanation::cell_text;
+use crate::report::standing::Speed;
+use crate::text::{duration, fit, width};
+use crate::tui::app::{App, Sort};
+use crate::tui::theme;
+
+const CELL: usize = 14;
+const GLYPH_CELL: usize = 4;
+const LONGEST_NAME: usize = 32;
+const BAR: usize = 8;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Column {
+    Rank,
+    Name,
+    Model,
+    Api,
+    Check(usize),
+    Outlook,
+    Figure(Figure),
+    Conclusion,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, strum::Display)]
+pub enum Figure {
+    #[strum(to_string = "1st byte")]
+    FirstByte,
+    #[strum(to_string = "1st token")]
+    FirstToken,
+    Median,
+    Worst,
+    Tokens,
+}
+
+impl Figure {
+    fn of(self, speed: Speed) -> Option<u64> {
+        match self {
+            Self::FirstByte => speed.first_byte_ms.map(u64::from),
+            Self::FirstToken => speed.first_token_ms.map(u64::from),
+            Self::Median => speed.median_ms.map(u64::from),
+            Self::Worst => speed.worst_ms.map(u64::from),
+            Self::Tokens => Some(speed.tokens).filter(|&tokens| tokens > 0),
+        }
+    }
+}
+
+/// Columns with their widths, each followed by a gap.
+pub struct Columns {
+    pub list: Vec<(Column, usize)>,
+    pub gap: usize,
+}
+
+impl Columns {
+    fn spare(&self, room: usize) -> isize {
+        (room + self.gap) as isize
+            - self.list.iter().map(|(_, width)| width + self.gap).sum::<usize>() as isize
+    }
+
+    /// Makes the change if there is room for it.
+    fn try_to(&mut self, room: usize, change: impl FnOnce(&mut Self)) {
+        let mut changed = Self { list: self.list.clone(), gap: self.gap };
+        change(&mut changed);
+        if changed.spare(room) >= 0 {
+            *self = changed;
+        }
+    }
+
+    fn widen(&mut self, wanted: impl Fn(Column) -> bool, to: usize) {
+        self.list
+            .iter_mut()
+            .filter(|(column, _)| wanted(*column))
+            .for_each(|(_, width)| *width = to.max(*width));
+    }
+
+    fn has(&self, wanted: Column) -> bool {
+        self.list.iter().any(|(column, _)| *column == wanted)
+    }
+}
+
+impl App {
+    /// Starts from the least that is readable, and spends the room in order of use.
+    pub(super) fn columns(&self, room: usize) -> Columns {
+        let (run, grid) = (&self.session.run, &self.grid);
+        let longest = |text: &dyn Fn(usize) -> usize| {
+            (0..run.rows.len()).map(text).max().unwrap_or(0).clamp(5, LONGEST_NAME)
+        };
+        let (name, model) =
+            (longest(&|row| width(&run.rows[row].name)), longest(&|row| width(&run.rows[row].model)));
+        let label = longest(&|row| width(&self.label(row)));
+        let rank = (Column::Rank, run.rows.len().to_string().len());
+        let is_check = |column| matches!(column, Column::Check(_));
+
+        let mut columns = Columns { list: vec![(Column::Name, label.min(10)), (Column::Api, 4)], gap: 1 };
+        if grid.shows_ranking {
+            columns.list.insert(0, rank);
+            columns.list.push((Column::Outlook, 11));
+            let figures = [
+                (Figure::FirstByte, 8),
+                (Figure::FirstToken, 9),
+                (Figure::Median, 10),
+                (Figure::Worst, 5),
+                (Figure::Tokens, 6),
+            ];
+            columns.list.extend(figures.map(|(figure, width)| (Column::Figure(figure), width)));
+        } else {
+            columns.list.extend((0..run.checks().count()).map(|column| (Column::Check(column), GLYPH_CELL)));
+            columns.try_to(room, |c| c.widen(is_check, CELL));
+            columns.try_to(room, |c| c.widen(|column| column == Column::Name, label.min(15)));
+            columns.try_to(room, |c| c.list.push((Column::Outlook, 11)));
+        }
+        let grown =
+            columns.list.iter().find(|(column, _)| *column == Column::Name).map_or(0, |(_, width)| *width);
+        columns.widen(
+            |column| column == Column::Name,
+            label.min(grown.saturating_add_signed(columns.spare(room).max(0))),
+        );
+        if !columns.has(Column::Rank) && grid.sort() == Sort::Rank {
+            columns.try_to(room, |c| c.list.insert(0, rank));
+        }
+        columns.try_to(room, |c| c.widen(|column| column == Column::Api, 9));
+        columns.try_to(room, |c| {
+            let place = c.list.iter().position(|(column, _)| *column == Column::Name).unwrap_or(0);
+            c.list.splice(place..=place, [(Column::Name, name), (Column::Model, model)]);
+        });
+        columns.try_to(room, |c| c.gap = 2);
+        columns.try_to(room, |c| c.widen(|column| matches!(column, Column::Figure(_)), 7 + BAR));
+        if let Ok(rest @ 30..) = usize::try_from(columns.spare(room) - columns.gap as isize) {
+            columns.list.push((Column::Conclusion, rest));
+        }
+        columns
+    }
+
+    /// The name, with the model where a neighbour would look the same without it.
+    fn label(&self, place: usize) -> String {
+        let rows = &self.session.run.rows;
+        let row = &rows[place];
+        let mut near = rows[place.saturating_sub(4)..].iter().take(9);
+        if near.any(|other| other.name == row.name && other.model != row.model) {
+            format!("{} {}", row.name, row.model)
+        } else {
+            row.name.clone()
+        }
+    }
+
+    pub(super) fn heading(&self, column: Column, room: usize) -> String {
+        match column {
+            Column::Rank => "#".into(),
+            Column::Name => "Relay".into(),
+            Column::Model => "Model".into(),
+            Column::Api => "API".into(),
+            Column::Check(place) => {
+                let id = self.session.run.checks().nth(place).expect("columns come from the checks");
+                checks::find(id).filter(|_| room < CELL).map_or(id.to_string(), |check| check.short.into())
+            }
+            Column::Outlook => self.grid.client.map_or("MCP tools".into(), |client| client.to_string()),
+            Column::Figure(figure) => figure.to_string(),
+            Column::Conclusion => "Why".into(),
+        }
+    }
+
+    pub(super) fn content(
+        &self,
+        columns: &Columns,
+        column: Column,
+        room: usize,
+        place: usize,
+    ) -> Vec<Span<'static>> {
+        let (row, standing) = (&self.session.run.rows[place], &self.standings.rows[place]);
+        let (text, style) = match column {
+            Column::Rank => (format!("{:>room$}", self.grid.ranks[place].unwrap_or_default()), theme::FAINT),
+            Column::Name if columns.has(Column::Model) => (row.name.clone(), theme::PLAIN),
+            Column::Name => (self.label(place), theme::PLAIN),
+            Column::Model => (row.model.clone(), theme::FAINT),
+            Column::Api if room < 9 => (short_name(row.dialect).into(), theme::FAINT),
+            Column::Api => (row.dialect.to_string(), theme::FAINT),
+            Column::Check(check) => return self.check(&row.cells[check], room),
+            Column::Outlook => match self.grid.client.map(|client| standing.support(client)) {
+                Some(support) => (support.to_string(), theme::support(support)),
+                None => (standing.outlook.to_string(), theme::outlook(standing.outlook)),
+            },
+            Column::Figure(figure) => return self.figure(figure, standing.speed, room),
+            Column::Conclusion => {
+                let worst = row.cells.iter().find(|cell| cell.status() == standing.status);
+                (
+                    worst.and_then(Cell::finding).map(|finding| finding.title.clone()).unwrap_or_default(),
+                    theme::FAINT,
+                )
+            }
+        };
+        vec![Span::styled(fit(&text, room), style)]
+    }
+
+    fn check(&self, cell: &Cell, room: usize) -> Vec<Span<'static>> {
+        let status = cell.status().filter(|_| !cell.is_running() && !cell.attempts.is_empty());
+        let text = match status {
+            Some(_) if room < CELL && cell.attempts.len() > 1 => {
+                format!("{}{}/{}", status.map_or(' ', Status::glyph), cell.passed(), cell.attempts.len())
+            }
+            Some(status) if room < CELL => format!(" {}", status.glyph()),
+            None if room < CELL => format!(" {}", self.spinner()),
+            Some(_) => cell_text(cell),
+            None => format!("{} {}", self.spinner(), progress(cell)),
+        };
+        let text = fit(&text, room);
+        // The figure after the word is set back.
+        let split = text
+            .match_indices(' ')
+            .nth(1)
+            .filter(|_| status.is_some() && room >= CELL)
+            .map_or(text.len(), |(at, _)| at);
+        vec![
+            Span::styled(text[..split].to_owned(), theme::status(status)),
+            Span::styled(text[split..].to_owned(), theme::FAINT),
+        ]
+    }
+
+    fn figure(&self, figure: Figure, speed: Speed, room: usize) -> Vec<Span<'static>> {
+        let Some(value) = figure.of(speed) else {
+            return vec![Span::styled(fit("    –", room), theme::FAINT)];
+        };
+        let text = match figure {
+            Figure::Tokens if value >= 100_000 => format!("{}k", value / 1000),
+            Figure::Tokens => value.to_string(),
+            _ => duration(value as u32),
+        };
+        let largest = self
+            .standings
+            .rows
+            .iter()
+            .filter_map(|standing| figure.of(standing.speed))
+            .max()
+            .unwrap_or(0)
+            .max(1);
+        let length = room.saturating_sub(6).min(BAR);
+        let halves = (value as f64 / largest as f64 * 2.0 * length as f64).ceil() as usize;
+        let bar = if length == 0 {
+            String::new()
+        } else {
+            format!(" {}{}", "━".repeat(halves / 2), "╸".repeat(halves % 2))
+        };
+        vec![Span::raw(fit(&format!("{text:>5}"), 5)), Span::styled(fit(&bar, room - 5), theme::ACCENT)]
+    }
+}
+
+fn short_name(dialect: Dialect) -> &'static str {
+    match dialect {
+        Dialect::Chat => "chat",
+        Dialect::Messages => "msgs",
+        Dialect::Responses => "resp",
+        Dialect::Gemini => "gem",
+    }
+}
+
+fn progress(cell: &Cell) -> String {
+    let running: Vec<_> = cell.attempts.iter().filter(|attempt| attempt.status.is_none()).collect();
+    match running.first().and_then(|attempt| Some((attempt.tests().count(), attempt.exchanges.last()?))) {
+        _ if cell.attempts.len() > 1 => {
+            format!("{} of {}", cell.attempts.len() - running.len(), cell.attempts.len())
+        }
+        None => "queued".into(),
+        Some((_, last)) if last.role == Role::Control => "controls".into(),
+        Some((_, last)) if last.role == Role::Retried => "retrying".into(),
+        Some((turn, last)) if last.chunks.is_empty() => format!("turn {turn}"),
+        Some((turn, last)) => format!("turn {turn} ↓{}", last.chunks.len()),
+    }
+}

@@ -1,0 +1,69 @@
+//! The panel of MCP servers, which are the second connection.
+
+use ratatui::Frame;
+use ratatui::layout::Rect;
+use ratatui::text::{Line, Span};
+use ratatui::widgets::Paragraph;
+
+use super::{headed, rule};
+use crate::report::explanation::server_facts;
+use crate::report::summary::side_at_fault;
+use crate::text::{clip, count, fit, width};
+use crate::tui::app::{App, Cursor};
+use crate::tui::keymap::{Action, key_of};
+use crate::tui::theme;
+
+impl App {
+    pub(super) fn servers_height(&self, most: u16) -> u16 {
+        match self.session.run.servers.len() {
+            0 => u16::from(!self.session.server_targets().is_empty()),
+            servers => (servers + 2).min(most.max(3).into()) as u16,
+        }
+    }
+
+    pub(super) fn draw_servers(&self, frame: &mut Frame, area: Rect) {
+        let run = &self.session.run;
+        if run.servers.is_empty() {
+            let text = format!(
+                "  {} not started; {} shows what would be.",
+                count(self.session.server_targets().len(), "MCP server"),
+                key_of(Action::Mcp)
+            );
+            return frame.render_widget(Line::styled(text, theme::FAINT), area);
+        }
+        let [heading, body] = headed(area);
+        rule(frame, heading, "MCP servers, tested apart from the relays", theme::STRONG, "");
+        let room = usize::from(body.height).saturating_sub(1);
+        let first =
+            if let Cursor::Server(place) = self.grid.cursor { (place + 1).saturating_sub(room) } else { 0 };
+        let name_width = run.servers.iter().map(|server| width(&server.name)).max().unwrap_or(0).min(20);
+        let lines = run.servers.iter().enumerate().skip(first).take(room).map(|(place, server)| {
+            let is_current = self.grid.cursor == Cursor::Server(place);
+            let status = server.status.map_or(format!("{} connecting", self.spinner()), |status| {
+                format!("{} {status}", status.glyph())
+            });
+            Line::from_iter([
+                Span::styled(if is_current { "› " } else { "  " }, theme::KEY),
+                Span::raw(fit(&server.name, name_width + 2)),
+                Span::styled(
+                    fit(&status, 14),
+                    theme::status(server.status).patch(if is_current {
+                        theme::SELECTED
+                    } else {
+                        theme::PLAIN
+                    }),
+                ),
+                Span::styled(
+                    format!(
+                        " {}",
+                        clip(&server_facts(server), usize::from(body.width).saturating_sub(name_width + 19))
+                    ),
+                    theme::FAINT,
+                ),
+            ])
+        });
+        let side = side_at_fault(run).filter(|_| !self.session.is_running());
+        let side = side.map(|(_, sentence)| Line::raw(clip(&format!("  {sentence}"), body.width.into())));
+        frame.render_widget(Paragraph::new(lines.chain(side).collect::<Vec<_>>()), body);
+    }
+}
