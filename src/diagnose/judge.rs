@@ -116,6 +116,10 @@ fn success(capture: &Capture, asked: &Asked, is_stream: bool, judgement: &mut Ju
             super::calls::examine(&mut reply, dialect, is_stream, asked, body.trim_ascii_end().len() - 1);
             let mut observations = std::mem::take(&mut reply.observations);
             observations.extend(framing(capture, asked, is_stream, &reply));
+            if observations.iter().any(|seen| seen.fault == Fault::Utf8Invalid) {
+                // The marks in the arguments are then of our own decoding.
+                observations.retain(|seen| seen.fault != Fault::Utf8SplitCorrupted);
+            }
             lost_connection(capture, &reply, observations)
         }
     };

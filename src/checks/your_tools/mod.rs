@@ -2,6 +2,8 @@
 
 mod edits;
 
+use std::collections::HashSet;
+
 use super::probe::{Answer, Failure, Outcome, Probe, ServerTool, anything};
 use super::{Check, Reach, Suite, weather};
 use crate::diagnose::Class;
@@ -75,76 +77,81 @@ impl Search<'_> {
     }
 
     /// Finds one cause of a refusal, records it, and returns the tools that are still untested.
-    async fn narrow(&mut self, mut tools: Vec<Tool>, failure: Box<Failure>) -> Outcome<Vec<Tool>> {
-        if let Some(named) = named_in(failure.error_text(), &tools)
-            && self.refuses(&tools[named..=named]).await?
-        {
-            return self.convict(tools, named, failure).await;
+    async fn narrow(&mut self, tools: Vec<Tool>, failure: Box<Failure>) -> Outcome<Vec<Tool>> {
+        let named = match named_in(failure.error_text(), &tools) {
+            Some(place) if self.refuses(&tools[place..=place]).await? => Some(place),
+            _ => None,
+        };
+        let place = match named {
+            Some(place) => place,
+            None => self.longest_accepted_prefix(&tools, &failure).await?,
+        };
+        let mut others = tools.clone();
+        let suspect = others.remove(place);
+        let is_last = named.is_none() && place == others.len();
+        let others_pass = others.is_empty() || is_last || !self.refuses(&others).await?;
+        // More tools than the refused prefix were accepted, or one was refused alone: either rules out a cap.
+        let is_certain = named.is_some() || place == 0 || (others_pass && !is_last);
+        if is_certain || self.refuses(&tools[place..=place]).await? {
+            return self.convict(&suspect, if others_pass { Vec::new() } else { others }, failure).await;
         }
-        // The shortest refused prefix ends with the bad tool, or is one past the cap.
-        let (mut fine, mut refused) = (0, tools.len());
-        let stated = stated_cap(&failure, tools.len());
-        while refused - fine > 1 {
-            let guesses = stated.into_iter().flat_map(|cap| [cap, cap + 1]);
-            let middle = guesses
-                .into_iter()
-                .find(|&guess| fine < guess && guess < refused)
-                .unwrap_or(fine.midpoint(refused));
-            *if self.refuses(&tools[..middle]).await? { &mut refused } else { &mut fine } = middle;
-        }
-        if fine == 0 || self.refuses(&tools[fine..=fine]).await? {
-            return self.convict(tools, fine, failure).await;
-        }
-        if refused == tools.len() && !self.refuses(&tools).await? {
+        if is_last && !self.refuses(&tools).await? {
             self.probe.showed("Sent again, all of the tools are accepted.");
             return Err(failure);
         }
         self.probe.showed(format!(
-            "{fine} tools are accepted, {refused} are refused, and the last of them is accepted alone."
+            "{place} tools are accepted, and one more is refused, though it is accepted alone."
         ));
         let more = format!(
-            "At most {fine} of these {} tools are accepted at once; the rest went in batches.",
+            "At most {place} of these {} tools are accepted at once; the rest went in batches.",
             tools.len()
         );
-        if self.cap == usize::MAX {
+        if std::mem::replace(&mut self.cap, place) == usize::MAX {
             self.probe.record(self.probe.rename(failure, Fault::ToolCountCapped, &more).finding);
         }
-        self.cap = fine;
-        Ok(tools.split_off(fine))
+        Ok(tools[place..].to_vec())
+    }
+
+    /// The tool after this prefix is a bad one, or is one past a cap.
+    async fn longest_accepted_prefix(&mut self, tools: &[Tool], failure: &Failure) -> Outcome<usize> {
+        let (mut fine, mut refused) = (0, tools.len());
+        let stated = stated_cap(failure, tools.len());
+        while refused - fine > 1 {
+            let mut guesses = stated.into_iter().flat_map(|cap| [cap, cap + 1]);
+            let middle =
+                guesses.find(|&guess| fine < guess && guess < refused).unwrap_or(fine.midpoint(refused));
+            *if self.refuses(&tools[..middle]).await? { &mut refused } else { &mut fine } = middle;
+        }
+        Ok(fine)
     }
 
     async fn convict(
         &mut self,
-        mut tools: Vec<Tool>,
-        place: usize,
+        tool: &Tool,
+        mut untested: Vec<Tool>,
         failure: Box<Failure>,
     ) -> Outcome<Vec<Tool>> {
         if self.accepted.is_empty() && self.refuses(&weather::tools()).await? {
             self.probe.showed("Plain tools are refused too.");
             return Err(failure);
         }
-        let tool = tools.remove(place);
-        let cure = self.find_cure(&tool, failure.error_text()).await?;
+        let cure = self.find_cure(tool, failure.error_text()).await?;
         let mut more = format!("{} is refused.", tool.name);
         match &cure {
             Some(edit) => {
-                self.probe.showed(format!("{} is refused alone, and accepted if you {edit}.", tool.name));
+                self.probe
+                    .showed(format!("The refusal follows {}, which is accepted if you {edit}.", tool.name));
                 more += &format!(" To mend it, {edit}.");
-                let alike: Vec<_> = tools
-                    .extract_if(.., |other| {
-                        Edit::for_tool(other).contains(edit) && !self.accepted.contains(other)
-                    })
-                    .collect();
+                let is_alike =
+                    |other: &mut Tool| Edit::for_tool(other).contains(edit) && !self.accepted.contains(other);
+                let alike: Vec<_> = untested.extract_if(.., is_alike).map(|other| other.name).collect();
                 if !alike.is_empty() {
-                    more += &format!(
-                        " The same may go for {}.",
-                        list(alike.iter().take(10).map(|tool| &tool.name))
-                    );
+                    more += &format!(" The same may go for {}.", list(alike.iter().take(10)));
                 }
             }
-            None => {
-                self.probe.showed(format!("{} is refused alone, and no one change to it helps.", tool.name))
-            }
+            None => self
+                .probe
+                .showed(format!("The refusal follows {}, and no change to its schema helps.", tool.name)),
         }
         // What no provider takes is the MCP server's to mend.
         let is_invalid = cure.as_ref().is_some_and(Edit::mends_invalid_tool)
@@ -152,24 +159,30 @@ impl Search<'_> {
         let failure = self.probe.rename(failure, Fault::YourToolRefused, &more);
         self.probe.record(failure.finding.blaming(if is_invalid { Blame::Config } else { Blame::Gateway }));
         self.culprits += 1;
-        Ok(tools)
+        Ok(untested)
     }
 
     /// Bisects the edits that might help, the likeliest first. An edit is named only once seen to help.
     async fn find_cure(&mut self, tool: &Tool, error: &str) -> Outcome<Option<Edit>> {
-        let harmless: std::collections::HashSet<_> = self.accepted.iter().flat_map(Edit::for_tool).collect();
+        let harmless: HashSet<_> = self.accepted.iter().flat_map(Edit::for_tool).collect();
+        let likelihood = |edit: &Edit| (!edit.is_named_in(error), harmless.contains(edit));
         let mut edits = Edit::for_tool(tool);
-        edits.sort_by_key(|edit| {
-            (!edit.is_named_in(error), harmless.contains(edit), !edit.mends_invalid_tool())
-        });
+        edits.sort_by_key(likelihood);
         // The first `useless` edits together do not help; the first `enough` do.
-        let (mut useless, mut enough) = (0, edits.len() + 1);
-        while enough - useless > 1 {
-            let middle = useless.midpoint(enough).min(2 * useless + 1);
-            let edited = edits[..middle].iter().fold(tool.clone(), |tool, edit| edit.apply(tool));
-            *if self.refuses(&[edited]).await? { &mut useless } else { &mut enough } = middle;
+        let (mut useless, mut searched) = (0, 0);
+        for group in edits.chunk_by(|a, b| likelihood(a) == likelihood(b)) {
+            searched += group.len();
+            let mut enough = searched + 1;
+            while enough - useless > 1 {
+                let middle = useless.midpoint(enough);
+                let edited = edits[..middle].iter().fold(tool.clone(), |tool, edit| edit.apply(tool));
+                *if self.refuses(&[edited]).await? { &mut useless } else { &mut enough } = middle;
+            }
+            if useless < searched {
+                break;
+            }
         }
-        Ok(edits.into_iter().nth(useless))
+        Ok(edits.get(useless).cloned())
     }
 }
 

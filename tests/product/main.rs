@@ -1,0 +1,20 @@
+//! The product from outside, in one binary so that it links once. Everything talks to loopback only.
+
+mod command_line;
+mod config;
+mod dashboard;
+mod errors;
+mod hostile;
+mod import;
+mod inspect;
+mod mcp;
+mod network;
+mod properties;
+mod ranking;
+mod saved_runs;
+mod secrets;
+mod support;
+#[cfg(unix)]
+mod terminal;
+mod untrusted_text;
+mod verdicts;

@@ -1,0 +1,64 @@
+mod home;
+mod mock;
+
+use std::path::Path;
+use std::time::Duration;
+
+use relaygrid::checks::{CHECKS, Suite};
+use relaygrid::config::Config;
+use relaygrid::demo::{Demo, Pace};
+use relaygrid::engine::{Plan, Session};
+use relaygrid::model::{Cell, Dialect, Run, Status};
+
+pub use home::Home;
+pub use mock::{BEIJING, Mock, chunk, head, reply, streamed_call};
+
+pub const CORE: &[&str] = &["round-trip", "fragments", "parallel"];
+
+pub fn demo() -> Demo {
+    Demo::start(0, Pace::Fixed(Duration::ZERO)).unwrap()
+}
+
+/// One row for each of the demo's relays in these dialects.
+pub fn rows(demo: &Demo, relays: &[&str], dialects: &[Dialect]) -> String {
+    relays.iter().map(|relay| demo.provider(relay, relay, dialects)).collect()
+}
+
+pub fn provider(name: &str, url: &str, more: &str) -> String {
+    format!("[[provider]]\nname = {name:?}\nbase_url = {url:?}\nmodel = \"m\"\n{more}\n")
+}
+
+pub fn parse(config: &str) -> Config {
+    Config::parse(config, Path::new("test.toml"), &|_| None).unwrap()
+}
+
+pub fn up_to(suite: Suite) -> Vec<&'static str> {
+    CHECKS.iter().filter(|check| check.suite <= suite).map(|check| check.id.as_str()).collect()
+}
+
+pub fn session(config: &str, checks: &[&str], repeat: usize) -> Session {
+    let checks = CHECKS.iter().copied().filter(|check| checks.contains(&check.id.as_str())).collect();
+    Session::new(parse(config), Plan { checks, repeat }, false)
+}
+
+pub async fn finish(session: &mut Session) {
+    while session.is_running() {
+        session.next().await;
+    }
+}
+
+pub async fn run_repeated(config: &str, checks: &[&str], repeat: usize) -> Run {
+    let mut session = session(config, checks, repeat);
+    session.start();
+    finish(&mut session).await;
+    session.run
+}
+
+pub async fn run(config: &str, checks: &[&str]) -> Run {
+    run_repeated(config, checks, 1).await
+}
+
+/// The status and the deciding code.
+pub fn verdict(cell: &Cell) -> (Status, &str) {
+    (cell.status().unwrap(), cell.finding().map_or("", |finding| finding.code.as_str()))
+}

@@ -1,0 +1,120 @@
+//! The real binary in a real pseudo-terminal.
+
+use std::io::{Read, Write};
+use std::sync::mpsc;
+use std::time::Duration;
+
+use portable_pty::{Child, CommandBuilder, MasterPty, PtySize, native_pty_system};
+
+use crate::support::*;
+
+struct Terminal {
+    master: Box<dyn MasterPty>,
+    child: Box<dyn Child>,
+    keys: Box<dyn Write>,
+    output: mpsc::Receiver<Vec<u8>>,
+    parser: vt100::Parser,
+    raw: Vec<u8>,
+}
+
+impl Terminal {
+    fn open(home: &Home, arguments: &str) -> Self {
+        let pair = native_pty_system().openpty(PtySize::default()).unwrap();
+        let mut command = CommandBuilder::new(Home::BINARY);
+        command.args(arguments.split(' '));
+        command.env_clear();
+        command.cwd(home.path(""));
+        home.environment().into_iter().for_each(|(name, value)| command.env(name, value));
+        let child = pair.slave.spawn_command(command).unwrap();
+        let (mut reader, (sender, output)) = (pair.master.try_clone_reader().unwrap(), mpsc::channel());
+        std::thread::spawn(move || {
+            let mut buffer = [0; 4096];
+            while let Ok(read @ 1..) = reader.read(&mut buffer) {
+                let _ = sender.send(buffer[..read].to_vec());
+            }
+        });
+        let keys = pair.master.take_writer().unwrap();
+        Self {
+            master: pair.master,
+            child,
+            keys,
+            output,
+            parser: vt100::Parser::new(24, 80, 0),
+            raw: Vec::new(),
+        }
+    }
+
+    fn press(&mut self, keys: &str, awaited: &str) {
+        self.keys.write_all(keys.as_bytes()).unwrap();
+        while !self.parser.screen().contents().contains(awaited) {
+            let Ok(bytes) = self.output.recv_timeout(Duration::from_secs(30)) else {
+                panic!("no {awaited:?} in\n{}", self.parser.screen().contents());
+            };
+            self.parser.process(&bytes);
+            self.raw.extend(bytes);
+        }
+    }
+
+    fn assert_restored(&mut self, code: u32) {
+        assert_eq!(self.child.wait().unwrap().exit_code(), code);
+        assert!(!self.parser.screen().alternate_screen() && !self.parser.screen().hide_cursor());
+        assert!(format!("{:?}", self.master.get_termios().unwrap().local_flags).contains("ICANON"));
+    }
+}
+
+#[test]
+fn a_whole_visit_from_matrix_to_export_and_out() {
+    let home = Home::new();
+    let mut terminal = Terminal::open(&home, "demo --delay 0 --provider merges-calls");
+    terminal.press("", "1 row · 4 requests");
+    terminal.press("ll\r", "▶");
+    terminal.press("b", "Wrote relaygrid-bug-");
+    terminal.press("\x1b", "MCP tools will not work here");
+    terminal.press("r", "1 row · 5 requests");
+    for (rows, cols) in [(1, 1), (24, 80)] {
+        terminal.master.resize(PtySize { rows, cols, ..PtySize::default() }).unwrap();
+    }
+    terminal.press("ee", "Wrote relaygrid-2");
+    terminal.press("q", "Saved as");
+    terminal.assert_restored(0);
+    assert!(terminal.parser.screen().contents().contains("✗ fail"));
+    assert!(terminal.raw.windows(7).any(|bytes| bytes == b"\x1b]52;c;"));
+
+    let files =
+        home.path("").read_dir().unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap());
+    let written: Vec<_> = files.filter(|name| name.ends_with(".md")).map(|name| home.read(&name)).collect();
+    assert_eq!((written.len(), written.iter().filter(|text| text.contains("curl -sS")).count()), (3, 1));
+    assert_eq!(home.saved_runs().len(), 1);
+}
+
+#[test]
+fn signals_restore_the_terminal_and_save_the_run() {
+    for signal in ["TERM", "HUP"] {
+        let home = Home::new();
+        let mut terminal = Terminal::open(&home, "demo --delay 60000 --provider merges-calls");
+        terminal.press("", "turn 1");
+        home.command("sh")
+            .args(["-c", &format!("kill -{signal} {}", terminal.child.process_id().unwrap())])
+            .output()
+            .unwrap();
+        terminal.press("", "Saved as");
+        terminal.assert_restored(130);
+    }
+}
+
+#[test]
+fn with_no_color_the_selection_still_shows_and_a_failed_save_is_told() {
+    let mut home = Home::new();
+    home.variables.push(("NO_COLOR", "1".into()));
+    [".local", "Library"].iter().for_each(|name| home.write(name, "a file where a directory should be"));
+    let mut terminal = Terminal::open(&home, "demo --delay 0 --provider merges-calls");
+    terminal.press("", "the run was not saved");
+    terminal.press("", "✗ fail");
+    let screen = terminal.parser.screen();
+    let cells: Vec<_> =
+        (0..24).flat_map(|row| (0..80).filter_map(move |column| screen.cell(row, column))).collect();
+    assert!(cells.iter().all(|cell| cell.fgcolor() == vt100::Color::Default));
+    assert!(cells.iter().any(|cell| cell.inverse() && cell.contents() == "✓"));
+    terminal.press("\x03", "1 row (1 fail)");
+    assert_eq!(terminal.child.wait().unwrap().exit_code(), 130);
+}

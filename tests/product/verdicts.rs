@@ -1,0 +1,153 @@
+//! Every simulated relay, in every dialect where it applies, gets the verdict that its entry states.
+
+use relaygrid::checks::{self, Suite};
+use relaygrid::demo::relays;
+use relaygrid::model::Dialect::{Chat, Gemini, Messages, Responses};
+use relaygrid::model::{Client, Role, Status, Support};
+use relaygrid::report::standing::Standings;
+
+use crate::support::*;
+
+#[tokio::test(flavor = "multi_thread")]
+async fn each_fault_gets_its_status_code_and_blame() {
+    let (demo, mut wrong) = (demo(), Vec::new());
+    let server = format!("[[mcp_server]]\nname = \"notes\"\nurl = {:?}\n", demo.url("mcp"));
+    for (relay, symptom) in relays().filter_map(|relay| Some((relay, relay.symptom.as_ref()?))) {
+        for row in run(&(rows(&demo, &[relay.name], relay.dialects) + &server), &[symptom.check]).await.rows {
+            let found =
+                row.cells[0].finding().map(|finding| (finding.status, finding.code.as_str(), finding.blame));
+            if found != Some((symptom.status, symptom.code, symptom.blame)) {
+                wrong.push(format!("{} in {}: {found:?}", relay.name, row.dialect));
+            }
+        }
+    }
+    assert!(wrong.is_empty(), "{wrong:#?}");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn sound_relays_pass_every_check() {
+    let demo = demo();
+    let sound = relays().filter(|relay| relay.symptom.is_none());
+    let config: String = sound.map(|relay| rows(&demo, &[relay.name], relay.dialects)).collect();
+    let server = format!("[[mcp_server]]\nname = \"notes\"\nurl = {:?}\n", demo.url("mcp"));
+    let run = run(&(config + &server), &up_to(Suite::Mcp)).await;
+    let cells = run.rows.iter().flat_map(|row| row.cells.iter().map(move |cell| (row, cell)));
+    let unpassed: Vec<_> = cells
+        .filter(|(_, cell)| cell.status() != Some(Status::Pass))
+        .map(|(row, cell)| format!("{} {} {} {}", row.name, row.dialect, cell.check, verdict(cell).1))
+        .collect();
+    assert_eq!(unpassed, ["tools-or-reasoning chat reasoning no-reasoning"]);
+}
+
+#[test]
+fn every_check_has_a_fault_that_it_catches() {
+    for check in checks::CHECKS {
+        let catches = |relay: &relaygrid::demo::Relay| {
+            relay.symptom.as_ref().is_some_and(|symptom| symptom.check == check.id.as_str())
+        };
+        assert!(relays().any(catches), "{}", check.id);
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_sound_row_costs_five_requests_and_at_most_25_on_the_full_suite() {
+    for dialect in [Chat, Messages, Responses, Gemini] {
+        let demo = demo();
+        let config = rows(&demo, &["sound"], &[dialect]);
+        run(&config, CORE).await;
+        assert_eq!(demo.requests(), 5);
+        let full = run(&config, &up_to(Suite::Full)).await;
+        assert_eq!(demo.requests() - 5, full.requests());
+        assert!(full.requests() <= 25, "{dialect}: {}", full.requests());
+        for cell in full.cells() {
+            assert!(
+                cell.attempts[0].exchanges.len() <= checks::find(&cell.check).unwrap().requests,
+                "{}",
+                cell.check
+            );
+        }
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn baseline_requests_are_plain_bounded_and_never_the_same() {
+    let demo = demo();
+    let run = run(&rows(&demo, &["sound"], &[Chat, Messages, Responses, Gemini]), CORE).await;
+    let requests = run.cells().flat_map(|cell| &cell.attempts[0].exchanges).map(|exchange| &exchange.request);
+    let mut bodies = std::collections::HashSet::new();
+    for request in requests {
+        let body = request.body.as_deref().unwrap();
+        assert!(
+            body.contains("okens\":4096") && !body.contains("temperature") && !body.contains("tool_choice"),
+            "{body}"
+        );
+        assert!(
+            request
+                .headers
+                .iter()
+                .any(|(name, value)| name == "user-agent" && value.starts_with("relaygrid/"))
+        );
+        assert!(bodies.insert(body));
+    }
+    assert_eq!(bodies.len(), 20);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn an_adaptation_is_remembered_for_the_row_and_noted() {
+    let demo = demo();
+    let config = rows(&demo, &["new-limit-name"], &[Chat]) + "concurrency = 1\n";
+    let run = run(&config, &["round-trip"]).await;
+    let attempt = &run.rows[0].cells[0].attempts[0];
+    assert_eq!(
+        attempt.exchanges.iter().map(|exchange| exchange.role).collect::<Vec<_>>(),
+        [Role::Retried, Role::Test, Role::Test]
+    );
+    assert_eq!(attempt.findings[0].message, "It works with max_completion_tokens in place of max_tokens.");
+    assert_eq!(attempt.status, Some(Status::Pass));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_failure_points_at_its_chunk_and_byte() {
+    let demo = demo();
+    let run = run(&rows(&demo, &["sound", "merges-calls"], &[Chat]), CORE).await;
+    let attempt = &run.rows[1].cells[2].attempts[0];
+    let (_, exchange, chunk) = attempt.deciding_exchange().unwrap();
+    assert!(exchange.chunks[chunk.unwrap()].text.contains(r#""index":0,"id":"call_"#));
+    assert_eq!(exchange.calls[0].broken_at, Some(19));
+    assert!(attempt.findings[0].message.contains(r#"{"city": "Beijing"}{"city": "Shanghai"}"#));
+    assert!(attempt.findings[0].message.contains("Extra data: line 1 column 20 (char 19)"));
+    assert!(Standings::of(&run).hint(&run, 1, 2).unwrap().contains("through sound"));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn schema_names_the_keywords() {
+    let demo = demo();
+    let run =
+        run(&rows(&demo, &["refuses-refs", "strips-defs", "eats-pattern"], &[Messages]), &["schema"]).await;
+    let messages: Vec<_> = run.cells().map(|cell| &cell.finding().unwrap().message).collect();
+    assert!(messages[0].starts_with("Refused: $ref with $defs. HTTP 400"), "{}", messages[0]);
+    assert!(messages[1].contains("behind $ref with $defs:"), "{}", messages[1]);
+    assert!(messages[2].contains("behind a property named pattern:"), "{}", messages[2]);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn clients_get_only_what_was_measured() {
+    use Support::{Breaks, NotTested, Works};
+
+    let demo = demo();
+    let relays = ["sound", "no-message-stop", "no-block-stop", "no-cache-markers", "empty-wallet"];
+    let run = run(&rows(&demo, &relays, &[Messages]), &[CORE, &["client-shape"]].concat()).await;
+    let clients = [Client::ClaudeCode, Client::AnthropicSdk, Client::VercelSdk, Client::Codex];
+    let verdicts: Vec<_> =
+        Standings::of(&run).rows.iter().map(|row| clients.map(|client| row.support(client))).collect();
+    assert_eq!(
+        verdicts,
+        [
+            [Works, Works, Works, NotTested],
+            [Works, Breaks, Works, NotTested],
+            [Breaks, Works, Breaks, NotTested],
+            [Breaks, Works, Works, NotTested],
+            [NotTested; 4],
+        ]
+    );
+}
