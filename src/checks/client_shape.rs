@@ -7,8 +7,9 @@ use serde_json::Value;
 use super::probe::{Failure, Outcome, Probe, anything};
 use super::trip::{Desk, continued};
 use super::{Check, Reach, Suite, weather};
+use crate::diagnose::Class;
 use crate::dialect::NAMESPACE;
-use crate::model::{CheckId, Conversation, Fault, Feature, Observation, Reply, Tool};
+use crate::model::{Blame, CheckId, Conversation, Fault, Feature, Observation, Reply, Tool};
 use crate::text::list;
 
 pub static CHECK: Check = Check {
@@ -37,8 +38,8 @@ async fn shaped_trip(probe: &Probe<'_>) -> Outcome<()> {
         tool.schema["$schema"] = "http://json-schema.org/draft-07/schema#".into();
     }
     tool.schema["additionalProperties"] = false.into();
-    let mut asked =
-        Conversation::new(weather::question(&name), vec![tool]).with(|c| c.features = agent.features.into());
+    let mut asked = Conversation::new(weather::question(&name), vec![tool])
+        .with(|c| (c.features, c.as_agent) = (agent.features.into(), true));
 
     let calls = loop {
         let failure = match probe.ask("the call, as the agent asks", &asked, &weather::calls_with_city).await
@@ -104,7 +105,8 @@ async fn name_refused_features(
     } else {
         format!("It is accepted without {}.", cures.join(", or without "))
     };
-    probe.rename(failure, Fault::ClientShapeRefused, &more)
+    let blame = if failure.class() == Some(Class::Thinking) { Blame::Model } else { Blame::Gateway };
+    probe.rename(failure, Fault::ClientShapeRefused, &more).blaming(blame)
 }
 
 async fn custom_tool(probe: &Probe<'_>) -> Outcome<()> {
@@ -118,8 +120,8 @@ async fn custom_tool(probe: &Probe<'_>) -> Outcome<()> {
     let asked = Conversation::new("Call the write_note tool with the text: Beijing is sunny.", vec![tool]);
     let answer = match probe.open("a custom tool", &asked, &is_custom_call).await {
         Ok(answer) => answer,
-        Err(failure) if failure.finding.is(Fault::NoCall) => {
-            probe.showed("The model did not call the custom tool, so its round trip went untested.");
+        Err(failure) if failure.finding.is(Fault::NoCall) || failure.error_text().contains("this model") => {
+            probe.showed("The model does not use the custom tool, so its round trip went untested.");
             return Ok(());
         }
         Err(failure)

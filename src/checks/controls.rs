@@ -75,9 +75,9 @@ impl Probe<'_> {
             let padded =
                 asked.with(|c| c.tools.iter_mut().take(1).for_each(|tool| tool.description += &padding()));
             match self.reaches_model("tool description", &failure.answer.reply, &padded).await {
-                Some(true) => return failure.blaming(Blame::Model),
+                Some(true) if !failure.is_silence() => return failure.blaming(Blame::Model),
                 Some(false) => return self.rename(failure, Fault::ToolsDropped, ""),
-                None => {}
+                _ => {}
             }
         } else if is(Fault::ToolNameNotRestored) {
             return self.investigate_name(asked, expect, failure).await;

@@ -74,6 +74,11 @@ impl Failure {
         self.finding.status == Status::Fail && self.finding.blame == Blame::Unknown
     }
 
+    /// An empty reply may have been emptied on its way, so it is never held against the model.
+    pub fn is_silence(&self) -> bool {
+        self.answer.reply.text.trim().is_empty() && self.answer.reply.calls.is_empty()
+    }
+
     pub fn convicts_gateway(&self) -> bool {
         self.finding.status == Status::Fail && self.finding.blame == Blame::Gateway
     }

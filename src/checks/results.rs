@@ -27,7 +27,11 @@ async fn run(probe: &Probe<'_>) -> Outcome<()> {
         second.parts[0] = format!("The station is offline. Report code: {}", desk.code(&second.call));
         second.is_error = true;
     }
-    results.reverse();
+    // Without ids, order is all that pairs a result with its call.
+    let has_ids = calls.reply.calls.iter().all(|call| call.id.as_ref().is_some_and(|id| !id.is_empty()));
+    if has_ids {
+        results.reverse();
+    }
     let reference = fresh_code();
     let beside = format!(
         "Do not call the tool again. Give each city's report code, and my booking reference, {reference}."
@@ -38,7 +42,9 @@ async fn run(probe: &Probe<'_>) -> Outcome<()> {
 
     let codes: Vec<_> =
         calls.reply.calls.iter().filter_map(|call| Some((City::of(call)?, desk.code(call)))).collect();
-    probe.settle(check_pairing(probe, &sent, &answer, &codes).await);
+    if has_ids {
+        probe.settle(check_pairing(probe, &sent, &answer, &codes).await);
+    }
     if conversation.turns.len() == sent.turns.len() && !holds_code(&answer.reply.text, &reference) {
         check_text_beside(probe, &sent, &answer).await;
     }

@@ -206,8 +206,10 @@ impl Probe<'_> {
         );
         match (arrives, repeats) {
             (Some(false), _) => self.rename(failure, Fault::ToolHistoryDropped, ""),
-            (Some(true), _) | (None, Some(false)) => self.rename(failure, Fault::ResultIgnored, ""),
-            (None, _) => failure,
+            (Some(true), _) | (None, Some(false)) if !failure.is_silence() => {
+                self.rename(failure, Fault::ResultIgnored, "")
+            }
+            _ => failure,
         }
     }
 }

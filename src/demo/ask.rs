@@ -81,7 +81,13 @@ fn parts(content: &Value) -> Vec<String> {
 
 fn declared(tool: &Value, schema: &Value, namespace: Option<String>) -> Declared {
     let (name, description) = (string(&tool["name"]), string(&tool["description"]));
-    Declared { name, description, schema: schema.clone(), namespace, custom: tool["type"] == "custom" }
+    Declared {
+        name,
+        description,
+        schema: schema.clone(),
+        namespace,
+        custom: tool["type"] == "custom" && schema.is_null(),
+    }
 }
 
 impl Ask {
@@ -268,6 +274,9 @@ impl Ask {
                 Item::Signature => is_signed = true,
                 Item::Call { id } if id.contains(REASONED) && !is_signed => {
                     return refuse(400, format!("{unsigned}: {id}"));
+                }
+                Item::Call { id } if open.contains(&id) => {
+                    return refuse(400, format!("`tool_use` ids must be unique: {id}"));
                 }
                 Item::Call { id } => open.push(id),
                 Item::Result { id, .. } => match open.iter().position(|call| *call == id) {

@@ -50,8 +50,11 @@ pub fn think(ask: &Ask) -> Say {
     let mut calls: Vec<_> = chosen.into_iter().flat_map(|tool| calls(ask, tool, &request)).collect();
     calls.truncate(if ask.parallel { usize::MAX } else { 1 });
     let heard = results.chain([request.clone()]).collect::<Vec<_>>().join("\n");
-    let text =
-        if calls.is_empty() { format!("Here is what I was told: {}", heard.trim()) } else { String::new() };
+    let text = match heard.trim() {
+        _ if !calls.is_empty() => String::new(),
+        "" => "The tool gave me nothing.".into(),
+        heard => format!("Here is what I was told: {heard}"),
+    };
     Say { thinks: ask.thinking, text, calls, cut: false, fragment: 6, input_tokens: 8 + size(ask) / 4 }
 }
 

@@ -189,7 +189,9 @@ fn responses(ask: &Ask, say: &Say, id: &str) -> (Value, Vec<Value>) {
     let status = finish(say, ["incomplete", "completed", "completed"]);
     let (input, output) = (say.input_tokens, say.output_tokens());
     let started = json!({"id": format!("resp_{id}"), "object": "response", "created_at": 1_798_000_000, "model": ask.body["model"],
-        "status": "in_progress", "error": null, "output": [], "parallel_tool_calls": true, "tool_choice": "auto", "tools": []});
+        "status": "in_progress", "error": null, "output": [], "parallel_tool_calls": true, "tool_choice": "auto", "tools": [],
+        "incomplete_details": null, "instructions": null, "metadata": {}, "temperature": 1, "top_p": 1, "max_output_tokens": null,
+        "previous_response_id": null, "reasoning": null, "text": null, "truncation": null, "usage": null, "user": null});
     let ended = json!({"status": status, "output": items.iter().map(|item| &item.0).collect::<Vec<_>>(),
         "incomplete_details": say.cut.then(|| json!({"reason": "max_output_tokens"})),
         "usage": {"input_tokens": input, "output_tokens": output, "total_tokens": input + output,

@@ -19,6 +19,8 @@ pub struct Conversation {
     pub parallel: Option<bool>,
     pub thinking: bool,
     pub features: Vec<Feature>,
+    /// Keeps the settings that the agent CLI cannot change, even where the row has adapted them.
+    pub as_agent: bool,
 }
 
 impl Conversation {
@@ -26,8 +28,12 @@ impl Conversation {
         Self { prompt: prompt.into(), tools, stream: true, ..Self::default() }.again()
     }
 
-    /// The same conversation, which no cache has seen.
+    /// The same conversation, which no cache has seen. One under way stays as it is, since its
+    /// thinking signatures are bound to all that came before them.
     pub fn again(&self) -> Self {
+        if !self.turns.is_empty() {
+            return self.clone();
+        }
         Self { nonce: std::iter::repeat_with(|| fastrand::digit(10)).take(10).collect(), ..self.clone() }
     }
 
@@ -36,9 +42,9 @@ impl Conversation {
     }
 
     pub fn with(&self, change: impl FnOnce(&mut Self)) -> Self {
-        let mut changed = self.again();
+        let mut changed = self.clone();
         change(&mut changed);
-        changed
+        changed.again()
     }
 
     pub fn opening(&self) -> String {

@@ -106,6 +106,7 @@ pub enum Fault {
     BlockStopMissing,
     BlockTypeMismatch,
     EmptyDeltaStray,
+    EmptyDeltaMismatch,
     InputInStartBlock,
     UsageAbsent,
     UsageZero,

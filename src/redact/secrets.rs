@@ -8,8 +8,10 @@ use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Map, Value};
 use url::Url;
 
-const SECRET_WORDS: [&str; 9] =
-    ["key", "token", "secret", "auth", "cookie", "pass", "pwd", "credential", "sig"];
+const SECRET_WORDS: [&str; 10] =
+    ["key", "keys", "apikey", "auth", "authorization", "cookie", "pass", "pwd", "sig", "signature"];
+/// These mean a secret inside a longer word too, as `key` in `x-portkey-provider` does not.
+const SECRET_STEMS: [&str; 4] = ["token", "secret", "passw", "credential"];
 const PUBLIC_FIELDS: [&str; 7] =
     ["anthropic-beta", "anthropic-version", "api-version", "openai-beta", "user-agent", "x-title", "accept"];
 /// What people type where a local server wants no key. Masking these would shred the evidence.
@@ -130,8 +132,10 @@ pub fn looks_like_token(value: &str) -> bool {
 }
 
 fn has_secret_word(name: &str) -> bool {
-    let name = name.to_lowercase();
-    SECRET_WORDS.iter().any(|word| name.contains(word))
+    let lower = name.to_lowercase();
+    name.contains("Key")
+        || lower.split(|c: char| !c.is_alphanumeric()).any(|word| SECRET_WORDS.contains(&word))
+        || SECRET_STEMS.iter().any(|stem| lower.contains(stem))
 }
 
 fn has_digit(value: &str) -> bool {

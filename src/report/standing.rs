@@ -8,10 +8,10 @@ use strum::VariantArray;
 use crate::checks::{self, Reach, Suite};
 use crate::diagnose::clients::{profile, speaking};
 use crate::model::{Blame, Cell, Client, Code, Finding, Row, Run, Status, Support, median};
+use crate::sse::looks_like_stream;
 use crate::text::list;
 
-pub const RANK_RULE: &str =
-    "Ranked by what breaks, earlier checks first, then steadiness, warnings, median time.";
+pub const RANK_RULE: &str = "Rank: what breaks (round trip first), steadiness, warnings, then median time.";
 pub const BASIC_ONLY: &str =
     "The three rounds test basic tools, not an agent CLI's own request shape; the full suite does.";
 
@@ -23,7 +23,7 @@ pub enum Outlook {
     Pending,
     #[strum(to_string = "will work")]
     Works,
-    #[strum(to_string = "with limits")]
+    #[strum(to_string = "limited")]
     Limited,
     #[strum(to_string = "will not")]
     Broken,
@@ -47,7 +47,6 @@ pub struct Standing {
 #[derive(Clone, Copy, Default, Serialize)]
 pub struct Speed {
     pub first_byte_ms: Option<u32>,
-    /// Of streamed requests only.
     pub first_token_ms: Option<u32>,
     pub median_ms: Option<u32>,
     pub worst_ms: Option<u32>,
@@ -296,14 +295,17 @@ fn speed(row: &Row) -> Speed {
             .flat_map(|attempt| attempt.tests())
             .filter(|exchange| matches!(exchange.status, Some(200..300)))
     };
+    // An unstreamed reply's first byte comes only once the model has finished.
+    let streams = || {
+        timed().filter(|exchange| {
+            exchange.chunks.first().is_some_and(|chunk| looks_like_stream(chunk.text.as_bytes()))
+        })
+    };
     let totals = || timed().filter_map(|exchange| exchange.total_ms);
     Speed {
-        first_byte_ms: median(timed().filter_map(|exchange| exchange.first_byte_ms)),
-        first_token_ms: median(
-            timed()
-                .filter(|exchange| exchange.chunks.len() > 1)
-                .filter_map(|exchange| exchange.first_token_ms),
-        ),
+        first_byte_ms: median(streams().filter_map(|exchange| exchange.first_byte_ms))
+            .or_else(|| median(timed().filter_map(|exchange| exchange.first_byte_ms))),
+        first_token_ms: median(streams().filter_map(|exchange| exchange.first_token_ms)),
         median_ms: median(totals()),
         worst_ms: totals().max(),
         tokens: attempts()

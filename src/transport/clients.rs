@@ -19,8 +19,10 @@ pub struct Route {
     pub proxy: Option<String>,
 }
 
+type Built = Result<Route, Observation>;
+
 pub struct Clients {
-    built: Mutex<HashMap<Recipe, Arc<OnceCell<Result<Route, Observation>>>>>,
+    built: Mutex<HashMap<Recipe, Arc<OnceCell<Built>>>>,
     keep_connections: bool,
 }
 
@@ -38,12 +40,7 @@ impl Clients {
         Self { built: Mutex::default(), keep_connections }
     }
 
-    pub async fn route(
-        &self,
-        url: &Url,
-        proxy: Option<Url>,
-        ca_file: Option<&Path>,
-    ) -> Result<Route, Observation> {
+    pub async fn route(&self, url: &Url, proxy: Option<Url>, ca_file: Option<&Path>) -> Built {
         let needs_tls = [Some(url), proxy.as_ref()].into_iter().flatten().any(|url| url.scheme() == "https");
         let recipe = Recipe { proxy, ca_file: ca_file.map(PathBuf::from), needs_tls };
         let cell = self.built.lock().expect("no holder panics").entry(recipe.clone()).or_default().clone();

@@ -5,6 +5,7 @@ use std::time::Instant;
 use regex::Regex;
 use tui_input::Input;
 
+use super::document::Spot;
 use super::keymap::{Action, Place};
 use super::pager::Pager;
 use super::pages;
@@ -210,7 +211,7 @@ impl App {
 
     /// Brings everything derived up to date. Once a frame, however many events came.
     pub(super) fn refresh(&mut self) {
-        let (run, column) = (&self.session.run, self.grid.column);
+        let (run, column, is_comparison) = (&self.session.run, self.grid.column, self.open.len() == 2);
         for open in self.open.iter_mut().filter(|open| open.is_stale) {
             open.is_stale = false;
             let Some(attempt) = open.attempt(run, column) else { continue };
@@ -219,7 +220,9 @@ impl App {
                 pages::explanation(attempt, &run.rows[open.row].cells[column].check, hint);
             open.evidence.document = pages::evidence(attempt);
             if open.evidence.is_following && attempt.status.is_some() {
-                open.evidence.show(open.evidence.document.offending.unwrap_or_default());
+                // Beside another cell, the chunks are what is compared.
+                let start = Spot { section: usize::from(is_comparison), entry: 0 };
+                open.evidence.show(open.evidence.document.offending.unwrap_or(start));
             }
         }
         if std::mem::take(&mut self.grid.is_stale) {

@@ -9,7 +9,9 @@ use super::{keymap, theme};
 use crate::checks::{self, CHECKS, Suite};
 use crate::engine::Session;
 use crate::model::{Attempt, CheckId, Exchange, Finding, JoinedCall, Server, Status};
-use crate::report::explanation::{TOOLS_ARE_SENT, call_title, exchange_title, fields, server_facts, tag};
+use crate::report::explanation::{
+    TOOLS_ARE_SENT, call_title, exchange_title, fields, server_facts, whose_fault,
+};
 use crate::report::standing::{BASIC_ONLY, RANK_RULE};
 use crate::text::{count, duration, list};
 
@@ -23,22 +25,36 @@ const MOST_CALLS: usize = 64;
 const MOST_FRAGMENTS: usize = 2_000;
 
 pub fn headline(finding: &Finding) -> Entry<'static> {
+    let blame = if finding.status.is_problem() {
+        format!(" ({})", whose_fault(finding.blame))
+    } else {
+        String::new()
+    };
     Entry::prose(
-        format!("{} {} ({})", finding.status.glyph(), finding.title, tag(finding)),
+        format!("{} {}{blame}", finding.status.glyph(), finding.title),
         theme::status(Some(finding.status)),
     )
 }
 
-fn finding(finding: &Finding, check: Option<&CheckId>) -> Entries {
+fn finding(finding: &Finding, check: Option<&CheckId>, controls: &[String]) -> Entries {
     let fields = fields(finding, check).into_iter().map(|(label, text)| Entry::field(label, text));
-    [headline(finding)].into_iter().chain(fields).collect()
+
+    let code = Entry::field("Code", finding.code.to_string()).styled(theme::FAINT);
+    [headline(finding)].into_iter().chain(fields).chain(steps(controls)).chain([code]).collect()
+}
+
+fn steps(controls: &[String]) -> impl Iterator<Item = Entry<'static>> {
+    controls
+        .iter()
+        .enumerate()
+        .map(|(place, step)| Entry::field(format!("Control {}", place + 1), step.clone()))
 }
 
 /// For an attempt that has no problem, or none yet.
 pub fn expectation(check: &CheckId, status: Option<Status>) -> Entry<'static> {
     let expected = checks::find(check).map_or("", |check| check.expected);
     match status {
-        Some(_) => Entry::prose(format!("{} As expected: {expected}", Status::Pass.glyph()), theme::GOOD),
+        Some(_) => Entry::prose(format!("{} {expected}", Status::Pass.glyph()), theme::GOOD),
         None => Entry::prose(format!("Running. Expected: {expected}"), theme::ACCENT),
     }
 }
@@ -46,20 +62,17 @@ pub fn expectation(check: &CheckId, status: Option<Status>) -> Entry<'static> {
 pub fn explanation(attempt: &Attempt, check: &CheckId, hint: Option<String>) -> Document {
     let (mut entries, others) =
         match attempt.findings.split_first().filter(|(first, _)| first.status != Status::Pass) {
-            Some((first, others)) => (finding(first, Some(check)), others),
-            None => (vec![expectation(check, attempt.status)], &attempt.findings[..]),
+            Some((first, others)) => (finding(first, Some(check), &attempt.controls), others),
+            None => (
+                [expectation(check, attempt.status)].into_iter().chain(steps(&attempt.controls)).collect(),
+                &attempt.findings[..],
+            ),
         };
-    entries.extend(
-        attempt
-            .controls
-            .iter()
-            .enumerate()
-            .map(|(place, step)| Entry::field(format!("Control {}", place + 1), step.clone())),
-    );
+
     entries.extend(hint.map(|hint| Entry::field("Elsewhere", hint)));
     for other in others {
         entries.push(Entry::blank());
-        entries.extend(finding(other, None));
+        entries.extend(finding(other, None, &[]));
     }
     entries.into()
 }
@@ -168,7 +181,7 @@ fn call(place: usize, call: &JoinedCall) -> Entries {
 }
 
 pub fn server_summary(server: &Server) -> Entries {
-    let mut entries: Entries = server.findings.iter().flat_map(|each| finding(each, None)).collect();
+    let mut entries: Entries = server.findings.iter().flat_map(|each| finding(each, None, &[])).collect();
     if entries.is_empty() {
         let text = server.status.map_or("Connecting.".into(), |status| {
             format!("{} It lists its tools: {}.", status.glyph(), server_facts(server))

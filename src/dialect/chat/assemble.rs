@@ -139,7 +139,7 @@ impl Chat {
     fn message(&mut self, message: &Json, offset: usize, reply: &mut Reply) {
         for (name, value) in message.iter_object().into_iter().flatten() {
             match (name, value) {
-                (_, Json::Null) | ("tool_calls" | "index", _) => {}
+                (_, Json::Null) | ("tool_calls" | "index" | "annotations", _) => {}
                 ("role", _) => self.has_role |= filled(value).is_some(),
                 ("content", Json::Array(parts)) => {
                     for part in parts {
@@ -318,7 +318,15 @@ fn merge_item(list: &mut Vec<Value>, item: &Json) {
             && last.get("signature").and_then(Value::as_str).is_none_or(str::is_empty)
     });
     match (continued, item.as_object()) {
-        (Some(last), Some(fields)) => fields.iter().for_each(|(name, value)| merge(last, name, value)),
+        (Some(last), Some(fields)) => {
+            // Some gateways repeat the whole text beside the signature.
+            if filled(item.get("signature")).is_some() {
+                last.retain(|name, so_far| {
+                    so_far.as_str().is_none_or(|so_far| item.get(name.as_str()).as_str() != Some(so_far))
+                });
+            }
+            fields.iter().for_each(|(name, value)| merge(last, name, value));
+        }
         _ => list.push(item.into()),
     }
 }

@@ -3,6 +3,17 @@ use serde_json::{Value, json};
 use crate::dialect::{Encoded, SYSTEM_PROMPT, Target};
 use crate::model::{Adaptation, Conversation, Feature, Reply, ToolChoice, ToolResult, Turn};
 
+/// The standard fields, and those that carry reasoning state which a model may demand back.
+const PLAIN_FIELDS: [&str; 7] = [
+    "role",
+    "content",
+    "tool_calls",
+    "reasoning_content",
+    "reasoning_details",
+    "thinking_blocks",
+    "extra_content",
+];
+
 pub fn encode(conversation: &Conversation, target: &Target) -> Encoded {
     let mut messages = Vec::new();
     if conversation.has(Feature::SystemPrompt) {
@@ -59,9 +70,7 @@ fn assistant(reply: &Reply, conversation: &Conversation, target: &Target) -> Val
         message["content"] = "".into();
     }
     if let (true, Some(fields)) = (target.wants(Adaptation::PlainReplay), message.as_object_mut()) {
-        fields.retain(|name, _| {
-            matches!(name.as_str(), "role" | "content" | "tool_calls" | "reasoning_content")
-        });
+        fields.retain(|name, _| PLAIN_FIELDS.contains(&name.as_str()));
     }
     message
 }

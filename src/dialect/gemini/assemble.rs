@@ -18,6 +18,12 @@ const FINISHES: &[(&str, Finish)] = &[
     ("BLOCKLIST", Finish::Refusal),
     ("PROHIBITED_CONTENT", Finish::Refusal),
     ("SPII", Finish::Refusal),
+    ("ESCALATION", Finish::Refusal),
+    ("MODEL_ARMOR", Finish::Refusal),
+    ("PUP_LIMITED_DISABLED", Finish::Refusal),
+    ("CONTINUATION", Finish::Length),
+    ("MALFORMED_RESPONSE", Finish::MalformedCall),
+    ("TOO_MANY_TOOL_CALLS", Finish::MalformedCall),
     ("MALFORMED_FUNCTION_CALL", Finish::MalformedCall),
     ("UNEXPECTED_TOOL_CALL", Finish::MalformedCall),
 ];
@@ -52,8 +58,10 @@ impl Assembler for Gemini {
         for part in items(candidate.get("content").get("parts")) {
             self.part(part, offset, reply);
         }
-        if let Some(reason) = filled(candidate.get("finishReason")) {
-            set_finish(reason, FINISHES, offset, reply);
+        match filled(candidate.get("finishReason")) {
+            Some(reason @ "MISSING_THOUGHT_SIGNATURE") => reply.error = Some((reason.into(), offset)),
+            Some(reason) => set_finish(reason, FINISHES, offset, reply),
+            None => {}
         }
     }
 

@@ -9,8 +9,10 @@ pub fn encode(conversation: &Conversation, target: &Target) -> Encoded {
         match turn {
             Turn::Assistant(reply) => contents.push(json!({"role": "model", "parts": reply.replay})),
             Turn::User { results, text } => {
-                let parts = results.iter().map(result).chain(text.iter().map(|text| json!({"text": text})));
-                contents.push(json!({"role": "user", "parts": parts.collect::<Value>()}));
+                // Newer models refuse text in the same turn as results.
+                let results = (!results.is_empty()).then(|| results.iter().map(result).collect());
+                let turns = results.into_iter().chain(text.iter().map(|text| json!([{"text": text}])));
+                contents.extend(turns.map(|parts: Value| json!({"role": "user", "parts": parts})));
             }
         }
     }
@@ -29,7 +31,8 @@ pub fn encode(conversation: &Conversation, target: &Target) -> Encoded {
         body["systemInstruction"] = json!({"role": "user", "parts": [{"text": SYSTEM_PROMPT}]});
     }
     if !conversation.tools.is_empty() {
-        let older = conversation.has(Feature::OlderSchemaField) || target.wants(Adaptation::OlderSchemaField);
+        let older = conversation.has(Feature::OlderSchemaField)
+            || (target.wants(Adaptation::OlderSchemaField) && !conversation.as_agent);
         let field = if older { "parameters" } else { "parametersJsonSchema" };
         let tools = conversation.tools.iter();
         let declared =

@@ -15,7 +15,10 @@ const FINISHES: &[(&str, Finish)] = &[
     ("max_tokens", Finish::Length),
     ("model_context_window_exceeded", Finish::Length),
     ("refusal", Finish::Refusal),
+    ("schema_enforcement_failed", Finish::MalformedCall),
+    ("server_timeout", Finish::Length),
     ("pause_turn", Finish::Done),
+    ("compaction", Finish::Done),
 ];
 
 #[derive(Default)]
@@ -204,16 +207,21 @@ impl Messages {
             _ => return,
         };
         let piece = string(delta.get(field));
-        let weigh = |fault| if piece.is_empty() { Fault::EmptyDeltaStray } else { fault };
+        let weigh = |fault, when_empty| if piece.is_empty() { when_empty } else { fault };
         let Some(block) = self.block(event) else {
-            return reply.observe(weigh(Fault::BlockNotOpen), offset, || {
+            // The arguments still belong in the evidence.
+            reply
+                .calls
+                .last_mut()
+                .filter(|_| field == "partial_json")
+                .into_iter()
+                .for_each(|call| call.add_fragment(piece, offset));
+            return reply.observe(weigh(Fault::BlockNotOpen, Fault::EmptyDeltaStray), offset, || {
                 format!("A `{kind}` names block {}, which never started.", Value::from(event.get("index")))
             });
         };
-        if !block.open {
-            reply.observe(weigh(Fault::BlockNotOpen), offset, || {
-                format!("A `{kind}` follows its block's stop.")
-            });
+        if !block.open && !piece.is_empty() {
+            reply.observe(Fault::BlockNotOpen, offset, || format!("A `{kind}` follows its block's stop."));
         }
         match (block.kind, field) {
             (Kind::Call(position), "partial_json") => reply.calls[position].add_fragment(piece, offset),
@@ -228,7 +236,7 @@ impl Messages {
             }
             (Kind::Thinking, "signature") if piece.is_empty() => {}
             (Kind::Thinking, "signature") => block.value[field] = piece.into(),
-            _ => reply.observe(weigh(Fault::BlockTypeMismatch), offset, || {
+            _ => reply.observe(weigh(Fault::BlockTypeMismatch, Fault::EmptyDeltaMismatch), offset, || {
                 format!(
                     "A `{kind}` is sent to a block of type {}.",
                     excerpt(&block.value["type"].to_string(), 60)

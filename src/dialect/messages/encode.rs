@@ -28,12 +28,12 @@ pub fn encode(conversation: &Conversation, target: &Target) -> Encoded {
     if let Some(parallel) = conversation.parallel {
         body["tool_choice"] = json!({"type": "auto", "disable_parallel_tool_use": !parallel});
     }
-    let as_agent = conversation.has(Feature::ReasoningSettings);
-    if conversation.thinking || as_agent {
-        if takes_budget(target.model) != (target.wants(Adaptation::OtherThinking) && !as_agent) {
+    let has_settings = conversation.has(Feature::ReasoningSettings);
+    if conversation.thinking || has_settings {
+        if takes_budget(target.model) != (target.wants(Adaptation::OtherThinking) && !conversation.as_agent) {
             body["thinking"] = json!({"type": "enabled", "budget_tokens": SMALLEST_BUDGET});
             body["max_tokens"] = target.limit().max(2 * SMALLEST_BUDGET).into();
-        } else if as_agent {
+        } else if has_settings {
             body["thinking"] = json!({"type": "adaptive", "display": "omitted"});
             body["output_config"] = json!({"effort": "medium"});
         } else {
@@ -49,7 +49,7 @@ pub fn encode(conversation: &Conversation, target: &Target) -> Encoded {
         body["system"] = json!(blocks);
     }
     // The edit is refused without thinking, and the field without its beta flag.
-    if as_agent && conversation.has(Feature::ContextManagement) && conversation.has(Feature::BetaFlags) {
+    if has_settings && conversation.has(Feature::ContextManagement) && conversation.has(Feature::BetaFlags) {
         body["context_management"] = json!({"edits": [{"type": "clear_thinking_20251015", "keep": "all"}]});
     }
     if conversation.has(Feature::Metadata) {
@@ -66,8 +66,9 @@ pub fn encode(conversation: &Conversation, target: &Target) -> Encoded {
 /// Claude models up to 4.5 take a thinking budget, and Claude Code sends them no system-role message.
 fn takes_budget(model: &str) -> bool {
     let model = model.to_lowercase().replace('.', "-");
-    let mut numbers = model.split(|c: char| !c.is_ascii_digit()).filter_map(|n| n.parse::<u8>().ok());
-    model.contains("claude") && numbers.next().is_some_and(|major| (major, numbers.next()) <= (4, Some(5)))
+    let Some((_, name)) = model.split_once("claude") else { return false };
+    let mut numbers = name.split(|c: char| !c.is_ascii_digit()).filter_map(|n| n.parse::<u8>().ok());
+    numbers.next().is_some_and(|major| (major, numbers.next()) <= (4, Some(5)))
 }
 
 fn messages(conversation: &Conversation, target: &Target) -> Vec<Value> {
@@ -120,7 +121,7 @@ mod tests {
         for model in ["claude-sonnet-4-5", "claude-sonnet-4-20250514", "anthropic/claude-3.7-sonnet"] {
             assert!(takes_budget(model), "{model}");
         }
-        for model in ["claude-opus-4-7", "claude-opus-5", "glm-4.5"] {
+        for model in ["claude-opus-4-7", "aws2/claude-opus-5", "glm-4.5"] {
             assert!(!takes_budget(model), "{model}");
         }
     }

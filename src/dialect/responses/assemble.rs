@@ -162,7 +162,7 @@ impl Responses {
         let call = &mut reply.calls[position];
         describe(call, item);
         let finished = item.get(if call.custom { "input" } else { "arguments" });
-        if call.arguments.is_empty() || !(finished.is_string() || finished.is_null()) {
+        if call.custom || call.arguments.is_empty() || !(finished.is_string() || finished.is_null()) {
             (call.arguments, call.fragments) = Default::default();
             return add_arguments(position, finished, offset, reply);
         }

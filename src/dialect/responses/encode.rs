@@ -68,12 +68,11 @@ fn tool(tool: &Tool) -> Value {
 }
 
 fn replayed(item: &Value, target: &Target) -> Value {
+    let drops_status = target.wants(Adaptation::PlainReplay) && item["type"] != "message";
     let mut item = item.clone();
     if let Some(fields) = item.as_object_mut() {
         // Output items carry nulls that the input schema refuses.
-        fields.retain(|name, value| {
-            !(value.is_null() || name == "status" && target.wants(Adaptation::PlainReplay))
-        });
+        fields.retain(|name, value| !(value.is_null() || name == "status" && drops_status));
     }
     item
 }

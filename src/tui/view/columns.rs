@@ -13,6 +13,7 @@ use crate::tui::theme;
 const CELL: usize = 14;
 const GLYPH_CELL: usize = 4;
 const LONGEST_NAME: usize = 32;
+const OUTLOOK: usize = 10;
 const BAR: usize = 8;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -31,7 +32,7 @@ pub enum Column {
 pub enum Figure {
     #[strum(to_string = "1st byte")]
     FirstByte,
-    #[strum(to_string = "1st token")]
+    #[strum(to_string = "1st tok")]
     FirstToken,
     Median,
     Worst,
@@ -99,10 +100,10 @@ impl App {
         let mut columns = Columns { list: vec![(Column::Name, label.min(10)), (Column::Api, 4)], gap: 1 };
         if grid.shows_ranking {
             columns.list.insert(0, rank);
-            columns.list.push((Column::Outlook, 11));
+            columns.list.push((Column::Outlook, OUTLOOK));
             let figures = [
                 (Figure::FirstByte, 8),
-                (Figure::FirstToken, 9),
+                (Figure::FirstToken, 7),
                 (Figure::Median, 10),
                 (Figure::Worst, 5),
                 (Figure::Tokens, 6),
@@ -112,7 +113,7 @@ impl App {
             columns.list.extend((0..run.checks().count()).map(|column| (Column::Check(column), GLYPH_CELL)));
             columns.try_to(room, |c| c.widen(is_check, CELL));
             columns.try_to(room, |c| c.widen(|column| column == Column::Name, label.min(15)));
-            columns.try_to(room, |c| c.list.push((Column::Outlook, 11)));
+            columns.try_to(room, |c| c.list.push((Column::Outlook, OUTLOOK)));
         }
         let grown =
             columns.list.iter().find(|(column, _)| *column == Column::Name).map_or(0, |(_, width)| *width);
@@ -158,7 +159,7 @@ impl App {
                 let id = self.session.run.checks().nth(place).expect("columns come from the checks");
                 checks::find(id).filter(|_| room < CELL).map_or(id.to_string(), |check| check.short.into())
             }
-            Column::Outlook => self.grid.client.map_or("MCP tools".into(), |client| client.to_string()),
+            Column::Outlook => if self.grid.client.is_some() { "Client" } else { "MCP tools" }.into(),
             Column::Figure(figure) => figure.to_string(),
             Column::Conclusion => "Why".into(),
         }
@@ -237,7 +238,7 @@ impl App {
             .max()
             .unwrap_or(0)
             .max(1);
-        let length = room.saturating_sub(6).min(BAR);
+        let length = if room < 10 { 0 } else { BAR.min(room - 6) };
         let halves = (value as f64 / largest as f64 * 2.0 * length as f64).ceil() as usize;
         let bar = if length == 0 {
             String::new()

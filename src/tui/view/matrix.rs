@@ -26,9 +26,10 @@ impl App {
         let servers = self.servers_height(area.height / 3);
         let room = area.height.saturating_sub(banner_height + servers + STRIP.min(area.height / 3));
         let wanted = u16::try_from(self.grid.order.len().max(1) + 1).unwrap_or(u16::MAX);
-        let air = u16::from(room >= wanted.saturating_add(3));
-        let heights = [air, banner_height, air.min(banner_height), wanted.min(room), air, servers]
-            .map(Constraint::Length);
+        let air = u16::from(room >= wanted.saturating_add(4));
+        let heights =
+            [air, banner_height, air.min(banner_height), wanted.min(room), air, servers + air.min(servers)]
+                .map(Constraint::Length);
         let [_, banner_area, _, table, _, servers, strip] =
             Layout::vertical(heights.into_iter().chain([Constraint::Fill(1)])).areas(area);
         banner.draw(frame, banner_area, &[], None);
@@ -42,21 +43,17 @@ impl App {
         let (grid, mut entries) = (&self.grid, Vec::new());
         if let Some(client) = grid.client {
             let profile = profile(client);
-            let next = format!("{} for the next client", key_of(Action::Client));
             match self.standings.best_for(client).map(|row| &self.session.run.rows[row]) {
                 Some(row) => entries.extend([
                     Entry::prose(
-                        format!(
-                            "Best for {}: {} ({}, {})   {next}",
-                            profile.name, row.name, row.model, row.dialect
-                        ),
+                        format!("Best for {}: {} ({}, {})", profile.name, row.name, row.model, row.dialect),
                         theme::GOOD.bold(),
                     ),
                     Entry::prose(client_setting(row, client), theme::STRONG),
                 ]),
                 None => {
                     let text = format!(
-                        "No row has been seen to work for {}, which speaks {}.   {next}",
+                        "No row has been seen to work for {}, which speaks {}.",
                         profile.name,
                         list(&profile.dialects)
                     );

@@ -69,7 +69,7 @@ impl App {
         // The end of a path says more than its start.
         let reversed = |text: &str| text.chars().rev().collect::<String>();
         let source = reversed(&clip(&reversed(&crate::text::visible(&self.source)), room));
-        frame.render_widget(Line::styled(facts, theme::FAINT).right_aligned(), area);
+        frame.render_widget(Line::from(Span::styled(facts, theme::FAINT)).right_aligned(), area);
         frame.render_widget(Span::styled("relaygrid", theme::KEY), area);
         frame.render_widget(Span::raw(source), Rect { x: area.x + 11, width: room as u16, ..area });
     }

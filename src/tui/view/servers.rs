@@ -25,7 +25,7 @@ impl App {
         let run = &self.session.run;
         if run.servers.is_empty() {
             let text = format!(
-                "  {} not started; {} shows what would be.",
+                "  {} not started. Press {} to test the MCP side.",
                 count(self.session.server_targets().len(), "MCP server"),
                 key_of(Action::Mcp)
             );
@@ -33,7 +33,7 @@ impl App {
         }
         let [heading, body] = headed(area);
         rule(frame, heading, "MCP servers, tested apart from the relays", theme::STRONG, "");
-        let room = usize::from(body.height).saturating_sub(1);
+        let room = usize::from(body.height).saturating_sub(1).min(run.servers.len());
         let first =
             if let Cursor::Server(place) = self.grid.cursor { (place + 1).saturating_sub(room) } else { 0 };
         let name_width = run.servers.iter().map(|server| width(&server.name)).max().unwrap_or(0).min(20);
@@ -63,7 +63,12 @@ impl App {
             ])
         });
         let side = side_at_fault(run).filter(|_| !self.session.is_running());
-        let side = side.map(|(_, sentence)| Line::raw(clip(&format!("  {sentence}"), body.width.into())));
+        let side = side.map(|(_, sentence)| {
+            Line::raw(clip(
+                &format!("  {}", sentence.split_inclusive(". ").next().unwrap_or_default()),
+                body.width.into(),
+            ))
+        });
         frame.render_widget(Paragraph::new(lines.chain(side).collect::<Vec<_>>()), body);
     }
 }

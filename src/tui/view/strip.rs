@@ -61,10 +61,12 @@ impl App {
             None => vec![pages::expectation(&cell.check, cell.status())],
         };
         if standing.outlook != Outlook::Pending {
-            entries.push(
-                Entry::field("This relay", standing.conclusion.clone())
-                    .styled(theme::outlook(standing.outlook)),
-            );
+            // The reason is not given twice.
+            let said = cell.finding().and_then(|finding| standing.conclusion.split_once(&finding.title));
+            entries.push(Entry::field(
+                "This relay",
+                said.map_or(&*standing.conclusion, |(verdict, _)| verdict).to_owned(),
+            ));
             let with = |wanted| {
                 list(
                     standing
@@ -82,8 +84,7 @@ impl App {
                 .map(|(support, names)| format!("{support}: {names}"));
             let is_basic = !standing.shape_tested
                 && standing.clients.values().any(|verdict| verdict.0 == Support::Works);
-            let caveat = is_basic
-                .then(|| "basic tools only: the agent's own request shape is in the full suite".into());
+            let caveat = is_basic.then(|| "basic tools only, not the agent's own request shape".into());
             entries.push(Entry::field(Label::Clients, groups.chain(caveat).collect::<Vec<_>>().join("; ")));
         }
 
