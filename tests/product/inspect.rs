@@ -77,6 +77,29 @@ fn chat_streams() {
 }
 
 #[test]
+fn a_chat_turn_is_replayed_with_its_reasoning_state_once() {
+    let block = |thinking: &str, signature: &str| json!({"thinking_blocks": [{"type": "thinking", "thinking": thinking, "signature": signature}]});
+    let signed = json!({"index": 0, "id": "a", "function": {"name": "f", "arguments": ""}, "extra_content": {"google": {"thought_signature": "s"}}});
+    for closing in ["", "Let me see."] {
+        let deltas = [
+            block("Let me ", ""),
+            block("see.", ""),
+            block(closing, "sig"),
+            json!({"reasoning_content": "", "tool_calls": [signed]}),
+        ];
+        let body = deltas.map(|delta| chunk(delta, None)).concat();
+        let turn =
+            relaygrid::dialect::stream(relaygrid::model::Dialect::Chat, body.as_bytes()).replay.remove(0);
+        assert_eq!(turn["thinking_blocks"], block("Let me see.", "sig")["thinking_blocks"]);
+        assert_eq!(
+            (&turn["reasoning_content"], &turn["tool_calls"][0]["extra_content"]),
+            (&json!(""), &signed["extra_content"])
+        );
+        assert_eq!(turn["tool_calls"][0]["function"]["arguments"], "{}");
+    }
+}
+
+#[test]
 fn whole_replies() {
     let message =
         |message: Value| json!({"choices": [{"message": message, "finish_reason": "stop"}]}).to_string();

@@ -3,6 +3,7 @@
 mod command_line;
 mod config;
 mod dashboard;
+mod docs;
 mod errors;
 mod hostile;
 mod import;

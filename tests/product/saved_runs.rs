@@ -11,9 +11,16 @@ const VERSION_1: &str = include_str!("../fixtures/run-v1.json");
 fn a_run_of_format_version_1_opens_whole() {
     let home = Home::new();
     home.write("old.json", VERSION_1);
+    // These are derived by rules and wording that may improve.
+    let stored = |mut run: Value| {
+        for row in run["providers"].as_array_mut().unwrap() {
+            ["conclusion", "rank", "speed"].iter().for_each(|&field| row[field] = Value::Null);
+        }
+        run
+    };
     assert_eq!(
-        home.run("report old.json --format json").json(),
-        serde_json::from_str::<Value>(VERSION_1).unwrap()
+        stored(home.run("report old.json --format json").json()),
+        stored(serde_json::from_str(VERSION_1).unwrap())
     );
     assert!(
         home.run("report old.json --format markdown")

@@ -64,12 +64,16 @@ async fn headers_and_url_credentials_are_secrets_but_placeholders_are_not() {
         reply(stream, 400, "", format!("ollama says {} urlPassword5647382910", seen.head))
     });
     let url = mock.url.replace("//", &format!("//me:{}@", secrets[1])) + &format!("/v1?key={}", secrets[2]);
-    let more =
-        format!("api_key = \"ollama\"\nheaders = {{ x-team = {:?}, x-route = \"anthropic\" }}", secrets[0]);
+    let more = format!(
+        "api_key = \"ollama\"\nheaders = {{ x-team = {:?}, x-portkey-provider = \"anthropic\" }}",
+        secrets[0]
+    );
     let text = everything(&run(&provider("a", &url, &more), CORE).await);
     secrets.iter().for_each(|secret| assert_hidden(secret, &text));
     assert!(
-        text.contains("ollama says") && text.contains("x-route: anthropic") && text.contains("\"$X_TEAM\"")
+        text.contains("ollama says")
+            && text.contains("x-portkey-provider: anthropic")
+            && text.contains("\"$X_TEAM\"")
     );
 }
 

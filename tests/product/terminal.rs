@@ -1,60 +1,10 @@
 //! The real binary in a real pseudo-terminal.
 
-use std::io::{Read, Write};
-use std::sync::mpsc;
-use std::time::Duration;
-
-use portable_pty::{Child, CommandBuilder, MasterPty, PtySize, native_pty_system};
+use portable_pty::PtySize;
 
 use crate::support::*;
 
-struct Terminal {
-    master: Box<dyn MasterPty>,
-    child: Box<dyn Child>,
-    keys: Box<dyn Write>,
-    output: mpsc::Receiver<Vec<u8>>,
-    parser: vt100::Parser,
-    raw: Vec<u8>,
-}
-
 impl Terminal {
-    fn open(home: &Home, arguments: &str) -> Self {
-        let pair = native_pty_system().openpty(PtySize::default()).unwrap();
-        let mut command = CommandBuilder::new(Home::BINARY);
-        command.args(arguments.split(' '));
-        command.env_clear();
-        command.cwd(home.path(""));
-        home.environment().into_iter().for_each(|(name, value)| command.env(name, value));
-        let child = pair.slave.spawn_command(command).unwrap();
-        let (mut reader, (sender, output)) = (pair.master.try_clone_reader().unwrap(), mpsc::channel());
-        std::thread::spawn(move || {
-            let mut buffer = [0; 4096];
-            while let Ok(read @ 1..) = reader.read(&mut buffer) {
-                let _ = sender.send(buffer[..read].to_vec());
-            }
-        });
-        let keys = pair.master.take_writer().unwrap();
-        Self {
-            master: pair.master,
-            child,
-            keys,
-            output,
-            parser: vt100::Parser::new(24, 80, 0),
-            raw: Vec::new(),
-        }
-    }
-
-    fn press(&mut self, keys: &str, awaited: &str) {
-        self.keys.write_all(keys.as_bytes()).unwrap();
-        while !self.parser.screen().contents().contains(awaited) {
-            let Ok(bytes) = self.output.recv_timeout(Duration::from_secs(30)) else {
-                panic!("no {awaited:?} in\n{}", self.parser.screen().contents());
-            };
-            self.parser.process(&bytes);
-            self.raw.extend(bytes);
-        }
-    }
-
     fn assert_restored(&mut self, code: u32) {
         assert_eq!(self.child.wait().unwrap().exit_code(), code);
         assert!(!self.parser.screen().alternate_screen() && !self.parser.screen().hide_cursor());

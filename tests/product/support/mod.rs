@@ -1,5 +1,7 @@
 mod home;
 mod mock;
+#[cfg(unix)]
+mod terminal;
 
 use std::path::Path;
 use std::time::Duration;
@@ -12,6 +14,9 @@ use relaygrid::model::{Cell, Dialect, Run, Status};
 
 pub use home::Home;
 pub use mock::{BEIJING, Mock, chunk, head, reply, streamed_call};
+
+#[cfg(unix)]
+pub use terminal::Terminal;
 
 pub const CORE: &[&str] = &["round-trip", "fragments", "parallel"];
 

@@ -1,0 +1,23 @@
+//! The SSE decoder, the four assemblers, the judgement and the masking, on any bytes.
+
+#![no_main]
+
+use std::sync::LazyLock;
+
+use relaygrid::diagnose::{Asked, judge};
+use relaygrid::model::{Capture, Dialect};
+use relaygrid::redact::{Redactor, StreamMask};
+use relaygrid::{dialect, sse};
+
+static REDACTOR: LazyLock<Redactor> = LazyLock::new(Redactor::default);
+
+libfuzzer_sys::fuzz_target!(|body: &[u8]| {
+    assert_eq!(sse::frames(body).map(|frame| frame.span.len()).sum::<usize>(), body.len());
+    for each in [Dialect::Chat, Dialect::Messages, Dialect::Responses, Dialect::Gemini] {
+        dialect::stream(each, body);
+    }
+    let capture = Capture { body: body.into(), ..Capture::default() };
+    let findings = judge(&capture, &Asked::default()).findings;
+    assert!(findings.iter().all(|finding| finding.offset <= Some(body.len())));
+    StreamMask::default().advance(&REDACTOR, &mut body.to_vec(), 0);
+});
