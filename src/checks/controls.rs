@@ -29,6 +29,9 @@ impl Probe<'_> {
             failure
         } else if is_vague && failure.finding.status == Status::Inconclusive {
             self.investigate_refusal(asked, failure).await
+        } else if failure.class() == Some(Class::Schema) {
+            // Our own tools are valid, so whatever is wrong with them was done on the way.
+            failure.blaming(Blame::Gateway)
         } else if failure.is_undecided() {
             self.investigate_reply(asked, expect, failure).await
         } else {

@@ -50,7 +50,7 @@ impl Problem {
         let start = before.rsplit('\n').next().unwrap_or_default();
         let column = start.chars().count() + 1;
         let whole_line = format!("{start}{}", after.lines().next().unwrap_or_default());
-        if whole_line.contains(['“', '”', '‘', '’', '＝', '，', '［', '\u{3000}', '\u{a0}']) {
+        if whole_line.contains(['“', '”', '‘', '’', '＝', '，', '［', '\u{3000}']) {
             self.message += "; this line has typographic or full-width punctuation, where TOML needs plain \" = , [ and spaces";
         } else if self.message.contains("escape") {
             self.message += "; put a Windows path in single quotes";
@@ -74,10 +74,7 @@ impl From<toml::de::Error> for Problem {
             (message.starts_with("invalid "), message.rsplit_once(", expected"))
         {
             let kind = found.split(['"', '`']).next().unwrap_or_default().trim_end();
-            format!(
-                "{kind}, expected{}",
-                expected.replace("u32", "a whole number").replace("f64", "a number")
-            )
+            format!("{kind}, expected{expected}")
         } else {
             message.into()
         };

@@ -34,9 +34,9 @@ pub struct ProviderTable {
     pub auth: Field<Text>,
     pub headers: Field<Fields>,
     pub extra_body: Option<serde_json::Map<String, serde_json::Value>>,
-    pub max_tokens: Field<u32>,
-    pub concurrency: Field<u32>,
-    pub timeout: Field<f64>,
+    pub max_tokens: Field<Number>,
+    pub concurrency: Field<Number>,
+    pub timeout: Field<Number>,
     pub proxy: Field<Text>,
     pub ca_file: Field<Text>,
     pub allow_http: Option<bool>,
@@ -55,7 +55,7 @@ pub struct ServerTable {
     pub url: Field<Text>,
     #[serde(default)]
     pub headers: Fields,
-    pub timeout: Field<f64>,
+    pub timeout: Field<Number>,
     #[serde(default)]
     pub allow_http: bool,
     pub enabled: Option<bool>,
@@ -77,6 +77,23 @@ impl Deref for Text {
 
     fn deref(&self) -> &str {
         &self.0
+    }
+}
+
+/// A number, in quotes or not.
+#[derive(Clone, Copy, Deserialize)]
+#[serde(try_from = "serde_json::Value")]
+pub struct Number(pub f64);
+
+impl TryFrom<serde_json::Value> for Number {
+    type Error = &'static str;
+
+    fn try_from(value: serde_json::Value) -> Result<Self, Self::Error> {
+        value
+            .as_f64()
+            .or_else(|| value.as_str()?.trim().parse().ok())
+            .map(Self)
+            .ok_or("this must be a number")
     }
 }
 

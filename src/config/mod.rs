@@ -100,7 +100,8 @@ impl Config {
 
     /// `path` names the text in errors, and anchors a relative `ca_file`.
     pub fn parse(text: &str, path: &Path, environment: Environment) -> Result<Self, Error> {
-        let text = text.trim_start_matches('\u{feff}');
+        // Text copied from a web page has no-break spaces.
+        let text = &text.trim_start_matches('\u{feff}').replace('\u{a0}', " ");
         let parsed = toml::from_str(text).map_err(error::Problem::from);
         let folder = path.parent().unwrap_or(Path::new(""));
         parsed

@@ -12,7 +12,7 @@ use toml::Spanned;
 use url::Url;
 
 use super::error::{Problem, unknown};
-use super::file::{Field, Fields, File, ProviderTable, ServerTable, Text};
+use super::file::{Field, Fields, File, Number, ProviderTable, ServerTable, Text};
 use super::{Config, Connection, Environment, McpServer, Provider, Proxy, address};
 use crate::model::{Dialect, Fault, Observation};
 use crate::redact::{Secrets, is_secret_field};
@@ -314,20 +314,19 @@ fn choice<T: FromStr + VariantArray + ToString, S>(
     })
 }
 
-fn positive(own: &Field<u32>, shared: &Field<u32>, default: u32) -> Result<u32, Problem> {
-    match own.as_ref().or(shared.as_ref()) {
-        Some(field) if *field.get_ref() == 0 => Err(Problem::at(field, "this must be at least 1")),
-        field => Ok(field.map_or(default, |field| *field.get_ref())),
+fn positive(own: &Field<Number>, shared: &Field<Number>, default: u32) -> Result<u32, Problem> {
+    let Some(field) = own.as_ref().or(shared.as_ref()) else { return Ok(default) };
+    match *field.get_ref() {
+        Number(number @ 1.0..) if number.fract() == 0.0 => Ok(number as u32),
+        _ => Err(Problem::at(field, "this must be a whole number, at least 1")),
     }
 }
 
-fn seconds(field: Option<&Spanned<f64>>, default: u64) -> Result<Duration, Problem> {
-    match field {
-        None => Ok(Duration::from_secs(default)),
-        Some(field) if *field.get_ref() > 0.0 && *field.get_ref() <= LONGEST_TIMEOUT => {
-            Ok(Duration::from_secs_f64(*field.get_ref()))
-        }
-        Some(field) => {
+fn seconds(field: Option<&Spanned<Number>>, default: u64) -> Result<Duration, Problem> {
+    let Some(field) = field else { return Ok(Duration::from_secs(default)) };
+    match *field.get_ref() {
+        Number(seconds @ 0.001..=LONGEST_TIMEOUT) => Ok(Duration::from_secs_f64(seconds)),
+        _ => {
             Err(Problem::at(field, format!("a timeout is in seconds, above 0 and at most {LONGEST_TIMEOUT}")))
         }
     }

@@ -52,11 +52,12 @@ fn every_form_of_base_url_reaches_the_endpoint() {
 
 #[test]
 fn a_file_as_people_save_it_reads_like_a_clean_one() {
-    let typed = "\u{feff}[[provider]]\r\nname = \" 北京中转 \"\r\nbase_url = \" https://a.example/v1\\n\"\r\n\
+    let typed = "\u{feff}[[provider]]\r\ntimeout\u{a0}= '9'\r\nname = \" 北京中转 \"\r\nbase_url = \" https://a.example/v1\\n\"\r\n\
         model = [\"a \", \"\u{200b}b\"]\r\ndialect = [\" Chat\", \"anthropic\"]\r\napi_key = \"\"\"\r\nBearer sk-1\r\n\"\"\"\r\n";
     let rows = parse(typed).providers;
     let summary: Vec<_> =
         rows.iter().map(|row| format!("{} {} {}", row.name, row.model, row.dialect)).collect();
+    assert_eq!(rows[0].timeout.as_secs(), 9);
     assert_eq!(summary, ["北京中转 a chat", "北京中转 a messages", "北京中转 b chat", "北京中转 b messages"]);
     assert_eq!(
         (rows[0].key.as_ref().unwrap().expose_secret(), rows[0].base.as_str()),
@@ -75,8 +76,9 @@ fn errors_give_the_place_and_a_suggestion() {
         with("dialect = 'mesages'"),
         "p.toml, line 5, column 11: unknown dialect `mesages`; did you mean `messages`?"
     );
-    assert_eq!(with("concurrency = 0"), "p.toml, line 5, column 15: this must be at least 1");
-    assert_eq!(with("timeout = '9'"), "p.toml, line 5, column 11: invalid type: string, expected a number");
+    assert_eq!(with("concurrency = 0"), "p.toml, line 5, column 15: this must be a whole number, at least 1");
+    assert_eq!(with("timeout = 'soon'"), "p.toml, line 5, column 11: this must be a number");
+    assert_eq!(with("enabled = 'no'"), "p.toml, line 5, column 11: invalid type: string, expected a boolean");
     assert!(with("api_key = “x”").contains("typographic"));
     assert!(error("[provider]\nname = 'a'").contains("double brackets"));
     assert!(error("[[providers]]").contains("did you mean `provider`?"));
