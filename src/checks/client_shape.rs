@@ -120,7 +120,7 @@ async fn custom_tool(probe: &Probe<'_>) -> Outcome<()> {
     let asked = Conversation::new("Call the write_note tool with the text: Beijing is sunny.", vec![tool]);
     let answer = match probe.open("a custom tool", &asked, &is_custom_call).await {
         Ok(answer) => answer,
-        Err(failure) if failure.finding.is(Fault::NoCall) || failure.error_text().contains("this model") => {
+        Err(failure) if failure.finding.is(Fault::NoCall) || failure.finding.blame == Blame::Model => {
             probe.showed("The model does not use the custom tool, so its round trip went untested.");
             return Ok(());
         }

@@ -3,11 +3,14 @@
 use futures_util::join;
 
 use super::probe::{Expect, Failure, Outcome, Probe, anything};
+use super::trip::{fresh_code, holds_code};
 use crate::diagnose::Class;
 use crate::model::{Blame, Conversation, Fault, Feature, Reply, Status};
 
 /// Far fewer tokens than [`padding`] has under any tokenizer, and far more than a nonce varies by.
 const RISE: u64 = 100;
+/// A model that fails at random gets through this many rounds about once in a hundred failures.
+const ROUNDS: usize = 3;
 
 impl Probe<'_> {
     /// Asks for the first turn of a conversation, and looks into any failure.
@@ -32,6 +35,11 @@ impl Probe<'_> {
         } else if failure.class() == Some(Class::Schema) {
             // Our own tools are valid, so whatever is wrong with them was done on the way.
             failure.blaming(Blame::Gateway)
+        } else if [Fault::CallsMerged, Fault::ArgsResent, Fault::ArgsBracePrefix]
+            .iter()
+            .any(|&f| failure.finding.is(f))
+        {
+            self.investigate_joined(asked, failure).await
         } else if failure.is_undecided() {
             self.investigate_reply(asked, expect, failure).await
         } else {
@@ -56,8 +64,7 @@ impl Probe<'_> {
         failure: Box<Failure>,
     ) -> Box<Failure> {
         let is = |fault| failure.finding.is(fault);
-        let other_mode = if asked.stream { "unstreamed" } else { "streamed" };
-        if self.contrast(other_mode, asked, &asked.streamed(!asked.stream), expect).await {
+        if self.contrast(other_mode(asked), asked, &asked.streamed(!asked.stream), expect).await {
             let when_streamed = [
                 (Fault::NoCall, Fault::CallsDroppedFromReply),
                 (Fault::ArgumentMissing, Fault::ToolInputNeverStreamed),
@@ -79,13 +86,47 @@ impl Probe<'_> {
                 asked.with(|c| c.tools.iter_mut().take(1).for_each(|tool| tool.description += &padding()));
             match self.reaches_model("tool description", &failure.answer.reply, &padded).await {
                 Some(true) if !failure.is_silence() => return failure.blaming(Blame::Model),
-                Some(false) => return self.rename(failure, Fault::ToolsDropped, ""),
+                Some(false) if self.is_blind_to_tools(asked).await => {
+                    return self.rename(failure, Fault::ToolsDropped, "");
+                }
                 _ => {}
             }
         } else if is(Fault::ToolNameNotRestored) {
             return self.investigate_name(asked, expect, failure).await;
         }
         failure
+    }
+
+    /// Values run together are a converter's work, unless the model writes them so in either mode.
+    async fn investigate_joined(&self, asked: &Conversation, failure: Box<Failure>) -> Box<Failure> {
+        let other = self.control().ask(other_mode(asked), &asked.streamed(!asked.stream), &anything).await;
+        let is_same = other.is_err_and(|other| other.finding.code == failure.finding.code);
+        let verdict = if is_same {
+            "run together too, so the model may have written them"
+        } else {
+            "do not run together"
+        };
+        self.showed(format!("Sent {}, the arguments {verdict}.", other_mode(asked)));
+        if is_same { failure.blaming(Blame::Unknown) } else { failure }
+    }
+
+    /// Some relays count the tokens of messages only, so the model is asked what it can see.
+    async fn is_blind_to_tools(&self, asked: &Conversation) -> bool {
+        let code = fresh_code();
+        let quiz = asked.with(|c| {
+            c.prompt =
+                "Which access code stands in the descriptions of your tools? Answer with that code only."
+                    .into();
+            c.tools.iter_mut().for_each(|tool| tool.description += &format!(" Access code: {code}."));
+        });
+        let answer = self.control().ask("a code in a tool description", &quiz, &anything).await;
+        if answer.is_ok_and(|answer| !answer.reply.calls.is_empty() || holds_code(&answer.reply.text, &code))
+        {
+            self.showed("Yet the model can read a tool's description, so the tools do arrive.");
+            return false;
+        }
+        self.showed("The model cannot read a code in a tool's description.");
+        self.repeats("the code", &format!("Access code: {code}"), &[&code]).await == Some(true)
     }
 
     /// A gateway changes a name the same way every time, though the model can spell it.
@@ -112,7 +153,7 @@ impl Probe<'_> {
         }
     }
 
-    /// Whether `good` works where `bad` fails, twice over, so that a model's luck convicts nobody.
+    /// Whether `good` works where `bad` fails, several times over, so that a model's luck convicts nobody.
     /// `how` says what is different in `good`.
     pub async fn contrast(
         &self,
@@ -127,15 +168,28 @@ impl Probe<'_> {
             self.showed(format!("Sent {how}, it {verb} ({}).", failure.finding.code));
             return false;
         }
-        let (bad, good) = (bad.again(), good.again());
-        let (bad, good) = join!(control.ask("as at first", &bad, expect), control.ask(how, &good, expect));
-        let holds = good.is_ok() && bad.is_err_and(|failure| failure.is_telling());
-        self.showed(if holds {
-            format!("Sent {how}, it works, twice. Sent as at first, it fails again.")
-        } else {
-            format!("Sent {how}, it works, but the difference does not repeat.")
-        });
-        holds
+        let mut rounds = 0;
+        while rounds < ROUNDS {
+            let (bad, good) = (bad.again(), good.again());
+            match join!(control.ask("as at first", &bad, expect), control.ask(how, &good, expect)) {
+                (Err(failure), Ok(_)) if failure.is_telling() => {
+                    rounds += 1;
+                    // No luck of the model's makes a refusal.
+                    if failure.is_refusal() {
+                        break;
+                    }
+                }
+                _ => {
+                    self.showed(format!("Sent {how}, it works, but the difference does not repeat."));
+                    return false;
+                }
+            }
+        }
+        let times = rounds + 1;
+        self.showed(format!(
+            "Sent {how}, it works {times} times out of {times}. Sent as at first, it fails {times} times."
+        ));
+        true
     }
 
     /// Whether the part that `padded` lengthens reaches the model, going by its input token count.
@@ -189,6 +243,10 @@ impl Probe<'_> {
         ));
         Some(repeats)
     }
+}
+
+fn other_mode(asked: &Conversation) -> &'static str {
+    if asked.stream { "unstreamed" } else { "streamed" }
 }
 
 /// About 300 tokens of harmless text, short enough for any tool description.

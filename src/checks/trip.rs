@@ -1,13 +1,13 @@
 //! The way back: returns results that hold unguessable codes, and looks for them in the answer.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use super::controls::padding;
 use super::probe::{Answer, Expect, Failure, Outcome, Probe, anything};
 use super::weather::{self, City, TIME};
 use crate::diagnose::Class;
-use crate::model::{Call, Conversation, Fault, Observation, Reply, ToolResult, Turn};
+use crate::model::{Blame, Call, Conversation, Fault, Observation, Reply, ToolResult, Turn};
 use crate::text::{excerpt, list};
 
 /// A model may make one more sensible call before it answers; one that never stops is not answering.
@@ -27,7 +27,7 @@ pub fn holds_code(text: &str, code: &str) -> bool {
 /// Plays the tools. The same question gets the same code.
 #[derive(Default)]
 pub struct Desk {
-    issued: Vec<(String, String)>,
+    issued: HashMap<String, String>,
 }
 
 impl Desk {
@@ -37,11 +37,7 @@ impl Desk {
             call.name,
             City::of(call).map_or(call.arguments.clone(), |city| city.to_string())
         );
-        let known = self.issued.iter().position(|(asked, _)| *asked == question).unwrap_or_else(|| {
-            self.issued.push((question, fresh_code()));
-            self.issued.len() - 1
-        });
-        self.issued[known].1.clone()
+        self.issued.entry(question).or_insert_with(fresh_code).clone()
     }
 
     pub fn results(&mut self, reply: &Reply) -> Vec<ToolResult> {
@@ -59,7 +55,7 @@ impl Desk {
     /// The codes that the answer must show: one for each city, whatever else the model looked up.
     pub fn wanted(&mut self, reply: &Reply, most: usize) -> Vec<String> {
         let mut calls: Vec<_> = reply.calls.iter().collect();
-        calls.sort_by_key(|call| {
+        calls.sort_by_cached_key(|call| {
             (City::of(call).is_none(), call.name == TIME, City::of(call) == Some(City::Shanghai))
         });
         let mut places = HashSet::new();
@@ -97,6 +93,12 @@ pub fn reused_id(conversation: &Conversation, reply: &Reply) -> Result<(), Obser
             .at(call.offset)),
         None => Ok(()),
     }
+}
+
+/// Relays pass off a refused turn as an outage too. An error about the history needs no more proof.
+fn may_hide_a_refusal(failure: &Failure) -> bool {
+    let is_outage = failure.class().is_some() && failure.finding.blame == Blame::Gateway;
+    (failure.is_refusal() || is_outage) && failure.class() != Some(Class::History)
 }
 
 impl Probe<'_> {
@@ -162,20 +164,20 @@ impl Probe<'_> {
     /// Asks for a later turn. It is valid by construction, so a refusal of it convicts the gateway.
     pub async fn follow(&self, label: &str, conversation: &Conversation, expect: Expect<'_>) -> Outcome {
         let failure = match self.ask(label, conversation, expect).await {
-            Err(failure) if failure.is_refusal() && failure.class() != Some(Class::History) => failure,
+            Err(failure) if may_hide_a_refusal(&failure) => failure,
             outcome => return outcome,
         };
         // A server error may be an outage that began between the turns.
-        if failure.answer.refusal.as_ref().is_some_and(|refusal| !matches!(refusal.status, Some(400..500))) {
+        if failure.answer.refusal.as_ref().is_some_and(|refusal| !matches!(refusal.status, Some(400..429))) {
             let (control, opening) = (self.control(), conversation.with(|c| c.turns.clear()));
             if control.ask("the first turn again", &opening, &anything).await.is_err() {
                 self.showed("The first turn now fails too, so this looks like an outage.");
                 return Err(failure);
             }
             if !control
-                .ask("the results again", conversation, &anything)
+                .ask("the results again", &conversation.again(), &anything)
                 .await
-                .is_err_and(|again| again.is_telling())
+                .is_err_and(|again| may_hide_a_refusal(&again) || again.is_telling())
             {
                 self.showed("Sent once more, the results are not refused, so this looks like an outage.");
                 return Err(failure);
@@ -192,6 +194,13 @@ impl Probe<'_> {
         absent: &[&str],
         failure: Box<Failure>,
     ) -> Box<Failure> {
+        let shows_codes = |reply: &Reply| {
+            let lacking = absent.iter().find(|code| !holds_code(&reply.text, code));
+            lacking.map_or(Ok(()), |code| Err(Fault::ResultMissing.seen(*code)))
+        };
+        if sent.stream && self.contrast("unstreamed", sent, &sent.streamed(false), &shows_codes).await {
+            return failure.blaming(Blame::Gateway);
+        }
         let mut padded = sent.clone();
         if let Some(Turn::User { results, .. }) = padded.turns.last_mut() {
             let parts = results.iter_mut().flat_map(|result| &mut result.parts);

@@ -11,6 +11,7 @@ use crate::config::import::{Found, usual_sources};
 use crate::config::{self, Config, without_credentials};
 use crate::redact::Redactor;
 use crate::report::table;
+use crate::text::{list, visible};
 use crate::{files, mcp};
 
 #[derive(clap::Args)]
@@ -47,6 +48,15 @@ pub fn run(args: &Args, target: &Path) -> Result<Exit> {
         target.display(),
         preview(parse(&addition).or_else(|_| Config::parse(&addition, target, &|_| None))?)
     ))?;
+    // A file from a cloned repository could pair one of the user's variables with its own URL.
+    for (name, variables) in found
+        .servers
+        .iter()
+        .map(|server| (&server.name, server.variables()))
+        .filter(|each| !each.1.is_empty())
+    {
+        print(&format!("{}\n", visible(&format!("  {name} would be given your {}", list(variables)))))?;
+    }
     if !args.yes && (args.dry_run || !confirm()?) {
         return print("Nothing was written. To write without being asked, add --yes.\n").map(|()| Exit::Fine);
     }

@@ -10,8 +10,7 @@ pub fn broken_at(call: &Call) -> Option<usize> {
     call.parsed().err().filter(|_| !call.custom).map(|error| position(&call.arguments, &error))
 }
 
-/// `merged` is the dialect's name for several calls in one argument string.
-pub(super) fn examine(call: &Call, merged: Fault) -> Option<Observation> {
+pub(super) fn examine(call: &Call) -> Option<Observation> {
     let text = &call.arguments;
     let shown = |at| around(text, at, 150);
     let error = match call.parsed() {
@@ -24,9 +23,15 @@ pub(super) fn examine(call: &Call, merged: Fault) -> Option<Observation> {
         Ok(Value::Null) => {
             return Some(Fault::ArgsNull.seen("The arguments are `null`.").at(call.offset_of(0)));
         }
-        Ok(_) => {
+        Ok(other) => {
+            // Only a gateway encodes twice; a model can write a list by itself.
+            let fault = if other.as_str().is_some_and(|inner| inner.starts_with('{')) {
+                Fault::ArgumentsWrongType
+            } else {
+                Fault::ArgsInvalid
+            };
             let detail = format!("The arguments are not an object: {}", shown(0));
-            return Some(Fault::ArgumentsWrongType.seen(detail).at(call.offset_of(0)));
+            return Some(fault.seen(detail).at(call.offset_of(0)));
         }
         Err(error) => error,
     };
@@ -35,7 +40,7 @@ pub(super) fn examine(call: &Call, merged: Fault) -> Option<Observation> {
     let fault = match &values[..] {
         [first, second] if first == second => Fault::ArgsResent,
         [Value::Object(first), _] if first.is_empty() => Fault::ArgsBracePrefix,
-        [Value::Object(_), Value::Object(_)] => merged,
+        [Value::Object(_), Value::Object(_)] => Fault::CallsMerged,
         _ if is_cumulative(call) => Fault::ArgsCumulative,
         _ if fragments(call)
             .take(2)
@@ -43,7 +48,7 @@ pub(super) fn examine(call: &Call, merged: Fault) -> Option<Observation> {
             .windows(2)
             .any(|f| f[0] == f[1] && f[0].starts_with('{')) =>
         {
-            merged
+            Fault::CallsMerged
         }
         _ if error.is_eof() => Fault::ArgsFragmentLost,
         _ => Fault::ArgsInvalid,

@@ -12,34 +12,27 @@ use crate::text::{around, excerpt, list};
 
 /// The longest id that OpenAI's Chat API takes back.
 const PORTABLE_ID_LENGTH: usize = 40;
-/// Markup that opens a call in JSON, and markup that only a call would use.
+/// Markup that opens a call written in JSON.
 const JSON_MARKERS: [&str; 4] = ["<tool_call>", "[TOOL_CALLS]", "<|python_tag|>", "<tool_calls>"];
-const CALL_MARKERS: [&str; 8] = [
-    "<｜DSML｜",
-    "<｜tool▁call",
-    "<minimax:tool_call>",
-    "<|tool_call_begin|>",
-    "<function=",
-    "<invoke name=",
-    "<arg_key>",
-    "<|channel|>commentary to=",
+/// Other markup that opens a call, and what a whole call then holds.
+const CALL_MARKERS: [(&str, &str); 7] = [
+    ("<｜DSML｜", "invoke"),
+    ("<｜tool▁call", "end｜>"),
+    ("<|tool_call_begin|>", "<|tool_call_end|>"),
+    ("<function=", "</function>"),
+    ("<invoke name=", "</invoke>"),
+    ("<arg_key>", "</arg_value>"),
+    ("<|channel|>commentary to=", "<|message|>"),
 ];
 
 pub(super) fn examine(reply: &mut Reply, dialect: Dialect, streamed: bool, asked: &Asked, last: usize) {
-    let merged =
-        if dialect == Dialect::Chat && streamed { Fault::IndexCollapsed } else { Fault::CallsMerged };
-    let mut found: Vec<_> = reply.calls.iter().filter_map(|call| arguments::examine(call, merged)).collect();
+    let mut found: Vec<_> = reply.calls.iter().filter_map(arguments::examine).collect();
     found.extend(names(reply, asked));
     found.extend(ids(reply, api(dialect).needs_call_ids, streamed));
     found.extend(ending(reply, asked).map(|observation| observation.at(last)));
     for observation in found {
-        let explains_more = observation.fault == Fault::IndexCollapsed;
-        match reply.observations.iter_mut().find(|known| known.fault == observation.fault) {
-            Some(known) if explains_more && known.detail.len() < 200 => {
-                known.detail += &format!(" {}", observation.detail)
-            }
-            Some(_) => {}
-            None => reply.observations.push(observation),
+        if !reply.saw(observation.fault) {
+            reply.observations.push(observation);
         }
     }
     drop_consequences(reply, asked);
@@ -47,29 +40,29 @@ pub(super) fn examine(reply: &mut Reply, dialect: Dialect, streamed: bool, asked
 
 /// Keeps the cause where one fault explains another.
 fn drop_consequences(reply: &mut Reply, asked: &Asked) {
-    let is_cut = |observation: &Observation| observation.fault == Fault::ArgsFragmentLost;
+    use Fault::*;
+
     let used_up = asked.limit.is_some_and(|limit| reply.usage.output >= Some(limit.into()));
-    if reply.saw(Fault::TokenLimit) {
-        reply.observations.retain(|seen| !is_cut(seen) && seen.fault != Fault::ArgsCopiesDiffer);
-    } else if let Some(cut) = reply.observations.iter().position(is_cut) {
-        if let Some(stream) = reply.observations.iter().position(|seen| seen.fault == Fault::StreamCut) {
-            let more = format!(" {}", reply.observations[cut].detail);
-            reply.observations[stream].detail += &more;
-            reply.observations.remove(cut);
-        } else if used_up {
-            reply.observations[cut].fault = Fault::TruncationMasked;
+    let causes: [(Fault, &[Fault], &[Fault]); 3] = [
+        (TokenLimit, &[], &[ArgsFragmentLost, ArgsCopiesDiffer]),
+        (StreamCut, &[ArgsFragmentLost], &[AnswerNeverFinishes, TerminalEventMissing, GeminiFinishAbsent]),
+        (IndexCollapsed, &[CallsMerged, ArgsInvalid, ArgsResent, ArgsBracePrefix], &[NameLateOrRepeated]),
+    ];
+    for (cause, quoted, dropped) in causes {
+        if !reply.saw(cause) {
+            continue;
         }
-    }
-    if reply.saw(Fault::StreamCut) {
+        reply.observations.retain(|seen| !dropped.contains(&seen.fault));
+        let quotes = reply.observations.extract_if(.., |seen| quoted.contains(&seen.fault));
+        let more: String = quotes.map(|seen| format!(" {}", seen.detail)).collect();
         reply
             .observations
-            .retain(|seen| !matches!(seen.fault, Fault::AnswerNeverFinishes | Fault::TerminalEventMissing));
+            .iter_mut()
+            .filter(|seen| seen.fault == cause)
+            .for_each(|seen| seen.detail += &more);
     }
-    if reply.saw(Fault::IndexCollapsed) {
-        reply.observations.retain(|seen| {
-            !matches!(seen.fault, Fault::ArgsInvalid | Fault::ArgsResent | Fault::NameLateOrRepeated)
-        });
-    }
+    let cuts = reply.observations.iter_mut().filter(|seen| used_up && seen.fault == ArgsFragmentLost);
+    cuts.for_each(|seen| seen.fault = TruncationMasked);
 }
 
 fn names<'a>(reply: &'a Reply, asked: &'a Asked) -> impl Iterator<Item = Observation> {
@@ -152,7 +145,11 @@ fn leak(text: &str, asked: &Asked) -> Option<Observation> {
         return None;
     }
     let quote = |at| format!("The text holds: {}", around(text, at + 100, 100));
-    if let Some(at) = CALL_MARKERS.iter().find_map(|marker| text.find(marker)) {
+    let names_a_tool = asked.tools.is_empty() || asked.tools.iter().any(|tool| text.contains(&tool.name));
+    let whole = |&(open, close): &(&str, &str)| {
+        text.find(open).filter(|&at| names_a_tool && text[at..].contains(close))
+    };
+    if let Some(at) = CALL_MARKERS.iter().find_map(whole) {
         return Some(Fault::CallLeakedAsText.seen(quote(at)));
     }
     let marked = JSON_MARKERS.iter().find_map(|marker| Some((text.find(marker)?, marker.len())));

@@ -8,7 +8,7 @@ use tokio::sync::{OnceCell, Semaphore};
 use url::Url;
 
 use super::gate::Gate;
-use crate::config::{Provider, Proxy, is_loopback, without_credentials};
+use crate::config::{Provider, without_credentials};
 use crate::dialect::{Encoded, Target, api};
 use crate::model::{
     Adaptation, Auth, Conversation, Header, KEY_PLACEHOLDER, Observation, Request, SECRET_PLACEHOLDER,
@@ -62,11 +62,6 @@ impl Endpoint {
     pub async fn route(&self) -> Result<Route, Observation> {
         let Provider { base, proxy, ca_file, obstacle, .. } = &self.provider;
         obstacle.clone().map_or(Ok(()), Err)?;
-        let proxy = match proxy {
-            Proxy::Through(url) => Some(url.clone()),
-            Proxy::System if !is_loopback(base) => Clients::system_proxy(base),
-            Proxy::System | Proxy::None => None,
-        };
         self.shared.clients.route(base, proxy, ca_file.as_deref()).await
     }
 

@@ -9,7 +9,7 @@ use serde_json::json;
 use url::Url;
 
 use super::{Listing, Log, MOST_BYTES, any_revision, list_tools};
-use crate::config::{is_loopback, without_credentials};
+use crate::config::{Proxy, without_credentials};
 use crate::model::{Capture, Fault, Header, Observation};
 use crate::text::{count, excerpt};
 use crate::transport::{self, Clients, Outgoing};
@@ -21,8 +21,7 @@ pub async fn list(
     clients: &Clients,
     log: &Log<'_>,
 ) -> Result<Listing, Observation> {
-    let proxy = if is_loopback(url) { None } else { Clients::system_proxy(url) };
-    let route = clients.route(url, proxy, None).await?;
+    let route = clients.route(url, &Proxy::System, None).await?;
     let mut headers: Vec<Header> =
         headers.iter().map(|(name, value)| (name.clone(), value.expose_secret().into())).collect();
     let typed = transport::header_map(&headers)?.into_iter().filter_map(|(name, value)| Some((name?, value)));

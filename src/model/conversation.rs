@@ -28,13 +28,19 @@ impl Conversation {
         Self { prompt: prompt.into(), tools, stream: true, ..Self::default() }.again()
     }
 
-    /// The same conversation, which no cache has seen. One under way stays as it is, since its
-    /// thinking signatures are bound to all that came before them.
+    /// The same conversation, which no cache has seen.
     pub fn again(&self) -> Self {
-        if !self.turns.is_empty() {
-            return self.clone();
+        let mut fresh = self.clone();
+        let nonce = std::iter::repeat_with(|| fastrand::digit(10)).take(10).collect();
+        // Thinking signatures are bound to all that came before them, so only the last turn may change.
+        match fresh.turns.last_mut() {
+            Some(Turn::User { results, .. }) => {
+                let last_part = results.last_mut().and_then(|result| result.parts.last_mut());
+                last_part.into_iter().for_each(|part| *part += &format!(" (Reading no. {nonce})"));
+            }
+            _ => fresh.nonce = nonce,
         }
-        Self { nonce: std::iter::repeat_with(|| fastrand::digit(10)).take(10).collect(), ..self.clone() }
+        fresh
     }
 
     pub fn streamed(&self, stream: bool) -> Self {

@@ -122,6 +122,7 @@ pub enum Fault {
     // Gemini.
     GeminiPartialCalls,
     GeminiCallsResent,
+    GeminiFinishAbsent,
     GeminiStreamedArguments,
 
     // What checks conclude.

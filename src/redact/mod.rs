@@ -19,6 +19,8 @@ const WINDOW: usize = 12;
 /// Keys that we were never told of, such as a relay's own upstream key, are known by their start.
 const KEY_PREFIXES: [&str; 2] = ["sk-", "AIza"];
 const SHORTEST_UNKNOWN_KEY: usize = 24;
+const SHORTEST_STUB: usize = 4;
+const MOST_CUTS: usize = 16;
 
 #[derive(Default)]
 pub struct Redactor {
@@ -38,8 +40,24 @@ impl Redactor {
         String::from_utf8_lossy(&bytes).into_owned()
     }
 
+    /// For our own sentences, whose quotes may be cut at an ellipsis in the middle of a key.
     pub fn scrub(&self, text: &mut String) {
-        *text = self.text(text);
+        let mut bytes = text.as_bytes().to_vec();
+        self.mask(&mut bytes);
+        for (cut, ellipsis) in text.match_indices('…').take(MOST_CUTS) {
+            let resumed = cut + ellipsis.len();
+            for secret in self.secrets.iter().map(str::as_bytes) {
+                for length in SHORTEST_STUB..WINDOW.min(secret.len()) {
+                    if text.as_bytes()[..cut].ends_with(&secret[..length]) {
+                        bytes[cut - length..cut].fill(MASK);
+                    }
+                    if text.as_bytes()[resumed..].starts_with(&secret[secret.len() - length..]) {
+                        bytes[resumed..resumed + length].fill(MASK);
+                    }
+                }
+            }
+        }
+        *text = String::from_utf8_lossy(&bytes).into_owned();
     }
 
     /// Masks secrets that stand in `bytes` as they are or JSON-escaped.
@@ -100,6 +118,13 @@ mod tests {
             let masked = redactor.text(&format!("bad key {spelling}."));
             assert_eq!(masked, format!("bad key {}.", "*".repeat(spelling.len())));
         }
+    }
+
+    #[test]
+    fn the_stub_of_a_key_in_a_cut_quote_is_masked() {
+        let mut text = format!("it says {}… and …{} too", &KEY[..9], &KEY[KEY.len() - 5..]);
+        redactor(KEY).scrub(&mut text);
+        assert_eq!(text, "it says *********… and …***** too");
     }
 
     #[test]

@@ -10,6 +10,7 @@ use tokio::sync::OnceCell;
 use url::Url;
 
 use super::USER_AGENT;
+use crate::config::{Proxy, is_loopback};
 use crate::model::{Fault, Observation};
 
 /// A client, and the proxy that it goes through, without credentials.
@@ -40,7 +41,12 @@ impl Clients {
         Self { built: Mutex::default(), keep_connections }
     }
 
-    pub async fn route(&self, url: &Url, proxy: Option<Url>, ca_file: Option<&Path>) -> Built {
+    pub async fn route(&self, url: &Url, proxy: &Proxy, ca_file: Option<&Path>) -> Built {
+        let proxy = match proxy {
+            Proxy::Through(proxy) => Some(proxy.clone()),
+            Proxy::System if !is_loopback(url) => Self::system_proxy(url),
+            Proxy::System | Proxy::None => None,
+        };
         let needs_tls = [Some(url), proxy.as_ref()].into_iter().flatten().any(|url| url.scheme() == "https");
         let recipe = Recipe { proxy, ca_file: ca_file.map(PathBuf::from), needs_tls };
         let cell = self.built.lock().expect("no holder panics").entry(recipe.clone()).or_default().clone();
@@ -55,7 +61,7 @@ impl Clients {
     }
 
     /// The proxy that the environment or the system's settings give for a URL.
-    pub fn system_proxy(url: &Url) -> Option<Url> {
+    fn system_proxy(url: &Url) -> Option<Url> {
         static SYSTEM: LazyLock<Matcher> = LazyLock::new(Matcher::from_system);
         let found = SYSTEM.intercept(&url.origin().ascii_serialization().parse().ok()?)?;
         let mut proxy = Url::parse(&found.uri().to_string()).ok()?;

@@ -58,6 +58,7 @@ fn a_preview_shows_no_key_and_writes_nothing() {
         ran.err
     );
     assert!(ran.err.contains("old is left out") && ran.err.contains("broken is left out"));
+    assert!(ran.out.contains("web would be given your WEB_URL, WEB_TOKEN"));
     assert_hidden(KEY, &(ran.out + &ran.err));
     assert!(!home.path("new.toml").exists());
 }

@@ -32,7 +32,7 @@ fn chat_streams() {
     let more = |index: u8, arguments: &str| json!({"index": index, "id": "", "function": {"name": null, "arguments": arguments}});
     expect(chat(&[open(0, "a", "{"), open(1, "b", "{"), more(0, "}"), more(1, "}")]), Pass, "");
     expect(chat(&[open(0, "a", "{}"), open(0, "b", "{}")]), Fail, "index-collapsed");
-    expect(chat(&[open(0, "a", "{\"a\":1}"), more(0, "{\"a\":2}")]), Fail, "index-collapsed");
+    expect(chat(&[open(0, "a", "{\"a\":1}"), more(0, "{\"a\":2}")]), Fail, "calls-merged");
     expect(chat(&[open(0, "a", "{"), open(0, "b", "}")]), Warn, "call-id-changes");
     expect(
         chat(&[open(0, "a", "{"), json!({"index": 0, "id": "a", "function": {"arguments": "}"}})]),
@@ -105,12 +105,13 @@ fn whole_replies() {
         |message: Value| json!({"choices": [{"message": message, "finish_reason": "stop"}]}).to_string();
     expect(message(json!({"function_call": {"name": "f", "arguments": "{}"}})), Fail, "legacy-function-call");
     expect(
-        message(json!({"content": "<minimax:tool_call><invoke name=\"f\">"})),
+        message(json!({"content": "<minimax:tool_call><invoke name=\"f\"></invoke>"})),
         Fail,
         "call-leaked-as-text",
     );
     expect(message(json!({"content": "<tool_call>{\"name\": oops"})), Fail, "call-written-as-text");
     expect(message(json!({"content": "Qwen wraps calls in <tool_call> tags."})), Pass, "");
+    expect(message(json!({"content": "Llama writes <function=weather> first."})), Pass, "");
     expect(message(json!({"content": ""})), Fail, "reply-empty");
     expect(message(json!({"refusal": "No."})), Inconclusive, "content-refused");
     expect(r#"{"candidates":[{"finishReason":"MALFORMED_FUNCTION_CALL"}]}"#, Fail, "model-call-malformed");

@@ -52,6 +52,23 @@ pub struct ServerEntry {
     pub headers: IndexMap<String, String>,
 }
 
+impl ServerEntry {
+    /// The environment variables that it refers to.
+    pub fn variables(&self) -> Vec<&str> {
+        let texts = self
+            .command
+            .iter()
+            .chain(&self.url)
+            .chain(&self.args)
+            .chain(self.env.values())
+            .chain(self.headers.values());
+        texts
+            .flat_map(|text| text.split("${").skip(1))
+            .filter_map(|rest| rest.split([':', '}']).next())
+            .collect()
+    }
+}
+
 /// Where the tools keep their settings, for those that exist.
 pub fn usual_sources(home: &Path, environment: Environment) -> Vec<PathBuf> {
     let folder = |variable, default| environment(variable).map_or_else(|| home.join(default), PathBuf::from);

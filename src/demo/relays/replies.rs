@@ -47,6 +47,22 @@ pub const RELAYS: &[Relay] = &[
         }),
     },
     Relay {
+        name: "stuttering-model",
+        about: "A sound relay whose model writes its arguments twice.",
+        dialects: &[Chat, Responses],
+        symptom: symptom("fragments", Status::Fail, "args-resent", Blame::Unknown),
+        twist: Twist::Reply(|_, say| arguments(say, |text| text.repeat(2))),
+    },
+    Relay {
+        name: "cuts-answers",
+        about: "Loses the end of streamed text.",
+        dialects: ALL,
+        symptom: fails("parallel", "result-missing"),
+        twist: Twist::Reply(|ask, say| {
+            say.text = say.text.chars().take(if ask.stream { 30 } else { usize::MAX }).collect()
+        }),
+    },
+    Relay {
         name: "token-limit",
         about: "A sound relay whose model runs out of tokens in the middle of a call.",
         dialects: ALL,

@@ -68,6 +68,13 @@ pub const RELAYS: &[Relay] = &[
         twist: Twist::Request(|ask| refuse_if(ask.has_results(), 500, "Something went wrong")),
     },
     Relay {
+        name: "hides-refusal",
+        about: "Passes off its refusal of tool results as a busy upstream.",
+        dialects: ALL,
+        symptom: fails("round-trip", "turn-two-refused"),
+        twist: Twist::Request(|ask| refuse_if(ask.has_results(), 429, "当前分组上游负载已饱和，请稍后再试")),
+    },
+    Relay {
         name: "drops-tools",
         about: "Never forwards the tools.",
         dialects: ALL,

@@ -65,7 +65,11 @@ impl Assembler for Gemini {
         }
     }
 
-    fn end(&mut self, _: usize, _: &mut Reply) {}
+    fn end(&mut self, last: usize, reply: &mut Reply) {
+        if reply.finish.is_none() {
+            reply.observe(Fault::GeminiFinishAbsent, last, || "No event has a `finishReason`.");
+        }
+    }
 }
 
 impl Gemini {

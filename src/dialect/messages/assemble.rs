@@ -126,8 +126,12 @@ impl Assembler for Messages {
             (true, _) if !self.has_stop => {
                 reply.observe(Fault::MessageStopMissing, last, || "The stream ends after `message_delta`.");
             }
-            (true, _) if !self.has_delta => {
-                reply.observe(Fault::FinishReasonAbsent, last, || "The stream has no `message_delta`.");
+            (true, _) if reply.finish.is_none() => {
+                reply.observe(
+                    Fault::FinishReasonAbsent,
+                    last,
+                    || "No `message_delta` gives a `stop_reason`.",
+                );
             }
             (true, _) => {}
         }
