@@ -28,20 +28,21 @@ fn within(size: u64, limit: u64) -> io::Result<()> {
 
 /// Makes a file that is readable by its owner only, unless one exists.
 pub fn create(path: &Path, contents: &[u8]) -> io::Result<()> {
-    staged(path.parent().unwrap_or(Path::new("")), contents)?.persist_noclobber(path)?;
+    staged(path.parent().unwrap_or(Path::new("")), |file| file.write_all(contents))?
+        .persist_noclobber(path)?;
     Ok(())
 }
 
 /// Replaces the file in one step, readable by its owner only. A symbolic link is kept.
-pub fn replace(path: &Path, contents: &[u8]) -> io::Result<()> {
+pub fn replace(path: &Path, fill: impl FnOnce(&mut fs::File) -> io::Result<()>) -> io::Result<()> {
     let path = fs::canonicalize(path).unwrap_or_else(|_| path.into());
-    staged(path.parent().unwrap_or(Path::new("")), contents)?.persist(path)?;
+    staged(path.parent().unwrap_or(Path::new("")), fill)?.persist(path)?;
     Ok(())
 }
 
 /// Writes `<stem>.md` in `folder`, or `<stem>-2.md` and so on if that exists.
 pub fn create_markdown(folder: &Path, stem: &str, contents: &str) -> io::Result<PathBuf> {
-    let mut file = staged(folder, contents.as_bytes())?;
+    let mut file = staged(folder, |file| file.write_all(contents.as_bytes()))?;
     let mut path = folder.join(format!("{stem}.md"));
     for number in 2.. {
         match file.persist_noclobber(&path) {
@@ -54,10 +55,10 @@ pub fn create_markdown(folder: &Path, stem: &str, contents: &str) -> io::Result<
     Ok(path)
 }
 
-fn staged(folder: &Path, contents: &[u8]) -> io::Result<NamedTempFile> {
+fn staged(folder: &Path, fill: impl FnOnce(&mut fs::File) -> io::Result<()>) -> io::Result<NamedTempFile> {
     fs::create_dir_all(folder)?;
     let mut file = NamedTempFile::new_in(folder)?;
-    file.as_file_mut().write_all(contents)?;
+    fill(file.as_file_mut())?;
     file.as_file().sync_all()?;
     Ok(file)
 }

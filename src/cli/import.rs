@@ -1,6 +1,6 @@
 //! `relaygrid import`.
 
-use std::io::{self, IsTerminal};
+use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -64,7 +64,8 @@ pub fn run(args: &Args, target: &Path) -> Result<Exit> {
     let whole = if existing.is_empty() { addition } else { format!("{existing}\n{addition}") };
     Config::parse(&whole, target, &|_| None)
         .context("the entries cannot be appended, so nothing was written")?;
-    files::replace(target, whole.as_bytes()).with_context(|| format!("cannot write {}", target.display()))?;
+    files::replace(target, |file| file.write_all(whole.as_bytes()))
+        .with_context(|| format!("cannot write {}", target.display()))?;
     print("Written, readable by you only.\n").map(|()| Exit::Fine)
 }
 

@@ -45,10 +45,11 @@ impl Destination {
             Some("xml") => Format::Junit,
             _ => Format::Table,
         };
-        let rendered = report::render(run, self.format.unwrap_or(by_extension));
-        let Some(path) = &self.output else { return print(&rendered) };
-        std::fs::write(path, &rendered).or_else(|error| {
-            print(&rendered)?;
+        let format = self.format.unwrap_or(by_extension);
+        let to_stdout = || printed(report::write(run, format, io::stdout().lock()));
+        let Some(path) = &self.output else { return to_stdout() };
+        File::create(path).and_then(|file| report::write(run, format, file)).or_else(|error| {
+            to_stdout()?;
             Err(error).with_context(|| {
                 format!("cannot write {}, so the report went to standard output", path.display())
             })
@@ -56,10 +57,22 @@ impl Destination {
     }
 }
 
-/// A reader that has gone away, as `head` does, is no error.
 pub fn print(text: &str) -> Result<()> {
     let mut stdout = io::stdout().lock();
-    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+    printed(stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()))
+}
+
+/// The matrix that the dashboard leaves behind, in the terminal's width.
+pub fn print_matrix(run: &Run) -> Result<()> {
+    print(&report::table::matrix(
+        run,
+        crossterm::terminal::size().map_or(usize::MAX, |(columns, _)| columns.into()),
+    ))
+}
+
+/// A reader that has gone away, as `head` does, is no error.
+fn printed(outcome: io::Result<()>) -> Result<()> {
+    match outcome {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
             Err(error).context("cannot write to standard output")
         }

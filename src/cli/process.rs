@@ -13,7 +13,7 @@ pub fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
         .thread_keep_alive(Duration::from_secs(86_400))
         .build()?;
     let outcome = runtime.block_on(work);
-    // Dropping the tasks kills the MCP servers. A name look-up that hangs is not waited for.
+    // Dropping the tasks kills the MCP servers. One that is busy is not waited for long.
     runtime.shutdown_timeout(Duration::from_millis(500));
     outcome
 }

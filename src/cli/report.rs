@@ -4,23 +4,27 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
 
-use super::output::{Destination, print};
+use super::output::{Destination, print_matrix};
 use super::{Exit, process};
 use crate::engine::Session;
 use crate::report::store::{self, Keeper};
-use crate::report::table;
+
 use crate::tui::Dashboard;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A saved run or a JSON report; `relaygrid history` lists them
-    file: PathBuf,
+    /// A saved run or a JSON report; `relaygrid history` lists them [default: the latest]
+    file: Option<PathBuf>,
     #[command(flatten)]
     destination: Destination,
 }
 
 pub fn run(Args { file, destination }: Args) -> Result<Exit> {
-    let run = store::read(&file).with_context(|| format!("cannot open {}", file.display()))?;
+    let latest =
+        || store::list()?.into_iter().next().map(|(path, _)| path).context("there are no saved runs yet");
+    let file = file.map_or_else(latest, Ok)?;
+    let run = store::read(&file)
+        .with_context(|| format!("cannot open {} (`relaygrid history` lists saved runs)", file.display()))?;
     destination.spare(&file)?;
     if !destination.suits_dashboard() {
         return destination.deliver(&run).map(|()| Exit::Fine);
@@ -37,6 +41,6 @@ pub fn run(Args { file, destination }: Args) -> Result<Exit> {
             reload: &|| bail!("a saved run has no config"),
         };
         let (session, exit) = dashboard.show(Session::of_saved(run), process::interruption()?).await?;
-        print(&table::matrix(&session.run)).map(|()| exit.into())
+        print_matrix(&session.run).map(|()| exit.into())
     })
 }

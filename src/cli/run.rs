@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 
-use super::output::{Destination, print, tell};
+use super::output::{Destination, print, print_matrix, tell};
 use super::selection::Selection;
 use super::{Exit, config_path, process};
 use crate::config::import::{Found, ProviderEntry};
@@ -108,10 +108,11 @@ pub async fn launch(
     };
     session.stop();
     let saved = keeper.prepare(session.run.clone())();
-    let delivered =
-        if shows { print(&table::matrix(&session.run)) } else { destination.deliver(&session.run) };
+    let delivered = if shows { print_matrix(&session.run) } else { destination.deliver(&session.run) };
     match saved {
-        Ok(path) => path.into_iter().for_each(|path| tell(&format!("Saved as {}", path.display()))),
+        Ok(path) => path.into_iter().for_each(|path| {
+            tell(&format!("Saved as {}\n`relaygrid report` opens it again.", path.display()))
+        }),
         Err(error) => tell(&format!("relaygrid: {error:#}")),
     }
     // After a lost terminal there is nobody to deliver to.

@@ -72,6 +72,8 @@ pub struct McpServer {
     pub connection: Connection,
     pub timeout: Duration,
     pub obstacle: Option<Observation>,
+    /// Equal for servers with equal settings.
+    pub fingerprint: u64,
 }
 
 #[derive(Clone)]

@@ -176,7 +176,14 @@ impl Resolver<'_> {
             }
         };
         let timeout = seconds(table.timeout.as_ref(), 30)?;
+        let mut hasher = DefaultHasher::new();
+        match &connection {
+            Connection::Stdio { command, args, env } => (command, args, exposed(env)).hash(&mut hasher),
+            Connection::Http { url, headers } => (url, exposed(headers)).hash(&mut hasher),
+        }
+        (table.name.get_ref(), timeout).hash(&mut hasher);
         Ok(McpServer {
+            fingerprint: hasher.finish(),
             name: table.name.get_ref().to_string(),
             connection,
             timeout,
@@ -332,9 +339,13 @@ fn seconds(field: Option<&Spanned<Number>>, default: u64) -> Result<Duration, Pr
     }
 }
 
+fn exposed(fields: &[(String, SecretString)]) -> Vec<(&str, &str)> {
+    fields.iter().map(|(name, value)| (name.as_str(), value.expose_secret())).collect()
+}
+
 fn fingerprint(row: &Provider) -> u64 {
     let mut hasher = DefaultHasher::new();
-    let headers: Vec<_> = row.headers.iter().map(|(name, value)| (name, value.expose_secret())).collect();
+    let headers = exposed(&row.headers);
     let key = row.key.as_ref().map(ExposeSecret::expose_secret);
     (&row.name, &row.base, &row.model, row.dialect, key, row.auth, headers, &row.extra_body)
         .hash(&mut hasher);

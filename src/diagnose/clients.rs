@@ -23,8 +23,10 @@ pub struct Profile {
     /// An agent CLI, as opposed to an SDK.
     #[serde(default)]
     pub agent: bool,
-    /// Where the base URL is set.
+    /// How the base URL is set, with `{url}` for it.
     pub setting: String,
+    /// Where the setting goes, if not in the environment.
+    pub place: Option<String>,
     /// Whether the client adds the API version to the base URL itself.
     #[serde(default)]
     pub adds_version: bool,

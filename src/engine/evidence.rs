@@ -47,6 +47,7 @@ impl Transcript {
         self.extend(&capture.body, redactor);
         let (chunks, starts) = self.chunks(0, capture);
         exchange.chunks = chunks;
+        exchange.chunks.shrink_to_fit();
         exchange.status = capture.status;
         exchange.headers = headers(capture, redactor);
         exchange.text = redactor.text(&reply.text);

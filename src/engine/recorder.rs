@@ -24,6 +24,7 @@ const LARGEST_JUDGED_INLINE: usize = 64 << 10;
 pub struct Recorder {
     pub endpoint: Arc<Endpoint>,
     pub ticket: Ticket,
+    pub is_watched: bool,
     pub events: mpsc::UnboundedSender<Event>,
     pub user_tools: watch::Receiver<Option<Vec<ServerTool>>>,
     /// For each exchange, the offsets at which its chunks start.
@@ -207,6 +208,9 @@ impl Recorder {
             terminal_markers: api(provider.dialect).terminal_markers,
         };
         let capture = transport::send(route, outgoing, |capture| {
+            if !self.is_watched {
+                return;
+            }
             if capture.body.is_empty() {
                 let headers = evidence::headers(capture, &shared.redactor);
                 self.emit(Update::Head { exchange: place, status: capture.status, headers });

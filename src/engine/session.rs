@@ -22,10 +22,13 @@ use crate::transport::Clients;
 
 /// File descriptors left for the terminal, files, name look-ups and MCP servers.
 const RESERVED_FILES: u64 = 64;
-const WANTED_FILES: u64 = 16_384;
+/// Each connection also costs about 50 kB of memory, so more files than this are not used.
+const WANTED_FILES: u64 = 2_048;
 
 pub struct Session {
     pub run: Run,
+    /// Whether chunks are wanted as they arrive, and not only once their reply has ended.
+    pub is_watched: bool,
     plan: Plan,
     endpoints: Vec<Arc<Endpoint>>,
     servers: Vec<McpServer>,
@@ -112,6 +115,7 @@ impl Session {
         let (endpoints, user_tools) = (endpoints.collect(), watch::Sender::new(None));
         Self {
             run,
+            is_watched: false,
             plan,
             endpoints,
             servers,
@@ -190,9 +194,18 @@ impl Session {
         let first = self.run.rows[row].cells[column].attempts.len();
         for attempt in first..MOST_REPEATS.min(first + more) {
             self.run.rows[row].cells[column].attempts.push(Arc::default());
-            let (endpoint, user_tools) = (self.endpoints[row].clone(), self.user_tools.subscribe());
+            let (endpoint, user_tools, is_watched) =
+                (self.endpoints[row].clone(), self.user_tools.subscribe(), self.is_watched);
             self.spawn(Subject::Attempt { row, check: check.id.clone(), attempt }, |ticket, events| {
-                Recorder { endpoint, ticket, events, user_tools, chunk_starts: Default::default() }.run(check)
+                Recorder {
+                    endpoint,
+                    ticket,
+                    events,
+                    user_tools,
+                    is_watched,
+                    chunk_starts: Default::default(),
+                }
+                .run(check)
             });
         }
     }
@@ -264,7 +277,10 @@ impl Session {
         let column = self.plan.checks.iter().position(|planned| planned.id == check)?;
         let attempt: &mut Attempt = Arc::make_mut(&mut self.run.rows[row].cells[column].attempts[attempt]);
         match update {
-            Update::Sent(exchange) => attempt.exchanges.push(*exchange),
+            Update::Sent(exchange) => {
+                attempt.exchanges.reserve_exact(1);
+                attempt.exchanges.push(*exchange);
+            }
             Update::Head { exchange, status, headers } => {
                 (attempt.exchanges[exchange].status, attempt.exchanges[exchange].headers) = (status, headers);
             }
@@ -292,10 +308,22 @@ impl Session {
     /// A session for a changed config, which keeps the results of the rows that did not change.
     pub fn reloaded(&self, config: Config) -> Self {
         // The user agreed to start the servers of the old config, not whatever the new one names.
-        let checks =
-            self.plan.checks.iter().copied().filter(|check| check.suite != Suite::Mcp).collect::<Vec<_>>();
-        let checks = if checks.is_empty() { checks::of_suite(Suite::Core).collect() } else { checks };
+        let fingerprints =
+            |servers: &[McpServer]| servers.iter().map(|server| server.fingerprint).collect::<Vec<_>>();
+        let same_servers = fingerprints(&self.servers) == fingerprints(&config.servers);
+        let mut checks = self.plan.checks.clone();
+        checks.retain(|check| same_servers || check.suite != Suite::Mcp);
+        if checks.is_empty() {
+            checks.extend(checks::of_suite(Suite::Core));
+        }
         let mut next = Self::new(config, Plan { checks, ..self.plan }, self.run.simulated);
+        if same_servers
+            && !self.run.servers.is_empty()
+            && self.run.servers.iter().all(|server| server.status.is_some())
+        {
+            next.run.servers.clone_from(&self.run.servers);
+            next.publish_tools();
+        }
         let old_rows: HashMap<_, _> =
             self.endpoints.iter().map(|endpoint| endpoint.provider.fingerprint).zip(&self.run.rows).collect();
         for (endpoint, row) in next.endpoints.iter().zip(&mut next.run.rows) {

@@ -15,7 +15,7 @@ use crate::diagnose::finding;
 use crate::model::{Chunk, Fault, Observation, Server, Tool, conclude};
 use crate::redact::Redactor;
 use crate::text::{duration, excerpt};
-use crate::transport::{Clients, elapsed_ms};
+use crate::transport::Clients;
 
 const MOST_TOOLS: usize = 10_000;
 const MOST_BYTES: usize = 16 << 20;
@@ -49,7 +49,7 @@ pub async fn examine(server: &McpServer, clients: &Clients, redactor: &Redactor)
 
     let mut result =
         Server { name: server.name.clone(), target: target(server, redactor), ..Server::default() };
-    result.total_ms = Some(elapsed_ms(log.started));
+    result.total_ms = Some(log.elapsed_ms());
     match outcome {
         Ok(listing) => {
             if listing.tools.is_empty() {
@@ -88,11 +88,15 @@ struct Log<'a> {
 }
 
 impl Log<'_> {
+    fn elapsed_ms(&self) -> u32 {
+        self.started.elapsed().as_millis() as u32
+    }
+
     fn line(&self, source: &str, text: &str) {
         let mut lines = self.lines.lock().expect("no holder panics");
         if lines.len() < MOST_LOG_LINES {
             let text = self.redactor.text(&excerpt(text.trim_end(), LONGEST_LOG_LINE));
-            lines.push(Chunk { ms: elapsed_ms(self.started), text: format!("{source} {text}") });
+            lines.push(Chunk { ms: self.elapsed_ms(), text: format!("{source} {text}") });
         }
     }
 

@@ -45,6 +45,18 @@ pub enum Dialect {
     Gemini,
 }
 
+impl Dialect {
+    /// In four columns.
+    pub fn short(self) -> &'static str {
+        match self {
+            Self::Chat => "chat",
+            Self::Messages => "msgs",
+            Self::Responses => "resp",
+            Self::Gemini => "gem",
+        }
+    }
+}
+
 /// The header that carries a key.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display, strum::EnumString, strum::VariantArray)]
 #[strum(ascii_case_insensitive, serialize_all = "kebab-case")]

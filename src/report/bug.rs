@@ -1,11 +1,9 @@
 //! A bug report for a relay's operator, with a curl command that reproduces the request.
 
 use super::explanation::word;
-use super::markup::{self, block, code, escaped};
+use super::markup::{self, Reader, block, code, escaped};
 use crate::model::{Attempt, Cell, KEY_PLACEHOLDER, Request, Row, SECRET_PLACEHOLDER};
 use crate::text::{visible, visible_json};
-
-const CHUNKS_AROUND: usize = 20;
 
 pub fn render(row: &Row, cell: &Cell, attempt: &Attempt) -> String {
     let title = attempt.findings.first().map_or("No fault found", |finding| &finding.title);
@@ -20,11 +18,12 @@ pub fn render(row: &Row, cell: &Cell, attempt: &Attempt) -> String {
         code(&row.base_url),
         code(&row.model),
         row.dialect,
-        markup::attempt(attempt, &cell.check, CHUNKS_AROUND),
+        markup::attempt(attempt, &cell.check, Reader::Operator),
     );
     if let Some((_, exchange, _)) = attempt.deciding_exchange() {
-        text += "## To reproduce\n\nSet the variables that the command names, then run:\n\n";
-        text += &block("sh", &curl(&exchange.request, row.key_env.as_deref()));
+        let variable = row.key_env.as_deref().unwrap_or("RELAY_KEY");
+        text += &format!("## To reproduce\n\nWith the key, if one is needed, in {}:\n\n", code(variable));
+        text += &block("sh", &curl(&exchange.request, variable));
         let headers = exchange.headers.iter().map(|(name, value)| format!("{name}: {value}\n"));
         if !exchange.headers.is_empty() {
             text +=
@@ -35,13 +34,11 @@ pub fn render(row: &Row, cell: &Cell, attempt: &Attempt) -> String {
 }
 
 /// For a POSIX shell. Secrets are variables, and all else is quoted.
-pub fn curl(request: &Request, key_variable: Option<&str>) -> String {
+fn curl(request: &Request, key_variable: &str) -> String {
     let mut parts = vec![format!("curl -sS -N -g --url {}", quoted(&request.url))];
     for (name, value) in &request.headers {
-        let secret = (value
-            .strip_suffix(KEY_PLACEHOLDER)
-            .map(|scheme| (scheme, key_variable.unwrap_or("RELAY_KEY").to_owned())))
-        .or(value.strip_suffix(SECRET_PLACEHOLDER).map(|start| (start, name.to_uppercase())));
+        let secret = (value.strip_suffix(KEY_PLACEHOLDER).map(|scheme| (scheme, key_variable.to_owned())))
+            .or(value.strip_suffix(SECRET_PLACEHOLDER).map(|start| (start, name.to_uppercase())));
         parts.push(match secret {
             Some((start, variable)) => {
                 let variable = variable.replace(|c: char| !c.is_ascii_alphanumeric(), "_");

@@ -86,7 +86,8 @@ pub fn word(cell: &Cell) -> String {
 /// Glyph, word, and then the tally of a repeated cell or the time of any other.
 pub fn cell_text(cell: &Cell) -> String {
     let figure = match (cell.status(), cell.attempts.len()) {
-        (None | Some(Status::Skipped), _) | (Some(Status::Inconclusive), 1) => None,
+        (None | Some(Status::Skipped), _) => None,
+        (Some(Status::Inconclusive), _) if !cell.is_flaky() => None,
         (_, 1) => cell.total_ms().map(duration),
         (_, attempts) => Some(format!("{}/{attempts}", cell.passed())),
     };

@@ -1,6 +1,7 @@
 //! The JSON report, which is also the saved run. Derived fields are written, and ignored on reading.
 
 use std::collections::BTreeMap;
+use std::io::{self, Write};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -8,6 +9,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use strum::VariantArray;
 
+use super::in_memory;
 use super::standing::{Outlook, Speed, Standings};
 use super::summary::{Side, Summary, side_at_fault};
 use crate::model::{
@@ -69,7 +71,7 @@ struct CellReport<'a> {
     superseded: &'a [Arc<Attempt>],
 }
 
-pub fn render(run: &Run, standings: &Standings) -> String {
+pub fn write(run: &Run, standings: &Standings, out: &mut impl Write) -> io::Result<()> {
     let rows = run.rows.iter().zip(&standings.rows).zip(standings.ranks(None)).enumerate();
     let providers = rows.map(|(place, ((row, standing), rank))| RowReport {
         name: &row.name,
@@ -96,12 +98,15 @@ pub fn render(run: &Run, standings: &Standings) -> String {
             .map(|(column, cell)| cell_report(cell, standings.hint(run, place, column)))
             .collect(),
     });
-    pretty(&Report {
-        head: Head::of(run),
-        providers: providers.collect(),
-        mcp_servers: &run.servers,
-        side_at_fault: side_at_fault(run).map(|(side, _)| side),
-    })
+    write_pretty(
+        out,
+        &Report {
+            head: Head::of(run),
+            providers: providers.collect(),
+            mcp_servers: &run.servers,
+            side_at_fault: side_at_fault(run).map(|(side, _)| side),
+        },
+    )
 }
 
 impl Head {
@@ -134,11 +139,28 @@ fn cell_report(cell: &Cell, hint: Option<String>) -> CellReport<'_> {
 
 /// JSON that is safe to print to a terminal.
 pub fn pretty(value: &impl Serialize) -> String {
-    let mut text = serde_json::to_string_pretty(value).expect("reports have only string keys");
-    if let std::borrow::Cow::Owned(escaped) = visible_json(&text) {
-        text = escaped;
+    in_memory(|out| write_pretty(out, value))
+}
+
+fn write_pretty(out: &mut impl Write, value: &impl Serialize) -> io::Result<()> {
+    /// serde_json writes whole characters, so each write can be escaped on its own.
+    struct Escaping<W>(W);
+
+    impl<W: Write> Write for Escaping<W> {
+        fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+            if bytes.iter().all(|&byte| byte < 0x7f) {
+                return self.0.write(bytes);
+            }
+            self.0.write_all(visible_json(&String::from_utf8_lossy(bytes)).as_bytes()).map(|()| bytes.len())
+        }
+
+        fn flush(&mut self) -> io::Result<()> {
+            self.0.flush()
+        }
     }
-    text + "\n"
+
+    serde_json::to_writer_pretty(Escaping(&mut *out), value)?;
+    out.write_all(b"\n")
 }
 
 pub fn parse(bytes: &[u8]) -> Result<Run> {

@@ -1,14 +1,12 @@
 //! The run as Markdown for a GitHub issue.
 
 use super::explanation::{cell_text, server_facts};
-use super::markup::{self, code, escaped, table};
+use super::markup::{self, Reader, code, escaped, table};
 use super::standing::{BASIC_ONLY, RANK_RULE, Standings, client_setting};
 use super::summary::{Summary, side_at_fault};
 use crate::diagnose::clients::profile;
 use crate::model::{Row, Run, Status};
 use crate::text::{duration, list};
-
-const CHUNKS_AROUND: usize = 3;
 
 pub fn render(run: &Run, standings: &Standings) -> String {
     let simulated = if run.simulated { " **These relays are simulated.**" } else { "" };
@@ -83,7 +81,7 @@ fn servers(run: &Run) -> String {
             code(&server.target),
             code(&server_facts(server))
         );
-        text.extend(server.findings.iter().map(|finding| markup::finding(finding, None)));
+        text.extend(server.findings.iter().map(|finding| markup::finding(finding, None, Reader::User)));
         if status.is_problem() && !server.log.is_empty() {
             text += &markup::block(
                 "text",
@@ -114,7 +112,7 @@ fn problems(run: &Run, standings: &Standings) -> String {
                 escaped(&format!("{}, {}: {}", title(row), cell.check, cell_text(cell)))
             );
             text.extend(standings.hint(run, place, column).map(|hint| escaped(&hint) + "\n\n"));
-            text += &markup::attempt(attempt, &cell.check, CHUNKS_AROUND);
+            text += &markup::attempt(attempt, &cell.check, Reader::User);
         }
     }
     if text.is_empty() { text } else { format!("## Findings\n\n{text}") }

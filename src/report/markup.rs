@@ -44,10 +44,23 @@ pub fn table(heading: &[String], rows: impl Iterator<Item = Vec<String>>) -> Str
     )
 }
 
-pub fn finding(finding: &Finding, check: Option<&CheckId>) -> String {
-    let fields = fields(finding, check).into_iter().map(|(label, text)| {
-        format!("- **{label}:** {}\n", if label == Label::Observed { code(&text) } else { escaped(&text) })
-    });
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Reader {
+    User,
+    /// Gets more of the stream, and not our advice to the user.
+    Operator,
+}
+
+pub fn finding(finding: &Finding, check: Option<&CheckId>, reader: Reader) -> String {
+    let fields = fields(finding, check)
+        .into_iter()
+        .filter(|(label, _)| reader == Reader::User || *label != Label::Remedy)
+        .map(|(label, text)| {
+            format!(
+                "- **{label}:** {}\n",
+                if label == Label::Observed { code(&text) } else { escaped(&text) }
+            )
+        });
     format!(
         "**{}** ({})\n\n{}\n",
         escaped(&finding.title),
@@ -57,10 +70,13 @@ pub fn finding(finding: &Finding, check: Option<&CheckId>) -> String {
 }
 
 /// An attempt's problems, its controls, and the reply around the deciding chunk.
-pub fn attempt(attempt: &Attempt, check: &CheckId, chunks_around: usize) -> String {
+pub fn attempt(attempt: &Attempt, check: &CheckId, reader: Reader) -> String {
+    let chunks_around = if reader == Reader::Operator { 20 } else { 3 };
     let problems = attempt.findings.iter().filter(|each| each.status.is_problem());
-    let mut text: String =
-        problems.enumerate().map(|(place, each)| finding(each, (place == 0).then_some(check))).collect();
+    let mut text: String = problems
+        .enumerate()
+        .map(|(place, each)| finding(each, (place == 0).then_some(check), reader))
+        .collect();
     if !attempt.controls.is_empty() {
         let steps = attempt
             .controls

@@ -196,7 +196,7 @@ pub fn client_setting(row: &Row, client: Client) -> String {
         .iter()
         .find_map(|version| base.strip_suffix(version))
         .filter(|_| profile.adds_version);
-    format!("{}={}", profile.setting, bare.unwrap_or(base))
+    profile.setting.replace("{url}", bare.unwrap_or(base))
 }
 
 fn model_family(model: &str) -> String {

@@ -7,8 +7,8 @@ use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result};
 
+use super::Format;
 use super::json::{self, Head, SCHEMA_VERSION};
-use super::{Format, render};
 use crate::files;
 use crate::model::Run;
 
@@ -49,7 +49,7 @@ impl Keeper {
             let path = folder()?.join(format!("{}-{tag:08x}.json", run.started.strftime("%Y%m%d-%H%M%S")));
             let mut written = written.lock().expect("no holder panics");
             if number > *written {
-                let saved = files::replace(&path, render(&run, Format::Json).as_bytes());
+                let saved = files::replace(&path, |file| super::write(&run, Format::Json, file));
                 saved.with_context(|| format!("the run was not saved to {}", path.display()))?;
                 *written = number;
             }

@@ -89,7 +89,7 @@ pub fn side_at_fault(run: &Run) -> Option<(Side, String)> {
             ),
         ),
         (true, false) => {
-            (Side::Relay, format!("The relay side is at fault in {rows}; the MCP servers work."))
+            (Side::Relay, format!("The relay or its model is at fault in {rows}; the MCP servers work."))
         }
         (false, true) => (Side::McpServer, format!("The MCP server is at fault ({servers}), not the relay.")),
         (false, false) => (Side::Neither, "Neither side is at fault.".into()),

@@ -3,41 +3,62 @@
 use super::explanation::{cell_text, server_facts, tag};
 use super::standing::{BASIC_ONLY, Standings};
 use super::summary::{Summary, side_at_fault};
-use crate::model::{Run, Status};
-use crate::text::{excerpt, fit, list, visible, width};
+use crate::checks;
+use crate::model::{Cell, CheckId, Run, Status};
+use crate::text::{clip, excerpt, fit, list, visible, width};
 
-/// Only the matrix, as the dashboard leaves it behind.
-pub fn matrix(run: &Run) -> String {
-    format!("{}\n{}.\n", grid(run, &Standings::of(run)).join("\n"), Summary::of(run))
+#[derive(Clone, Copy, PartialEq)]
+enum Detail {
+    Glyphs,
+    Words,
+    Everything,
 }
 
-fn grid(run: &Run, standings: &Standings) -> Vec<String> {
-    let heading = ["Rank", "Relay", "Model", "API"]
-        .map(String::from)
-        .into_iter()
-        .chain(run.checks().map(ToString::to_string));
-    let mut grid = vec![heading.chain(["MCP tools".into()]).collect::<Vec<_>>()];
+/// Only the matrix, with as much as fits in `room` columns.
+pub fn matrix(run: &Run, room: usize) -> String {
+    let standings = Standings::of(run);
+    let mut grids =
+        [Detail::Everything, Detail::Words].into_iter().map(|detail| grid(run, &standings, detail));
+    let fitting = grids.find(|lines| lines.iter().all(|line| width(line) <= room));
+    format!(
+        "{}\n{}.\n",
+        fitting.unwrap_or_else(|| grid(run, &standings, Detail::Glyphs)).join("\n"),
+        Summary::of(run)
+    )
+}
+
+fn grid(run: &Run, standings: &Standings, detail: Detail) -> Vec<String> {
+    let line = |[rank, name, model, api]: [String; 4], cells: Vec<String>, outlook: String| match detail {
+        Detail::Everything => [vec![rank, name, model, api], cells, vec![outlook]].concat(),
+        Detail::Words => [vec![name, api], cells].concat(),
+        Detail::Glyphs => vec![clip(&name, 15), api, cells.iter().map(|cell| fit(cell, 5)).collect()],
+    };
+    let heading = |id: &CheckId| {
+        checks::find(id)
+            .filter(|_| detail == Detail::Glyphs)
+            .map_or(id.to_string(), |check| check.short.into())
+    };
+    let text = |cell: &Cell| {
+        cell.status()
+            .filter(|_| detail == Detail::Glyphs)
+            .map_or_else(|| cell_text(cell), |status| status.glyph().into())
+    };
+    let mut grid = vec![line(
+        ["Rank", "Relay", "Model", "API"].map(String::from),
+        run.checks().map(heading).collect(),
+        "MCP tools".into(),
+    )];
     for ((row, standing), rank) in run.rows.iter().zip(&standings.rows).zip(standings.ranks(None)) {
-        let names = [
-            rank.unwrap_or_default().to_string(),
-            row.name.clone(),
-            row.model.clone(),
-            row.dialect.to_string(),
-        ];
-        grid.push(
-            names
-                .into_iter()
-                .chain(row.cells.iter().map(cell_text))
-                .chain([standing.outlook.to_string()])
-                .collect(),
-        );
+        let api = if detail == Detail::Glyphs { row.dialect.short().into() } else { row.dialect.to_string() };
+        let names = [rank.unwrap_or_default().to_string(), row.name.clone(), row.model.clone(), api];
+        grid.push(line(names, row.cells.iter().map(text).collect(), standing.outlook.to_string()));
     }
-    let label = run.simulated.then(|| "These relays are simulated.\n".into());
+    let label = run.simulated.then(|| "These relays are simulated.".into());
     label.into_iter().chain(columns(&grid).into_iter().filter(|_| !run.rows.is_empty())).collect()
 }
 
 pub fn render(run: &Run, standings: &Standings) -> String {
-    let mut lines = grid(run, standings);
+    let mut lines = grid(run, standings, Detail::Everything);
     for (row, standing) in run.rows.iter().zip(&standings.rows) {
         lines.push(format!(
             "\n{} ({}, {}): {}",

@@ -2,9 +2,11 @@
 
 mod clients;
 mod failure;
+mod wire;
 
 use std::time::{Duration, Instant};
 
+use reqwest::Method;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use url::Url;
 
@@ -12,11 +14,12 @@ use crate::model::{Arrival, Capture, Fault, Header, Observation};
 use crate::text::{count, duration};
 
 pub use clients::{Clients, Route};
-pub use failure::describe;
+use failure::describe;
+use wire::{Read, Wire};
 
-pub const LARGEST_REPLY: usize = 16 << 20;
+const LARGEST_REPLY: usize = 16 << 20;
 /// What is kept of a reply that passes the limit.
-pub const KEPT_OF_OVERSIZED: usize = 64 << 10;
+const KEPT_OF_OVERSIZED: usize = 64 << 10;
 /// How long a relay may keep the connection open after its stream's last event.
 const LINGER: Duration = Duration::from_millis(500);
 pub const USER_AGENT: &str = concat!("relaygrid/", env!("CARGO_PKG_VERSION"));
@@ -33,69 +36,51 @@ pub struct Outgoing<'a> {
 /// Sends one request. `progress` sees the capture after the headers and after each read.
 pub async fn send(route: &Route, request: Outgoing<'_>, mut progress: impl FnMut(&Capture)) -> Capture {
     let mut capture = Capture::default();
-    let (started, timeout) = (Instant::now(), request.timeout);
-    let mut is_finished = false;
-    let exchange = receive(route, request, &mut capture, &mut is_finished, started, &mut progress);
-    let outcome = tokio::time::timeout(timeout, exchange).await;
-    capture.failure = match outcome {
-        _ if is_finished && capture.body.len() <= LARGEST_REPLY => None,
-        Ok(outcome) => outcome.err(),
-        Err(_) => Some(timed_out(&capture, timeout)),
+    let method = if request.body.is_some() { Method::POST } else { Method::GET };
+    let mut wire = match header_map(request.headers) {
+        Ok(headers) => Wire::open(route.client.request(method, request.url).headers(headers), request.body),
+        Err(failure) => return Capture { failure: Some(failure), ..capture },
     };
-    let last_read = capture.arrivals.last().map(|arrival| arrival.ms).filter(|_| is_finished);
-    capture.total_ms = last_read.unwrap_or_else(|| elapsed_ms(started));
-    if capture.body.len() > LARGEST_REPLY {
-        capture.body = capture.body[..KEPT_OF_OVERSIZED].to_vec();
-    }
-    capture
-}
-
-async fn receive(
-    route: &Route,
-    request: Outgoing<'_>,
-    capture: &mut Capture,
-    is_finished: &mut bool,
-    started: Instant,
-    progress: &mut impl FnMut(&Capture),
-) -> Result<(), Observation> {
-    let builder = match request.body {
-        Some(body) => route.client.post(request.url).body(body),
-        None => route.client.get(request.url),
-    };
-    let failed = |error: reqwest::Error| describe(&error.without_url(), route.proxy.is_some());
-    let mut response = builder.headers(header_map(request.headers)?).send().await.map_err(failed)?;
-    capture.first_byte_ms = Some(elapsed_ms(started));
-    capture.status = Some(response.status().as_u16());
-    let text = |value: &HeaderValue| String::from_utf8_lossy(value.as_bytes()).into_owned();
-    capture.headers =
-        response.headers().iter().map(|(name, value)| (name.to_string(), text(value))).collect();
-    progress(capture);
-
-    loop {
-        let patience = if *is_finished { LINGER } else { request.timeout };
-        let last_event =
-            capture.arrivals.last().filter(|_| *is_finished).map_or(elapsed_ms(started), |last| last.ms);
-        let deadline = started + Duration::from_millis(last_event.into()) + patience;
-        let Ok(read) = tokio::time::timeout_at(deadline.into(), response.chunk()).await else {
-            return Ok(());
+    let mut deadline = Instant::now() + request.timeout;
+    // When the stream's last event came. Whatever befalls the connection after that is no failure.
+    let mut finished = None;
+    let (ended, failure) = loop {
+        let Some((at, read)) = wire.next(deadline).await else {
+            break (deadline, Some(timed_out(&capture, request.timeout)));
         };
-        let Some(bytes) = read.map_err(failed)? else { return Ok(()) };
-        let fresh = capture.body.len();
-        capture.body.extend_from_slice(&bytes);
-        if capture.body.len() > LARGEST_REPLY {
-            return Err(Fault::ReplyTooLarge.seen("The reply passed 16 MiB; its first 64 KiB are kept."));
-        }
-        let arrival = Arrival { length: capture.body.len(), ms: elapsed_ms(started) };
-        match capture.arrivals.last_mut() {
-            // Keep-alives after the last event do not extend the wait.
-            Some(last) if last.ms == arrival.ms || (*is_finished && !bytes.contains(&b'{')) => {
-                last.length = arrival.length
+        let ms = wire.milliseconds(at);
+        match read {
+            Read::End(end) => {
+                break (at, end.err().map(|error| describe(&error.without_url(), route.proxy.is_some())));
             }
-            _ => capture.arrivals.push(arrival),
+            Read::Head(status, headers) => {
+                let text = |value: &HeaderValue| String::from_utf8_lossy(value.as_bytes()).into_owned();
+                capture.headers =
+                    headers.iter().map(|(name, value)| (name.to_string(), text(value))).collect();
+                (capture.status, capture.first_byte_ms) = (Some(status), Some(ms));
+            }
+            Read::Body(bytes) if capture.body.len() + bytes.len() > LARGEST_REPLY => {
+                capture.body = capture.body.iter().chain(&bytes).take(KEPT_OF_OVERSIZED).copied().collect();
+                break (
+                    at,
+                    Some(Fault::ReplyTooLarge.seen("The reply passed 16 MiB; its first 64 KiB are kept.")),
+                );
+            }
+            Read::Body(bytes) => {
+                let fresh = capture.body.len();
+                capture.body.extend_from_slice(&bytes);
+                capture.arrivals.pop_if(|last| last.ms == ms);
+                capture.arrivals.push(Arrival { length: capture.body.len(), ms });
+                if finished.is_none() && has_marker(&capture.body, fresh, request.terminal_markers) {
+                    (finished, deadline) = (Some(at), deadline.min(at + LINGER));
+                }
+            }
         }
-        *is_finished = *is_finished || has_marker(&capture.body, fresh, request.terminal_markers);
-        progress(capture);
-    }
+        progress(&capture);
+    };
+    capture.total_ms = wire.milliseconds(finished.unwrap_or(ended));
+    capture.failure = failure.filter(|failure| finished.is_none() || failure.fault == Fault::ReplyTooLarge);
+    capture
 }
 
 /// Whether a marker stands in an event that these bytes completed.
@@ -125,8 +110,4 @@ fn timed_out(capture: &Capture, timeout: Duration) -> Observation {
         }
         (_, size) => format!("The reply had not ended after {limit} and {}.", count(size, "byte")),
     })
-}
-
-pub fn elapsed_ms(since: Instant) -> u32 {
-    since.elapsed().as_millis().try_into().unwrap_or(u32::MAX)
 }

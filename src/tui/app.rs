@@ -153,6 +153,7 @@ impl App {
     }
 
     pub fn start(&mut self) {
+        self.session.is_watched = true;
         self.session.start();
     }
 
@@ -233,17 +234,27 @@ impl App {
     fn arrange(&mut self) {
         let (grid, rows, standings) = (&mut self.grid, &self.session.run.rows, &self.standings);
         grid.ranks = standings.ranks(grid.client);
-        let words: Vec<_> = grid.filter.split_whitespace().map(str::to_lowercase).collect();
-        let matches = |place: usize, wanted: &String| {
+        let filter = grid.filter.trim().to_lowercase();
+        let words: Vec<_> = filter.split_whitespace().collect();
+        let matches = |place: usize, wanted: &str| {
             let row = &rows[place];
-            let names = [row.name.to_lowercase(), row.model.to_lowercase(), row.dialect.to_string()];
+            let names = [
+                row.name.to_lowercase(),
+                row.model.to_lowercase(),
+                row.dialect.to_string(),
+                row.dialect.short().into(),
+            ];
             let status = standings.rows[place].status.map(|status| status.to_string());
             let flaky = row.cells.iter().filter(|cell| cell.is_flaky()).map(word);
             names.iter().any(|name| name.contains(wanted))
                 || status.into_iter().chain(flaky).any(|word| word.starts_with(wanted))
         };
         grid.order = (0..rows.len())
-            .filter(|&row| grid.ranks[row].is_some() && words.iter().all(|word| matches(row, word)))
+            .filter(|&row| {
+                grid.ranks[row].is_some()
+                    && (words.iter().all(|word| matches(row, word))
+                        || standings.rows[row].outlook.to_string() == filter)
+            })
             .collect();
         match grid.sort() {
             Sort::Config => {}

@@ -109,7 +109,7 @@ const BINDINGS: &[Binding] = &[
     bind(&[Up, Char('k')], Action::Up, ANYWHERE, "", "Up"),
     bind(&[Down, Char('j')], Action::Down, ANYWHERE, "", "Down"),
     bind(&[Left, Char('h')], Action::Left, RESULTS, "", "Previous check"),
-    bind(&[Right, Char('l')], Action::Right, RESULTS, "", "Next check"),
+    bind(&[Right, Char('l')], Action::Right, RESULTS, "next check", "Next check"),
     bind(&[PageUp, Char('u')], Action::PageUp, ANYWHERE, "", "A page up"),
     bind(&[PageDown, Char('d')], Action::PageDown, ANYWHERE, "", "A page down"),
     bind(&[Home, Char('g')], Action::Top, ANYWHERE, "", "To the top"),
@@ -161,7 +161,7 @@ pub fn reference() -> Vec<(&'static str, Vec<(String, &'static str)>)> {
     {
         (true, false) => "In the matrix",
         (false, _) => "In an open cell",
-        (true, true) => "In both",
+        (true, true) => "In the matrix and in a cell",
     };
     let group = |title| {
         BINDINGS
@@ -170,7 +170,10 @@ pub fn reference() -> Vec<(&'static str, Vec<(String, &'static str)>)> {
             .map(|binding| (binding.keys(), binding.help))
             .collect()
     };
-    ["In the matrix", "In an open cell", "In both"].into_iter().map(|title| (title, group(title))).collect()
+    ["In the matrix and in a cell", "In the matrix", "In an open cell"]
+        .into_iter()
+        .map(|title| (title, group(title)))
+        .collect()
 }
 
 #[cfg(test)]

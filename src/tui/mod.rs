@@ -130,9 +130,11 @@ impl Dashboard<'_> {
                 let run = app.session.snapshot();
                 writes.spawn_blocking(move || write("relaygrid", &report::render(&run, Format::Markdown)));
             }
-            Effect::SaveBugReport(text) => {
+            Effect::SaveBugReport { relay, text } => {
+                let relay: String =
+                    relay.chars().map(|c| if c.is_alphanumeric() { c } else { '-' }).take(24).collect();
                 screen.copy(&text)?;
-                writes.spawn_blocking(move || write("relaygrid-bug", &text));
+                writes.spawn_blocking(move || write(&format!("relaygrid-bug-{relay}"), &text));
             }
             Effect::Reload => match (self.reload)() {
                 Ok(config) => {

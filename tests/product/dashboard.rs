@@ -141,7 +141,8 @@ async fn keys_that_cost_requests_say_so_first_and_count_once_when_held() {
         "{shown}"
     );
     assert!(
-        shown.contains("revision 2025-06-18, 3 tools") && shown.contains("The relay side is at fault"),
+        shown.contains("revision 2025-06-18, 3 tools")
+            && shown.contains("The relay or its model is at fault"),
         "{shown}"
     );
 

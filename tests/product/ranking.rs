@@ -78,3 +78,29 @@ async fn a_reload_runs_only_the_rows_that_changed() {
     finish(&mut reloaded).await;
     assert_eq!((demo.requests(), &reloaded.run.rows[1]), (15, &session.run.rows[0]));
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_reload_keeps_the_mcp_side_but_never_starts_a_changed_server() {
+    let demo = demo();
+    let config = |name| {
+        format!(
+            "{}[[mcp_server]]\nname = {name:?}\nurl = {:?}",
+            rows(&demo, &["sound"], &[Chat]),
+            demo.url("mcp")
+        )
+    };
+    let mut session = session(&config("notes"), &["fragments", "your-tools"], 1);
+    session.start();
+    finish(&mut session).await;
+    let [mut same, mut changed] = ["notes", "other"].map(|name| session.reloaded(parse(&config(name))));
+    same.start();
+    changed.start();
+    assert_eq!(
+        (same.is_running(), &same.run.servers, &same.run.rows),
+        (false, &session.run.servers, &session.run.rows)
+    );
+    assert_eq!(
+        (changed.is_running(), changed.run.servers.len(), changed.run.checks().count()),
+        (false, 0, 1)
+    );
+}

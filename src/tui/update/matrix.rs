@@ -69,6 +69,14 @@ impl App {
     }
 
     fn open_rows(&mut self, rows: &[usize]) {
+        // Two rows open where they differ, if they agree in the chosen column.
+        if let &[left, right] = rows {
+            let cells = |row: usize| &self.session.run.rows[row].cells;
+            let mut columns = [self.grid.column].into_iter().chain(0..cells(left).len());
+            let differing =
+                columns.find(|&column| cells(left)[column].status() != cells(right)[column].status());
+            self.grid.column = differing.unwrap_or(self.grid.column);
+        }
         self.open = rows.iter().map(|&row| OpenCell::new(&self.session.run, row, self.grid.column)).collect();
         // Alone, a cell opens on its evidence, which is the second pane.
         (self.second_pane, self.query) = (rows.len() == 1, None);

@@ -19,7 +19,7 @@ pub enum Effect {
     Exit(Exit),
     Copy(String),
     Export,
-    SaveBugReport(String),
+    SaveBugReport { relay: String, text: String },
     Reload,
 }
 
@@ -107,7 +107,10 @@ impl App {
         let open = self.open.get(self.focused_cell()).and_then(|open| open.attempt(run, self.grid.column));
         let attempt = open.or(cell.deciding().map(|attempt| &**attempt))?;
         if attempt.status.is_some_and(Status::is_problem) {
-            return Some(Effect::SaveBugReport(bug::render(row, cell, attempt)));
+            return Some(Effect::SaveBugReport {
+                relay: row.name.clone(),
+                text: bug::render(row, cell, attempt),
+            });
         }
         let failed = row.cells.iter().find(|cell| cell.status().is_some_and(Status::is_problem));
         let pointer =

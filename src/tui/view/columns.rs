@@ -3,7 +3,7 @@
 use ratatui::text::Span;
 
 use crate::checks;
-use crate::model::{Cell, Dialect, Role, Status};
+use crate::model::{Cell, Role, Status};
 use crate::report::explanation::cell_text;
 use crate::report::standing::Speed;
 use crate::text::{duration, fit, width};
@@ -34,6 +34,7 @@ pub enum Figure {
     FirstByte,
     #[strum(to_string = "1st tok")]
     FirstToken,
+    #[strum(to_string = "Median/req")]
     Median,
     Worst,
     Tokens,
@@ -178,7 +179,7 @@ impl App {
             Column::Name if columns.has(Column::Model) => (row.name.clone(), theme::PLAIN),
             Column::Name => (self.label(place), theme::PLAIN),
             Column::Model => (row.model.clone(), theme::FAINT),
-            Column::Api if room < 9 => (short_name(row.dialect).into(), theme::FAINT),
+            Column::Api if room < 9 => (row.dialect.short().into(), theme::FAINT),
             Column::Api => (row.dialect.to_string(), theme::FAINT),
             Column::Check(check) => return self.check(&row.cells[check], room),
             Column::Outlook => match self.grid.client.map(|client| standing.support(client)) {
@@ -246,15 +247,6 @@ impl App {
             format!(" {}{}", "━".repeat(halves / 2), "╸".repeat(halves % 2))
         };
         vec![Span::raw(fit(&format!("{text:>5}"), 5)), Span::styled(fit(&bar, room - 5), theme::ACCENT)]
-    }
-}
-
-fn short_name(dialect: Dialect) -> &'static str {
-    match dialect {
-        Dialect::Chat => "chat",
-        Dialect::Messages => "msgs",
-        Dialect::Responses => "resp",
-        Dialect::Gemini => "gem",
     }
 }
 

@@ -50,6 +50,14 @@ impl App {
                         theme::GOOD.bold(),
                     ),
                     Entry::prose(client_setting(row, client), theme::STRONG),
+                    Entry::prose(
+                        format!(
+                            "Set it {}. {} shows the next client.",
+                            profile.place.as_deref().unwrap_or("in the environment"),
+                            key_of(Action::Client)
+                        ),
+                        theme::FAINT,
+                    ),
                 ]),
                 None => {
                     let text = format!(
@@ -63,6 +71,7 @@ impl App {
         }
         match grid.sort() {
             Sort::Config => {}
+            Sort::Rank if grid.client.is_some() && !grid.shows_ranking => {}
             Sort::Rank => entries.push(Entry::prose(RANK_RULE, theme::FAINT)),
             sort => entries.push(Entry::prose(format!("Sorted by {sort}."), theme::FAINT)),
         }

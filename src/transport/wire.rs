@@ -1,0 +1,117 @@
+//! Reads sockets on a thread that does nothing else, so that judging one reply never shifts the
+//! arrival times of another.
+
+use std::convert::Infallible;
+use std::pin::Pin;
+use std::sync::{Arc, LazyLock, OnceLock};
+use std::task::{Context, Poll};
+use std::time::Instant;
+
+use bytes::Bytes;
+use http_body::{Frame, SizeHint};
+use reqwest::RequestBuilder;
+use reqwest::header::HeaderMap;
+use tokio::runtime::{Builder, Runtime};
+use tokio::sync::mpsc;
+use tokio_util::task::AbortOnDropHandle;
+
+/// How many reads may wait for their reader before the socket is left alone.
+const BACKLOG: usize = 32;
+
+static SOCKETS: LazyLock<Runtime> = LazyLock::new(|| {
+    Builder::new_multi_thread()
+        .worker_threads(1)
+        .thread_name("sockets")
+        .enable_all()
+        .build()
+        .expect("a thread can be started")
+});
+
+pub enum Read {
+    Head(u16, Box<HeaderMap>),
+    Body(Bytes),
+    End(reqwest::Result<()>),
+}
+
+/// One request in flight. Dropping it closes the connection.
+pub struct Wire {
+    reads: mpsc::Receiver<(Instant, Read)>,
+    opened: Instant,
+    written: Arc<OnceLock<Instant>>,
+    _task: AbortOnDropHandle<()>,
+}
+
+impl Wire {
+    pub fn open(mut request: RequestBuilder, body: Option<String>) -> Self {
+        let (written, (sender, reads)) = (Arc::new(OnceLock::new()), mpsc::channel(BACKLOG));
+        if let Some(body) = body {
+            request =
+                request.body(reqwest::Body::wrap(Stamped { bytes: body.into(), written: written.clone() }));
+        }
+        let task = SOCKETS.spawn(async move {
+            // The reader goes away only together with this task.
+            let report = async |read| drop(sender.send((Instant::now(), read)).await);
+            let exchange = async {
+                let mut response = request.send().await?;
+                report(Read::Head(
+                    response.status().as_u16(),
+                    Box::new(std::mem::take(response.headers_mut())),
+                ))
+                .await;
+                while let Some(bytes) = response.chunk().await? {
+                    report(Read::Body(bytes)).await;
+                }
+                Ok(())
+            };
+            report(Read::End(exchange.await)).await;
+        });
+        Self { reads, opened: Instant::now(), written, _task: AbortOnDropHandle::new(task) }
+    }
+
+    /// The next read and when it came, or None at the deadline.
+    pub async fn next(&mut self, deadline: Instant) -> Option<(Instant, Read)> {
+        tokio::time::timeout_at(deadline.into(), self.reads.recv())
+            .await
+            .ok()?
+            .filter(|&(at, _)| at <= deadline)
+    }
+
+    /// Counted from when the request was written, so that only the relay's own time is in it.
+    pub fn milliseconds(&self, at: Instant) -> u32 {
+        at.duration_since(*self.written.get().unwrap_or(&self.opened))
+            .as_millis()
+            .try_into()
+            .unwrap_or(u32::MAX)
+    }
+}
+
+/// A request's body, which notes when the connection asks for it.
+struct Stamped {
+    bytes: Bytes,
+    written: Arc<OnceLock<Instant>>,
+}
+
+impl http_body::Body for Stamped {
+    type Data = Bytes;
+    type Error = Infallible;
+
+    fn poll_frame(
+        mut self: Pin<&mut Self>,
+        _: &mut Context,
+    ) -> Poll<Option<Result<Frame<Bytes>, Infallible>>> {
+        self.written.get_or_init(Instant::now);
+        Poll::Ready(
+            Some(std::mem::take(&mut self.bytes))
+                .filter(|bytes| !bytes.is_empty())
+                .map(|bytes| Ok(Frame::data(bytes))),
+        )
+    }
+
+    fn is_end_stream(&self) -> bool {
+        self.bytes.is_empty()
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        SizeHint::with_exact(self.bytes.len() as u64)
+    }
+}
