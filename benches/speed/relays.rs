@@ -1,13 +1,12 @@
 //! Whole runs against relays that answer in 300 ms. The floor is two requests in a row.
 
-use std::io::Write;
 use std::time::Instant;
 
-use relaygrid::model::{Exchange, Run};
+use relaygrid::model::Run;
 use relaygrid::report::json;
 
 use crate::measure::{DELAY, cost, cpu_seconds, fleet, percentile, slow_demo};
-use crate::support::{BEIJING, Home, Mock, provider, streamed_call, verdict};
+use crate::support::{Home, verdict};
 
 pub fn run() {
     let twenty = sound(20);
@@ -63,30 +62,10 @@ fn peer(ours: f64) {
     );
 }
 
-/// The truth is how long the server held each request, which it says in a header.
+/// In Python, whose standard library can read the kernel's stamps on packets.
 fn accuracy() {
-    let mock = Mock::new(|_, stream| {
-        let (received, body) = (Instant::now(), streamed_call(0, BEIJING));
-        std::thread::sleep(DELAY);
-        let held = received.elapsed().as_secs_f64() * 1e3;
-        stream.write_all(
-            format!("HTTP/1.1 200 OK\r\nheld: {held}\r\nconnection: close\r\n\r\n{body}data: [DONE]\n\n")
-                .as_bytes(),
-        )
-    });
-    let row = |n| provider(&format!("r{n}"), &mock.url, &format!("api_key = \"k{n}\"\nconcurrency = 3"));
-    let home = Home::with_config(&(0..100).map(row).collect::<String>());
-    cost(&home, "", "run -c c.toml --check fragments --repeat 5 --format json");
-    let run = report(&home);
-    let exchanges = run.cells().flat_map(|cell| &cell.attempts).flat_map(|attempt| &attempt.exchanges);
-    let error = |exchange: &Exchange| {
-        (f64::from(exchange.total_ms.unwrap()) - exchange.headers[0].1.parse::<f64>().unwrap()).abs()
-    };
-    let mut errors: Vec<_> = exchanges.map(error).collect();
-    let [median, most, worst] = [50, 99, 100].map(|percent| percentile(&mut errors, percent));
-    println!(
-        "  100 relays, error of the reported time: median {median:.1} ms, p99 {most:.1} ms, worst {worst:.1} ms"
-    );
+    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/timing.py");
+    assert!(std::process::Command::new("python3").args([script, Home::BINARY]).status().unwrap().success());
 }
 
 fn thousand(limit: &str) {

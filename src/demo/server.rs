@@ -75,8 +75,8 @@ impl Demo {
 
 fn json_response(status: u16, body: &Value) -> Response {
     let status = StatusCode::from_u16(status).expect("the relays use real statuses");
-    (status, [(header::CONTENT_TYPE, "application/json"), (header::RETRY_AFTER, "0")], body.to_string())
-        .into_response()
+    let wait = (status >= StatusCode::TOO_MANY_REQUESTS).then_some([(header::RETRY_AFTER, "0")]);
+    (status, [(header::CONTENT_TYPE, "application/json")], wait, body.to_string()).into_response()
 }
 
 async fn serve_mcp(body: Bytes) -> Response {

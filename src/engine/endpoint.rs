@@ -4,25 +4,18 @@ use std::sync::{Arc, Mutex};
 
 use secrecy::ExposeSecret;
 use serde_json::{Map, Value};
-use tokio::sync::{OnceCell, Semaphore};
+use tokio::sync::OnceCell;
 use url::Url;
 
 use super::gate::Gate;
+use super::shared::Shared;
 use crate::config::{Provider, without_credentials};
 use crate::dialect::{Encoded, Target, api};
 use crate::model::{
     Adaptation, Auth, Conversation, Header, KEY_PLACEHOLDER, Observation, Request, SECRET_PLACEHOLDER,
 };
-use crate::redact::{Redactor, is_secret_field};
-use crate::transport::{Clients, Route, USER_AGENT};
-
-/// What all rows share.
-pub struct Shared {
-    pub clients: Clients,
-    pub redactor: Redactor,
-    /// One permit for each connection that the process can afford.
-    pub sockets: Semaphore,
-}
+use crate::redact::is_secret_field;
+use crate::transport::{Route, USER_AGENT};
 
 pub struct Endpoint {
     pub provider: Provider,
@@ -59,6 +52,16 @@ fn endpoint_url(provider: &Provider, path: &str, query: Option<&str>) -> Url {
 }
 
 impl Endpoint {
+    pub fn new(provider: Provider, shared: Arc<Shared>) -> Self {
+        Self {
+            gate: shared.gate(&provider),
+            provider,
+            shared,
+            learned: Mutex::default(),
+            near_models: OnceCell::new(),
+        }
+    }
+
     pub async fn route(&self) -> Result<Route, Observation> {
         let Provider { base, proxy, ca_file, obstacle, .. } = &self.provider;
         obstacle.clone().map_or(Ok(()), Err)?;

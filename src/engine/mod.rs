@@ -6,6 +6,7 @@ mod gate;
 mod recorder;
 mod retry;
 mod session;
+mod shared;
 
 use crate::checks::{Check, Suite};
 use crate::model::{Chunk, Exchange, Finding, Header, Server};

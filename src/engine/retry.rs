@@ -8,6 +8,7 @@ use crate::diagnose::Judgement;
 use crate::model::{Capture, Fault, Role};
 
 const MOST_RETRIES: u32 = 2;
+const STALE_WITHIN_MS: u32 = 1_000;
 const FIRST_WAIT: Duration = Duration::from_millis(500);
 pub const LONGEST_WAIT: Duration = Duration::from_secs(60);
 
@@ -17,10 +18,12 @@ pub fn wait(capture: &Capture, judgement: &Judgement, role: Role, retries: u32) 
         (Some(408 | 409 | 429), Some(refusal)) => refusal.entry.transient,
         // A control is often sent to see whether a server error repeats.
         (Some(500..600), Some(refusal)) => refusal.entry.transient && role == Role::Test,
-        (None, _) => capture
-            .failure
-            .as_ref()
-            .is_some_and(|seen| matches!(seen.fault, Fault::ConnectionRefused | Fault::OwnLimit)),
+        (None, _) => capture.failure.as_ref().is_some_and(|seen| match seen.fault {
+            Fault::ConnectionRefused | Fault::OwnLimit => true,
+            // A kept connection that the relay closed as we reused it is our doing.
+            Fault::ConnectionLost => capture.total_ms < STALE_WITHIN_MS,
+            _ => false,
+        }),
         _ => false,
     };
     let is_allowed =

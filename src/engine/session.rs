@@ -4,26 +4,18 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use secrecy::ExposeSecret;
-use tokio::sync::{Semaphore, mpsc, watch};
+use tokio::sync::{mpsc, watch};
 use tokio::task::AbortHandle;
 
-use super::endpoint::{Endpoint, Shared};
-use super::gate::Gate;
+use super::endpoint::Endpoint;
 use super::recorder::Recorder;
+use super::shared::Shared;
 use super::{Event, MOST_REPEATS, Plan, Ticket, Update};
 use crate::checks::{self, CHECKS, Check, ServerTool, Suite};
-use crate::config::{Config, McpServer, Provider, without_credentials};
+use crate::config::{Config, McpServer, without_credentials};
 use crate::diagnose::finding;
 use crate::mcp;
 use crate::model::{Attempt, Cell, CheckId, Fault, Row, Run, Server, conclude};
-use crate::redact::Redactor;
-use crate::transport::Clients;
-
-/// File descriptors left for the terminal, files, name look-ups and MCP servers.
-const RESERVED_FILES: u64 = 64;
-/// Each connection also costs about 50 kB of memory, so more files than this are not used.
-const WANTED_FILES: u64 = 2_048;
 
 pub struct Session {
     pub run: Run,
@@ -76,22 +68,8 @@ impl Drop for Task {
 impl Session {
     /// Sends nothing yet.
     pub fn new(config: Config, plan: Plan, simulated: bool) -> Self {
-        let Config { providers, servers, mut secrets } = config;
-        for name in ["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "http_proxy", "https_proxy", "all_proxy"] {
-            std::env::var(name).into_iter().for_each(|url| secrets.add_field(name, &url));
-        }
-        let limits = gate_limits(&providers);
-        let files = rlimit::increase_nofile_limit(WANTED_FILES).unwrap_or(256).min(WANTED_FILES);
-        // A closed connection's descriptor is freed a moment after its permit is.
-        let sockets = (files.saturating_sub(RESERVED_FILES) * 3 / 4).max(1) as usize;
-        let keep_connections = limits.values().map(|&limit| limit as usize).sum::<usize>() <= sockets;
-        let shared = Arc::new(Shared {
-            clients: Clients::new(keep_connections),
-            redactor: Redactor::new(secrets),
-            sockets: Semaphore::new(sockets),
-        });
-        let gates: HashMap<_, _> =
-            limits.into_iter().map(|(account, limit)| (account, Arc::new(Gate::new(limit)))).collect();
+        let Config { providers, servers, secrets } = config;
+        let shared = Arc::new(Shared::new(&providers, secrets));
         let rows = providers.iter().map(|provider| Row {
             name: provider.name.clone(),
             model: provider.model.clone(),
@@ -101,16 +79,8 @@ impl Session {
             cells: plan.checks.iter().map(|check| Cell::new(check.id.clone())).collect(),
         });
         let run = Run { started: Timestamp::now(), simulated, rows: rows.collect(), servers: Vec::new() };
-        let endpoints = providers.into_iter().map(|provider| {
-            let (gate, shared) = (gates[&account(&provider)].clone(), shared.clone());
-            Arc::new(Endpoint {
-                provider,
-                gate,
-                shared,
-                learned: Default::default(),
-                near_models: Default::default(),
-            })
-        });
+        let endpoints =
+            providers.into_iter().map(|provider| Arc::new(Endpoint::new(provider, shared.clone())));
         let (sender, receiver) = mpsc::unbounded_channel();
         let (endpoints, user_tools) = (endpoints.collect(), watch::Sender::new(None));
         Self {
@@ -354,18 +324,4 @@ fn interrupted(mut run: Run) -> Run {
         (server.status, server.findings) = (Some(stopped.status), vec![stopped.clone()]);
     }
     run
-}
-
-/// Rows that share this share a gate.
-fn account(provider: &Provider) -> (url::Origin, Option<String>) {
-    (provider.base.origin(), provider.key.as_ref().map(|key| key.expose_secret().into()))
-}
-
-fn gate_limits(providers: &[Provider]) -> HashMap<(url::Origin, Option<String>), u32> {
-    let mut limits = HashMap::new();
-    for provider in providers {
-        let limit = limits.entry(account(provider)).or_insert(provider.concurrency);
-        *limit = provider.concurrency.min(*limit);
-    }
-    limits
 }

@@ -95,7 +95,8 @@ impl Log<'_> {
     fn line(&self, source: &str, text: &str) {
         let mut lines = self.lines.lock().expect("no holder panics");
         if lines.len() < MOST_LOG_LINES {
-            let text = self.redactor.text(&excerpt(text.trim_end(), LONGEST_LOG_LINE));
+            let mut text = excerpt(text.trim_end(), LONGEST_LOG_LINE).into_owned();
+            self.redactor.scrub(&mut text);
             lines.push(Chunk { ms: self.elapsed_ms(), text: format!("{source} {text}") });
         }
     }

@@ -12,7 +12,7 @@ use super::pages;
 use crate::checks::Suite;
 use crate::engine::{Change, Session};
 use crate::model::{Attempt, Cell, Client, Exchange, Run};
-use crate::report::explanation::word;
+use crate::report::explanation::{TOOLS_ARE_SENT, word};
 use crate::report::standing::Standings;
 
 pub struct App {
@@ -153,6 +153,9 @@ impl App {
     }
 
     pub fn start(&mut self) {
+        if self.session.plan().starts_servers() && self.session.run.servers.is_empty() {
+            self.notice = Some(Notice::done(format!("Starting the MCP servers. {TOOLS_ARE_SENT}")));
+        }
         self.session.is_watched = true;
         self.session.start();
     }

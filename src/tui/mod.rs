@@ -63,6 +63,7 @@ impl Dashboard<'_> {
         let exit = tokio::select! {
             exit = self.attend(&mut app, &mut screen, &mut writes) => exit.unwrap_or(Exit::Interrupted),
             () = interrupt => Exit::Interrupted,
+            () = terminal::hang_up() => Exit::Interrupted,
         };
         drop(screen);
         writes.join_all().await;

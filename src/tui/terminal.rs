@@ -54,6 +54,25 @@ impl Drop for Screen {
     }
 }
 
+/// Ends when the terminal is gone. No signal tells of that unless it is the controlling one, and
+/// crossterm would go on reading it for ever.
+pub async fn hang_up() {
+    #[cfg(unix)]
+    if let Ok(input) = std::os::fd::AsFd::as_fd(&io::stdin())
+        .try_clone_to_owned()
+        .and_then(tokio::net::unix::pipe::Receiver::from_owned_fd_unchecked)
+    {
+        while let Ok(state) = input.ready(tokio::io::Interest::READABLE).await {
+            if state.is_read_closed() {
+                return;
+            }
+            // Keys are for crossterm to read; this only waits for the next change.
+            let _ = input.try_io(|| Err::<(), _>(io::ErrorKind::WouldBlock.into()));
+        }
+    }
+    std::future::pending().await
+}
+
 pub fn restore() {
     if is_raw_mode_enabled().unwrap_or(true) {
         // A terminal that refuses these is gone.

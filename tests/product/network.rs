@@ -153,3 +153,14 @@ async fn rows_with_one_host_and_key_share_a_limit() {
     run(&config, &["fragments"]).await;
     assert!(MOST.load(SeqCst) <= 2 && mock.seen().len() == 8);
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_connection_closed_before_any_reply_is_made_again() {
+    let requests = AtomicUsize::new(0);
+    let mock = Mock::new(move |_, stream| match requests.fetch_add(1, SeqCst) {
+        0 => Ok(()),
+        _ => reply(stream, 200, "", streamed_call(0, BEIJING)),
+    });
+    let run = run(&provider("a", &mock.url, ""), &["fragments"]).await;
+    assert_eq!((verdict(&run.rows[0].cells[0]), mock.seen().len()), ((Pass, ""), 2));
+}

@@ -68,3 +68,16 @@ fn with_no_color_the_selection_still_shows_and_a_failed_save_is_told() {
     terminal.press("\x03", "1 row (1 fail)");
     assert_eq!(terminal.child.wait().unwrap().exit_code(), 130);
 }
+
+#[test]
+fn a_terminal_that_vanishes_without_a_signal_ends_the_dashboard() {
+    let (home, pair) = (Home::new(), portable_pty::native_pty_system().openpty(PtySize::default()).unwrap());
+    let mut command = portable_pty::CommandBuilder::new(Home::BINARY);
+    command.args(["demo", "--delay", "60000", "--no-save"]);
+    command.env("HOME", home.path(""));
+    command.set_controlling_tty(false);
+    let mut child = pair.slave.spawn_command(command).unwrap();
+    std::io::Read::read_exact(&mut pair.master.try_clone_reader().unwrap(), &mut [0; 200]).unwrap();
+    drop(pair);
+    assert_eq!(child.wait().unwrap().exit_code(), 130);
+}
