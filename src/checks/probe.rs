@@ -88,7 +88,7 @@ impl Failure {
     }
 
     pub fn blaming(mut self: Box<Self>, blame: Blame) -> Box<Self> {
-        self.finding.blame = blame;
+        diagnose::blame(&mut self.finding, blame);
         self
     }
 }

@@ -17,8 +17,7 @@ pub struct Entry {
     pub title: String,
     #[serde(default = "accepted_request")]
     pub requirement: String,
-    #[serde(default = "tell_the_operator")]
-    pub remedy: String,
+    remedy: Option<String>,
     #[serde(default)]
     pub class: Class,
     /// Worth sending again, when the HTTP status allows it too.
@@ -69,10 +68,6 @@ fn accepted_request() -> String {
     "A valid request gets a reply from the model.".into()
 }
 
-fn tell_the_operator() -> String {
-    "Send the relay's operator the bug report, or use another dialect or relay.".into()
-}
-
 /// Errors first, in the order in which they are tried.
 pub fn catalogue() -> &'static IndexMap<Code, Entry> {
     static CATALOGUE: LazyLock<IndexMap<Code, Entry>> = LazyLock::new(|| {
@@ -91,6 +86,17 @@ impl Entry {
         !self.patterns.is_empty() && self.regex.get_or_init(compile).is_match(normalised.as_bytes())
     }
 
+    fn remedy(&self, blame: Blame) -> String {
+        let usual = match blame {
+            Blame::Model => "Try another model on this relay.",
+            Blame::Unknown => {
+                "Try another model on this relay, or this model on another relay, to see which is at fault."
+            }
+            _ => "Send the relay's operator the bug report, or use another dialect or relay.",
+        };
+        self.remedy.as_deref().unwrap_or(usual).into()
+    }
+
     pub fn finding(&self, code: &Code, message: String) -> Finding {
         Finding {
             code: code.clone(),
@@ -99,7 +105,7 @@ impl Entry {
             title: self.title.clone(),
             requirement: self.requirement.clone(),
             message,
-            remedy: self.remedy.clone(),
+            remedy: self.remedy(self.blame),
             exchange: None,
             chunk: None,
             offset: None,
@@ -112,6 +118,11 @@ impl Entry {
 pub fn finding(observation: Observation) -> Finding {
     let code = Code::from(observation.fault);
     Finding { offset: observation.offset, ..catalogue()[&code].finding(&code, observation.detail) }
+}
+
+/// Moves the blame, and the remedy with it.
+pub fn blame(finding: &mut Finding, blame: Blame) {
+    (finding.blame, finding.remedy) = (blame, catalogue()[&finding.code].remedy(blame));
 }
 
 /// Adds what the finding does to the dialect's clients, and raises its status to match.

@@ -9,6 +9,6 @@ mod errors;
 mod judge;
 
 pub use arguments::broken_at;
-pub use catalogue::{Class, Entry, catalogue, finding, weigh};
+pub use catalogue::{Class, Entry, blame, catalogue, finding, weigh};
 pub use errors::{Refusal, explain};
 pub use judge::{Asked, Judgement, judge};

@@ -154,10 +154,6 @@ impl Finding {
         self.code == fault.into()
     }
 
-    pub fn blaming(self, blame: Blame) -> Self {
-        Self { blame, ..self }
-    }
-
     /// Whether a check cannot go on after this.
     pub fn stops(&self) -> bool {
         !self.status.worked()

@@ -120,6 +120,15 @@ async fn a_failure_points_at_its_chunk_and_byte() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn the_remedy_follows_the_blame_that_controls_find() {
+    let demo = demo();
+    let run = run(&rows(&demo, &["loses-fragment", "idle-model"], &[Chat]), &["fragments"]).await;
+    let remedies: Vec<_> = run.cells().map(|cell| &cell.finding().unwrap().remedy).collect();
+    assert!(remedies[0].starts_with("Send the relay's operator"), "{}", remedies[0]);
+    assert_eq!(remedies[1], "Try another model on this relay.");
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn schema_names_the_keywords() {
     let demo = demo();
     let run =

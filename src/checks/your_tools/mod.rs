@@ -157,7 +157,7 @@ impl Search<'_> {
         let is_invalid = cure.as_ref().is_some_and(Edit::mends_invalid_tool)
             || (failure.class() == Some(Class::Schema) && failure.finding.blame == Blame::Config);
         let failure = self.probe.rename(failure, Fault::YourToolRefused, &more);
-        self.probe.record(failure.finding.blaming(if is_invalid { Blame::Config } else { Blame::Gateway }));
+        self.probe.record(failure.blaming(if is_invalid { Blame::Config } else { Blame::Gateway }).finding);
         self.culprits += 1;
         Ok(untested)
     }
