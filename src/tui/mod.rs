@@ -14,8 +14,8 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Result;
-use crossterm::event::{Event, EventStream, KeyEventKind};
-use futures_util::{FutureExt, StreamExt};
+use crossterm::event::{Event, KeyEventKind};
+use futures_util::FutureExt;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep_until};
 
@@ -76,7 +76,7 @@ impl Dashboard<'_> {
         screen: &mut Screen,
         writes: &mut JoinSet<Option<Notice>>,
     ) -> Result<Exit> {
-        let mut input = EventStream::new();
+        let mut input = terminal::events();
         screen.draw(app)?;
         app.start();
         let mut due = Some(Instant::now());
@@ -84,7 +84,7 @@ impl Dashboard<'_> {
             let mut is_urgent = true;
             tokio::select! {
                 biased;
-                event = input.next() => match event.transpose()? {
+                event = input.recv() => match event.transpose()? {
                     Some(Event::Key(key)) if key.kind != KeyEventKind::Release => match app.press(key) {
                         Some(Effect::Exit(exit)) => return Ok(exit),
                         Some(effect) => self.perform(effect, app, screen, writes)?,

@@ -4,6 +4,7 @@ use std::io::{self, BufWriter, Stdout};
 use std::mem::ManuallyDrop;
 
 use crossterm::clipboard::CopyToClipboard;
+use crossterm::event::Event;
 use crossterm::terminal::{
     EnterAlternateScreen, LeaveAlternateScreen, disable_raw_mode, enable_raw_mode, is_raw_mode_enabled,
 };
@@ -11,6 +12,7 @@ use crossterm::{cursor, execute};
 use ratatui::Terminal;
 use ratatui::backend::CrosstermBackend;
 use ratatui::style::Color;
+use tokio::sync::mpsc;
 
 use super::App;
 
@@ -54,8 +56,14 @@ impl Drop for Screen {
     }
 }
 
-/// Ends when the terminal is gone. No signal tells of that unless it is the controlling one, and
-/// crossterm would go on reading it for ever.
+/// Reads on a thread of its own, because crossterm spins for ever inside a read of a lost terminal.
+pub fn events() -> mpsc::Receiver<io::Result<Event>> {
+    let (sender, receiver) = mpsc::channel(64);
+    std::thread::spawn(move || while sender.blocking_send(crossterm::event::read()).is_ok() {});
+    receiver
+}
+
+/// Ends when the terminal is gone. No signal tells of that unless it is the controlling one.
 pub async fn hang_up() {
     #[cfg(unix)]
     if let Ok(input) = std::os::fd::AsFd::as_fd(&io::stdin())

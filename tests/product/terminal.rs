@@ -21,8 +21,10 @@ fn a_whole_visit_from_matrix_to_export_and_out() {
     terminal.press("b", "Wrote relaygrid-bug-");
     terminal.press("\x1b", "MCP tools will not work here");
     terminal.press("r", "1 row · 5 requests");
+    // crossterm can overlook a key that comes in the same instant as a resize, so each is waited for.
     for (rows, cols) in [(1, 1), (24, 80)] {
         terminal.master.resize(PtySize { rows, cols, ..PtySize::default() }).unwrap();
+        terminal.press_until("", |screen| screen.contains("q quit") == (rows > 1));
     }
     terminal.press("ee", "Wrote relaygrid-2");
     terminal.press("q", "Saved as");
