@@ -18,7 +18,7 @@ use crate::model::{Adaptation, Capture, Conversation, Dialect, Exchange, Fault, 
 use crate::text::{duration, list, nearest};
 use crate::transport::{self, Outgoing, Route};
 
-/// Larger replies, and errors, are judged off the threads that time other relays' bytes.
+/// Larger replies, and errors, take long enough to judge that other cells must not wait behind them.
 const LARGEST_JUDGED_INLINE: usize = 64 << 10;
 
 pub struct Recorder {
