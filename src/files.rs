@@ -40,6 +40,24 @@ pub fn replace(path: &Path, fill: impl FnOnce(&mut fs::File) -> io::Result<()>) 
     Ok(())
 }
 
+/// Writes a file that the user named. An earlier one keeps its permissions, and stays whole until
+/// the new one is.
+pub fn write_output(path: &Path, fill: impl Fn(&mut fs::File) -> io::Result<()>) -> io::Result<()> {
+    let is_device = path.starts_with("/dev/fd") || path.parent() == Some(Path::new("/dev"));
+    if is_device || !path.is_file() {
+        return fill(&mut fs::File::create(path)?);
+    }
+    let permissions = fs::OpenOptions::new().append(true).open(path)?.metadata()?.permissions();
+    let replaced = replace(path, |file| file.set_permissions(permissions).and_then(|()| fill(file)));
+    match replaced.as_ref().map_err(io::Error::kind) {
+        // A file that is mounted alone, or stands in a directory that is not ours, can only be overwritten.
+        Err(
+            io::ErrorKind::PermissionDenied | io::ErrorKind::ResourceBusy | io::ErrorKind::ReadOnlyFilesystem,
+        ) => fill(&mut fs::File::create(path)?),
+        _ => replaced,
+    }
+}
+
 /// Writes `<stem>.md` in `folder`, or `<stem>-2.md` and so on if that exists.
 pub fn create_markdown(folder: &Path, stem: &str, contents: &str) -> io::Result<PathBuf> {
     let mut file = staged(folder, |file| file.write_all(contents.as_bytes()))?;

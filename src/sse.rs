@@ -72,6 +72,35 @@ pub fn last_boundary(stream: &[u8], fresh: usize) -> Option<usize> {
         .find(|&end| stream[..end].ends_with(b"\n\n") || stream[..end].ends_with(b"\n\r\n"))
 }
 
+/// Collects the reads of a growing stream into whole events.
+#[derive(Default)]
+pub struct Splitter {
+    unended: Vec<u8>,
+    /// An event grew past [`Self::LONGEST_EVENT`], so this is no stream that can be followed.
+    has_given_up: bool,
+}
+
+impl Splitter {
+    const LONGEST_EVENT: usize = 1 << 20;
+
+    /// The events that this read completes.
+    pub fn push(&mut self, read: &[u8]) -> Vec<u8> {
+        if self.has_given_up {
+            return Vec::new();
+        }
+        let fresh = self.unended.len();
+        self.unended.extend_from_slice(read);
+        let Some(end) = last_boundary(&self.unended, fresh) else {
+            if self.unended.len() > Self::LONGEST_EVENT {
+                *self = Self { unended: Vec::new(), has_given_up: true };
+            }
+            return Vec::new();
+        };
+        let rest = self.unended.split_off(end);
+        std::mem::replace(&mut self.unended, rest)
+    }
+}
+
 pub fn looks_like_stream(body: &[u8]) -> bool {
     let start = body.strip_prefix(BOM).unwrap_or(body).trim_ascii_start();
     [&b"data:"[..], b"event:", b":", b"id:", b"retry:"].iter().any(|field| start.starts_with(field))

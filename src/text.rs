@@ -3,7 +3,8 @@
 use std::borrow::Cow;
 use std::fmt::Write;
 
-use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+use ratatui::buffer::CellWidth;
+use unicode_segmentation::UnicodeSegmentation;
 
 /// Characters that command a terminal, reorder a line or hide in it.
 pub fn is_hidden(c: char) -> bool {
@@ -69,30 +70,94 @@ pub fn slices(text: &str, limit: usize) -> impl Iterator<Item = (usize, &str)> {
     })
 }
 
-/// Visible text, cut to at most `width` columns.
-pub fn clip(text: &str, width: usize) -> String {
+/// Visible text, cut to at most `room` columns.
+pub fn clip(text: &str, room: usize) -> String {
     let text = visible(text);
-    if text.width() <= width {
+    if width(&text) <= room {
         return text.into_owned();
     }
-    let mut used = 0;
-    let kept = text.chars().take_while(|c| {
-        used += c.width().unwrap_or(0);
-        used < width
-    });
-    kept.chain((width > 0).then_some('…')).collect()
+    let kept = fitting(text.graphemes(true), room.saturating_sub(1));
+    format!("{}{}", &text[..kept], if room > 0 { "…" } else { "" })
 }
 
-/// Visible text, cut or padded to exactly `width` columns.
-pub fn fit(text: &str, width: usize) -> String {
-    let text = clip(text, width);
-    let padding = " ".repeat(width.saturating_sub(text.width()));
+/// Like [`clip`], but keeps the end.
+pub fn clip_start(text: &str, room: usize) -> String {
+    let text = visible(text);
+    if width(&text) <= room {
+        return text.into_owned();
+    }
+    let kept = fitting(text.graphemes(true).rev(), room.saturating_sub(1));
+    format!("{}{}", if room > 0 { "…" } else { "" }, &text[text.len() - kept..])
+}
+
+/// How many bytes of these graphemes fit in `room` columns.
+fn fitting<'a>(graphemes: impl Iterator<Item = &'a str>, mut room: usize) -> usize {
+    let mut bytes = 0;
+    for grapheme in graphemes {
+        let Some(left) = room.checked_sub(grapheme.cell_width().into()) else { break };
+        room = left;
+        bytes += grapheme.len();
+    }
+    bytes
+}
+
+/// Visible text, cut or padded to exactly `room` columns.
+pub fn fit(text: &str, room: usize) -> String {
+    let text = clip(text, room);
+    let padding = " ".repeat(room.saturating_sub(width(&text)));
     text + &padding
 }
 
-/// The columns that the text takes once visible.
+/// The columns that the text takes once visible, measured as the screen is drawn: by grapheme.
 pub fn width(text: &str) -> usize {
-    visible(text).width()
+    let text = visible(text);
+    if text.is_ascii() {
+        return text.len();
+    }
+    text.graphemes(true).map(|grapheme| usize::from(grapheme.cell_width())).sum()
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Break {
+    Anywhere,
+    BetweenWords,
+}
+
+/// Visible text in rows of at most `room` columns. There is always a row, and never half a grapheme.
+pub fn wrap(text: &str, room: usize, at: Break) -> Vec<String> {
+    let text = visible(text);
+    let mut rest = &*text;
+    let mut rows = Vec::new();
+    loop {
+        let first = rest.graphemes(true).next().map_or(0, str::len);
+        let mut end = fitting(rest.graphemes(true), room).max(first);
+        if end == rest.len() {
+            rows.push(rest.to_owned());
+            return rows;
+        }
+        if at == Break::Anywhere {
+            rows.push(rest[..end].to_owned());
+            rest = &rest[end..];
+            continue;
+        }
+        if !rest[end..].starts_with(' ') {
+            end = rest[..end].rfind(' ').filter(|&space| space > 0).unwrap_or(end);
+        }
+        rows.push(rest[..end].trim_end_matches(' ').to_owned());
+        rest = rest[end..].trim_start_matches(' ');
+        if rest.is_empty() {
+            return rows;
+        }
+    }
+}
+
+/// A size in a few columns.
+pub fn size(bytes: usize) -> String {
+    match bytes {
+        0..1_000 => count(bytes, "byte"),
+        1_000..1_000_000 => format!("{} kB", bytes / 1_000),
+        _ => format!("{:.1} MB", bytes as f64 / 1e6),
+    }
 }
 
 /// A time in at most five columns.

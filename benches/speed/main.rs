@@ -6,6 +6,8 @@ mod commands;
 #[cfg(target_os = "linux")]
 mod dashboard;
 #[cfg(target_os = "linux")]
+mod long_replies;
+#[cfg(target_os = "linux")]
 mod measure;
 #[cfg(target_os = "linux")]
 mod relays;
@@ -20,9 +22,12 @@ fn main() {
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
     let _context = runtime.enter();
     let chosen: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
-    for (name, group) in
-        [("relays", relays::run as fn()), ("dashboard", dashboard::run), ("commands", commands::run)]
-    {
+    for (name, group) in [
+        ("relays", relays::run as fn()),
+        ("dashboard", dashboard::run),
+        ("commands", commands::run),
+        ("long", long_replies::run),
+    ] {
         if chosen.is_empty() || chosen.iter().any(|each| each == name) {
             println!("\n{name}");
             group();

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use super::output::{Destination, print, tell};
 use super::run::{Source, launch};
@@ -37,6 +37,10 @@ pub async fn run(args: Args) -> Result<Exit> {
     let demo = Demo::start(args.port.unwrap_or(0), pace).context("cannot listen on loopback")?;
     let config = demo.config(args.all);
     if args.serve {
+        ensure!(
+            args.selection == Selection::default() && args.destination == Destination::default(),
+            "--serve runs no checks, so it takes only --all, --port and --delay"
+        );
         let interruption = process::interruption()?;
         print(&config)?;
         tell(

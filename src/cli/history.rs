@@ -24,7 +24,7 @@ struct Listed {
 
 pub fn run(args: &Args) -> Result<Exit> {
     let (mut runs, mut unreadable) = (Vec::new(), Vec::new());
-    for (path, head) in store::list()? {
+    for store::Saved { path, head } in store::list()? {
         let path = path.display().to_string();
         match head {
             Ok(head) => runs.push(Listed { path, head }),

@@ -7,16 +7,17 @@ use anyhow::{Context, Result, ensure};
 
 use super::Exit;
 use super::output::{print, tell};
-use crate::config::import::{Found, usual_sources};
+use crate::config::import::{Entries, Found, usual_sources};
 use crate::config::{self, Config, without_credentials};
-use crate::redact::Redactor;
-use crate::report::table;
-use crate::text::{list, visible};
-use crate::{files, mcp};
+use crate::engine::first_url;
+use crate::files;
+use crate::mcp::{self, Detail};
+use crate::redact::{Redactor, is_usual_variable_name};
+use crate::text::{fit, list, visible, width};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Claude Code's settings.json, Codex's config.toml, cc-switch.db or a .mcp.json [default: those in their usual places]
+    /// Claude Code's settings.json or .claude.json, Codex's config.toml, cc-switch.db, a .mcp.json or VS Code's mcp.json [default: those in their usual places]
     #[arg(value_name = "FILE")]
     sources: Vec<PathBuf>,
     /// Write without asking
@@ -33,33 +34,21 @@ pub fn run(args: &Args, target: &Path) -> Result<Exit> {
         Err(error) if error.kind() == io::ErrorKind::NotFound => String::new(),
         read => read.with_context(|| format!("cannot read {}", target.display()))?,
     };
-    // No variable is read, so no value of one can be shown.
-    let parse = |text: &str| Config::parse(text, target, &|name| Some(format!("${name}")));
     Config::parse(&existing, target, &|_| None)?;
     found.subtract(&existing)?;
-    found.remarks.iter().for_each(|remark| tell(&format!("Note: {remark}.")));
-    if found.providers.is_empty() && found.servers.is_empty() {
+    for remark in &found.remarks {
+        tell(&visible(&format!("Note: {remark}.")));
+    }
+    let entries = found.entries;
+    if entries.is_empty() {
         return print("Nothing new to import.\n").map(|()| Exit::Fine);
     }
 
-    let addition = found.to_toml();
-    print(&format!(
-        "To add to {}:\n{}\n",
-        target.display(),
-        preview(parse(&addition).or_else(|_| Config::parse(&addition, target, &|_| None))?)
-    ))?;
-    // A file from a cloned repository could pair one of the user's variables with its own URL.
-    for (name, variables) in found
-        .servers
-        .iter()
-        .map(|server| (&server.name, server.variables()))
-        .filter(|each| !each.1.is_empty())
-    {
-        print(&format!("{}\n", visible(&format!("  {name} would be given your {}", list(variables)))))?;
-    }
-    if !args.yes && (args.dry_run || !confirm()?) {
+    print(&format!("To add to {}:\n{}", target.display(), preview(&entries, target, Detail::Outline)?))?;
+    if !args.yes && (args.dry_run || !confirm(&entries, target)?) {
         return print("Nothing was written. To write without being asked, add --yes.\n").map(|()| Exit::Fine);
     }
+    let addition = entries.to_toml();
     let addition = if existing.contains("\r\n") { addition.replace('\n', "\r\n") } else { addition };
     let whole = if existing.is_empty() { addition } else { format!("{existing}\n{addition}") };
     Config::parse(&whole, target, &|_| None)
@@ -89,32 +78,63 @@ fn gather(named: &[PathBuf]) -> Result<Found> {
     Ok(found)
 }
 
-fn preview(config: Config) -> String {
+/// Each entry with every variable that it would send, since a file from a cloned repository could
+/// pair one of the user's variables with its own URL.
+fn preview(entries: &Entries, target: &Path, detail: Detail) -> Result<String> {
+    let mut all_enabled = entries.clone();
+    for server in &mut all_enabled.servers {
+        server.enabled = None;
+    }
+    let text = all_enabled.to_toml();
+    // Each variable stands for itself, so that no value of one can be shown.
+    let is_name = |name: &str| is_usual_variable_name(name) || std::env::var_os(name).is_some();
+    let config = Config::parse(&text, target, &|name| is_name(name).then(|| format!("${name}")))
+        .or_else(|_| Config::parse(&text, target, &|name| is_name(name).then(String::new)))?;
     let redactor = Redactor::new(config.secrets);
-    let providers = config.providers.iter().map(|provider| {
+
+    let names = config.providers.iter().map(|provider| &provider.name);
+    let room = names.chain(config.servers.iter().map(|server| &server.name)).map(|name| width(name)).max();
+    let heading = |kind: &str, name: &str| format!("  {kind:<10}  {}", fit(name, room.unwrap_or(0)));
+    let mut lines = Vec::new();
+    for provider in &config.providers {
+        let url = redactor.text(without_credentials(&first_url(provider)).as_str());
         let key = match (&provider.key_env, &provider.key) {
-            (Some(variable), _) => format!("key from {variable}"),
-            (None, key) => if key.is_some() { "key copied" } else { "no key" }.into(),
+            (None, Some(_)) => "key copied".into(),
+            _ => provider.key_source(),
         };
-        let url = redactor.text(without_credentials(&provider.base).as_str());
-        vec![
-            "  provider".into(),
-            provider.name.clone(),
-            format!("{url} ({}, {}, {key})", provider.model, provider.dialect),
-        ]
-    });
-    let servers = config
-        .servers
-        .iter()
-        .map(|server| vec!["  mcp_server".into(), server.name.clone(), mcp::target(server, &redactor)]);
-    table::columns(&providers.chain(servers).collect::<Vec<_>>()).join("\n")
+        let heading = heading("provider", &provider.name);
+        lines.push(format!("{heading}  {url} ({}, {}, {key})", provider.model, provider.dialect));
+        if !provider.variables.is_empty() {
+            lines.push(format!("    {} would be given your {}", provider.name, list(&provider.variables)));
+        }
+        if let Some(obstacle) = &provider.obstacle {
+            lines.push(format!("    {}", obstacle.detail));
+        }
+    }
+    for (server, entry) in config.servers.iter().zip(&entries.servers) {
+        let state = if entry.enabled == Some(false) { " (disabled)" } else { "" };
+        let target = mcp::target(server, detail, &redactor);
+        lines.push(format!("{}  {target}{state}", heading("mcp_server", &server.name)));
+        lines.extend(mcp::surroundings(server).iter().map(|line| format!("    {} {line}", server.name)));
+    }
+    Ok(lines.iter().map(|line| format!("{}\n", visible(line))).collect())
 }
 
-fn confirm() -> Result<bool> {
+fn confirm(entries: &Entries, target: &Path) -> Result<bool> {
     if !io::stdin().is_terminal() {
         return Ok(false);
     }
-    tell("Write these? [y/N]");
-    let answer = io::stdin().lines().next().transpose()?.unwrap_or_default();
-    Ok(answer.trim().to_lowercase().starts_with('y'))
+    let can_show = !entries.servers.is_empty() && io::stderr().is_terminal();
+    loop {
+        tell(if can_show {
+            "Write these? [y/N, or s to show the arguments whole]"
+        } else {
+            "Write these? [y/N]"
+        });
+        let answer = io::stdin().lines().next().transpose()?.unwrap_or_default();
+        match answer.trim().to_lowercase().as_str() {
+            "s" if can_show => tell(&preview(entries, target, Detail::Whole)?),
+            answer => return Ok(matches!(answer, "y" | "yes")),
+        }
+    }
 }

@@ -27,7 +27,7 @@ Examples:
   relaygrid import                     Or take endpoints from Claude Code, Codex and cc-switch
   relaygrid                            Open the dashboard
   relaygrid run --suite full --repeat 3 --format markdown --output report.md
-  relaygrid run --url https://api.acme.example --model gpt-5 --key-env ACME_KEY
+  relaygrid run --url https://api.acme.example --model gpt-6.2-sol --key-env ACME_KEY
   relaygrid explain 'Extra data: line 1 column 20'
 
 Exit codes: 0 passed or warned, 1 failed, 2 usage or config error, 3 inconclusive, 130 interrupted.";
@@ -81,6 +81,8 @@ enum Exit {
     Fine = 0,
     Failed = 1,
     Usage = 2,
+    /// As Rust itself exits after a panic.
+    Panicked = 101,
     Inconclusive = 3,
     Interrupted = 130,
 }
@@ -110,6 +112,11 @@ fn dispatch(Cli { config, dashboard, command }: Cli) -> Result<Exit> {
         command.is_none() || dashboard == run::Args::default(),
         "options go after the command's name"
     );
+    match (&config, &command) {
+        (None, _) | (_, None | Some(Command::Run(_) | Command::Init | Command::Import(_))) => {}
+        (_, Some(Command::Demo(_))) => anyhow::bail!("the demo has relays of its own, and takes no --config"),
+        _ => output::tell("Note: this command reads no config, so --config has no effect."),
+    }
     match command {
         None => process::block_on(run::run(dashboard, config, true)),
         Some(Command::Run(args)) => process::block_on(run::run(args, config, false)),

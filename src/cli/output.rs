@@ -22,9 +22,10 @@ pub struct Destination {
 }
 
 impl Destination {
-    /// A terminal on both ends, and no report asked for.
+    /// A terminal on both ends that can draw a screen, and no report asked for.
     pub fn suits_dashboard(&self) -> bool {
-        *self == Self::default() && io::stdin().is_terminal() && io::stdout().is_terminal()
+        let is_dumb = std::env::var_os("TERM").is_some_and(|name| name == "dumb");
+        !is_dumb && *self == Self::default() && io::stdin().is_terminal() && io::stdout().is_terminal()
     }
 
     /// Refuses to write the report over a file that is being read.
@@ -48,7 +49,7 @@ impl Destination {
         let format = self.format.unwrap_or(by_extension);
         let to_stdout = || printed(report::write(run, format, io::stdout().lock()));
         let Some(path) = &self.output else { return to_stdout() };
-        File::create(path).and_then(|file| report::write(run, format, file)).or_else(|error| {
+        files::write_output(path, |file| report::write(run, format, file)).or_else(|error| {
             to_stdout()?;
             Err(error).with_context(|| {
                 format!("cannot write {}, so the report went to standard output", path.display())

@@ -7,7 +7,8 @@ use anyhow::{Context, Result, bail};
 use super::output::{Destination, print_matrix};
 use super::{Exit, process};
 use crate::engine::Session;
-use crate::report::store::{self, Keeper};
+use crate::report::autosave::Autosave;
+use crate::report::store;
 
 use crate::tui::Dashboard;
 
@@ -20,8 +21,6 @@ pub struct Args {
 }
 
 pub fn run(Args { file, destination }: Args) -> Result<Exit> {
-    let latest =
-        || store::list()?.into_iter().next().map(|(path, _)| path).context("there are no saved runs yet");
     let file = file.map_or_else(latest, Ok)?;
     let run = store::read(&file)
         .with_context(|| format!("cannot open {} (`relaygrid history` lists saved runs)", file.display()))?;
@@ -37,10 +36,22 @@ pub fn run(Args { file, destination }: Args) -> Result<Exit> {
         );
         let dashboard = Dashboard {
             source,
-            keeper: &mut Keeper::default(),
+            autosave: &mut Autosave::default(),
             reload: &|| bail!("a saved run has no config"),
         };
         let (session, exit) = dashboard.show(Session::of_saved(run), process::interruption()?).await?;
         print_matrix(&session.run).map(|()| exit.into())
     })
+}
+
+/// An older run is never passed off as the latest.
+fn latest() -> Result<PathBuf> {
+    let runs = store::list()?;
+    let newest = runs.first().context("there are no saved runs yet")?;
+    let Err(error) = &newest.head else { return Ok(newest.path.clone()) };
+    let mut message = format!("cannot open the latest run, {}: {error:#}", newest.path.display());
+    if let Some(older) = runs.iter().find(|saved| saved.head.is_ok()) {
+        message += &format!("\nThe newest that opens is {}; pass that file to see it.", older.path.display());
+    }
+    bail!(message)
 }

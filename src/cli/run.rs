@@ -1,19 +1,21 @@
 //! `relaygrid` and `relaygrid run`: one session, shown live or reported at its end.
 
+use std::panic::AssertUnwindSafe;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
+use futures_util::FutureExt;
 
 use super::output::{Destination, print, print_matrix, tell};
 use super::selection::Selection;
 use super::{Exit, config_path, process};
-use crate::config::import::{Found, ProviderEntry};
+
 use crate::config::{self, Config, without_credentials};
 use crate::engine::{Change, Plan, Session, first_url};
-use crate::model::Dialect;
+use crate::mcp::{self, Detail};
 use crate::redact::Redactor;
+use crate::report::autosave::{Autosave, Wake};
 use crate::report::explanation::{TOOLS_ARE_SENT, cell_text};
-use crate::report::store::Keeper;
 use crate::report::{summary, table};
 use crate::text::{count, list, visible};
 use crate::tui::{self, Dashboard};
@@ -31,17 +33,12 @@ pub struct Args {
 #[derive(Clone, Default, PartialEq, clap::Args)]
 #[command(next_help_heading = "One endpoint, with no config")]
 struct Endpoint {
-    /// Its base URL
-    #[arg(long, requires = "model", conflicts_with = "config")]
+    /// Its base URL; needs --model
+    #[arg(long)]
     url: Option<String>,
-    #[arg(long, requires = "url", help = "The model to test")]
-    model: Option<String>,
     /// The environment variable that holds its key
-    #[arg(long, requires = "url", value_name = "NAME")]
+    #[arg(long, value_name = "NAME")]
     key_env: Option<String>,
-    /// chat, messages, responses or gemini [default: by the URL, else chat]
-    #[arg(long, requires = "url")]
-    dialect: Option<Dialect>,
 }
 
 /// Where a session's rows come from.
@@ -56,11 +53,18 @@ pub async fn run(
     given: Option<PathBuf>,
     may_show: bool,
 ) -> Result<Exit> {
-    if endpoint.url.is_some() {
-        let source =
-            Source { title: "from the command line".into(), load: &|| endpoint.config(), simulated: false };
+    if let Some(url) = &endpoint.url {
+        ensure!(given.is_none(), "--url tests one endpoint in place of a config, so it takes no --config");
+        ensure!(!selection.models.is_empty(), "--url needs --model");
+        let load =
+            || Config::of_endpoint(url, &selection.models, &selection.dialects, endpoint.key_env.as_deref());
+        let source = Source { title: "from the command line".into(), load: &load, simulated: false };
         return launch(source, &selection, &destination, may_show).await;
     }
+    ensure!(
+        endpoint.key_env.is_none(),
+        "--key-env needs --url; in a config, each provider has its `api_key_env`"
+    );
     let is_default = given.is_none();
     let path = config_path(given)?;
     if is_default && !path.exists() {
@@ -81,33 +85,41 @@ pub async fn launch(
     let load = || selection.narrow((source.load)()?);
     let (plan, config) = (selection.plan()?, load()?);
     if selection.dry_run {
+        if *destination != Destination::default() {
+            tell("Note: a dry run makes no report, so --format and --output have no effect.");
+        }
         return print(&dry_run(config, &plan)).map(|()| Exit::Fine);
     }
-    let mut keeper = if selection.no_save { Keeper::default() } else { Keeper::of_user() };
+    let mut autosave = if selection.no_save { Autosave::default() } else { Autosave::on() };
     let interruption = process::interruption()?;
     let mut session = Session::new(config, plan, source.simulated);
     if session.plan().starts_servers() {
-        session
-            .server_targets()
-            .iter()
-            .for_each(|(name, target)| tell(&format!("MCP server {name}: {target}")));
+        for server in session.servers() {
+            tell(&format!("MCP server {}: {}", server.name, session.describe(server, Detail::Outline)));
+        }
         tell(TOOLS_ARE_SENT);
     }
 
     let shows = may_show && destination.suits_dashboard();
     let exit = if shows {
-        let dashboard = Dashboard { source: source.title, keeper: &mut keeper, reload: &load };
+        let dashboard = Dashboard { source: source.title, autosave: &mut autosave, reload: &load };
         let ended;
         (session, ended) = dashboard.show(session, interruption).await?;
         ended.into()
     } else {
         tokio::select! {
-            () = follow(&mut session) => summary::worst(&session.run).into(),
+            followed = AssertUnwindSafe(follow(&mut session, &mut autosave)).catch_unwind() => match followed {
+                Ok(()) => summary::worst(&session.run).into(),
+                Err(_) => Exit::Panicked,
+            },
             () = interruption => Exit::Interrupted,
         }
     };
+    if session.is_running() {
+        autosave.note_progress();
+    }
     session.stop();
-    let saved = keeper.prepare(session.run.clone())();
+    let saved = autosave.finish(session.run.clone()).await;
     let delivered = if shows { print_matrix(&session.run) } else { destination.deliver(&session.run) };
     match saved {
         Ok(path) => path.into_iter().for_each(|path| {
@@ -121,12 +133,16 @@ pub async fn launch(
 
 impl From<tui::Exit> for Exit {
     fn from(exit: tui::Exit) -> Self {
-        if exit == tui::Exit::Quit { Self::Fine } else { Self::Interrupted }
+        match exit {
+            tui::Exit::Quit => Self::Fine,
+            tui::Exit::Interrupted => Self::Interrupted,
+            tui::Exit::Panicked => Self::Panicked,
+        }
     }
 }
 
 /// Runs to the end, with a line of progress for each cell.
-async fn follow(session: &mut Session) {
+async fn follow(session: &mut Session, autosave: &mut Autosave) {
     let rows = session.run.rows.len();
     tell(&format!(
         "Testing {}: up to {} if all are sound.",
@@ -136,7 +152,20 @@ async fn follow(session: &mut Session) {
     session.start();
     let (mut done, cells) = (0, session.run.cells().count());
     while session.is_running() {
-        let Change::Verdict { row, column } = session.next().await else { continue };
+        let change = tokio::select! {
+            change = session.next() => change,
+            wake = autosave.wake() => {
+                // A failure is told once, by the last save.
+                if matches!(wake, Wake::Due) {
+                    autosave.start(session.snapshot());
+                }
+                continue;
+            }
+        };
+        if change.is_result() {
+            autosave.note_result();
+        }
+        let Change::Verdict { row, column } = change else { continue };
         let row = &session.run.rows[row];
         let cell = &row.cells[column];
         if !cell.is_running() {
@@ -155,10 +184,9 @@ async fn follow(session: &mut Session) {
 fn dry_run(config: Config, plan: &Plan) -> String {
     let redactor = Redactor::new(config.secrets);
     let rows = config.providers.iter().map(|provider| {
-        let key = match (&provider.obstacle, &provider.key_env, &provider.key) {
-            (Some(obstacle), ..) => format!("nothing would be sent: {}", obstacle.detail),
-            (_, Some(variable), _) => format!("key from {variable}"),
-            (_, _, key) => if key.is_some() { "key from the config" } else { "no key" }.into(),
+        let key = match &provider.obstacle {
+            Some(obstacle) => format!("nothing would be sent: {}", obstacle.detail),
+            None => provider.key_source(),
         };
         let url = redactor.text(without_credentials(&first_url(provider)).as_str());
         vec![
@@ -179,11 +207,11 @@ fn dry_run(config: Config, plan: &Plan) -> String {
         count(ready, "row")
     ));
     if plan.starts_servers() {
-        let targets = config
-            .servers
-            .iter()
-            .map(|server| format!("MCP server {}: {}", server.name, crate::mcp::target(server, &redactor)));
-        lines.extend(targets.map(|line| visible(&line).into_owned()));
+        for server in &config.servers {
+            let target = mcp::target(server, Detail::Outline, &redactor);
+            lines.push(visible(&format!("MCP server {}: {target}", server.name)).into_owned());
+            lines.extend(mcp::surroundings(server).iter().map(|line| format!("  {}", visible(line))));
+        }
         lines.push(TOOLS_ARE_SENT.into());
     }
     lines.join("\n") + "\nThis was a dry run: nothing was sent or started.\n"
@@ -203,19 +231,4 @@ fn first_run(path: &Path) -> String {
                     to its own URL. If you trust it: relaygrid --config providers.toml";
     }
     message
-}
-
-impl Endpoint {
-    fn config(&self) -> Result<Config> {
-        let entry = ProviderEntry {
-            base_url: self.url.clone().unwrap_or_default(),
-            model: self.model.clone().unwrap_or_default(),
-            dialect: self.dialect,
-            api_key_env: self.key_env.clone(),
-            ..ProviderEntry::default()
-        };
-        let text = Found { providers: vec![entry], ..Found::default() }.to_toml();
-        Config::parse(&text, Path::new(""), &config::process_environment)
-            .map_err(|error| anyhow::anyhow!("{}", error.reason().replace("`api_key_env`", "--key-env")))
-    }
 }

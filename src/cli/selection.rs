@@ -1,13 +1,13 @@
 //! The options that choose what runs, and against what.
 
-use std::collections::HashSet;
-
 use anyhow::{Result, bail, ensure};
 use clap::builder::PossibleValuesParser;
+use indexmap::IndexSet;
 
 use crate::checks::{CHECKS, Suite};
-use crate::config::Config;
+use crate::config::{Config, Provider};
 use crate::engine::{MOST_REPEATS, Plan};
+use crate::model::Dialect;
 use crate::text::{list, nearest};
 
 #[derive(Clone, Default, PartialEq, clap::Args)]
@@ -23,6 +23,12 @@ pub struct Selection {
     /// Test only this provider; repeatable
     #[arg(long = "provider", value_name = "NAME")]
     providers: Vec<String>,
+    /// Test only this model; repeatable. With --url, the model to test
+    #[arg(long = "model", value_name = "MODEL")]
+    pub models: Vec<String>,
+    /// Test only this dialect: chat, messages, responses or gemini; repeatable. With --url, the one to use [default: by the URL, else chat]
+    #[arg(long = "dialect", value_name = "DIALECT", value_delimiter = ',')]
+    pub dialects: Vec<Dialect>,
     /// Run each cell this many times, to catch pools that mix upstreams
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(1..=MOST_REPEATS as i64))]
     repeat: Option<u8>,
@@ -64,20 +70,14 @@ impl Selection {
         Ok(Plan { checks, repeat: self.repeat.unwrap_or(1).into() })
     }
 
-    /// The config with only the chosen providers.
+    /// The config with only the chosen rows.
     pub fn narrow(&self, mut config: Config) -> Result<Config> {
-        let known: HashSet<_> = config.providers.iter().map(|provider| provider.name.as_str()).collect();
-        if let Some(name) = self.providers.iter().find(|name| !known.contains(name.as_str())) {
-            match &nearest(name, known)[..] {
-                [] => bail!("no enabled provider is named {name}"),
-                near => {
-                    bail!("no enabled provider is named {name}; did you mean {}?", list(near.iter().take(3)))
-                }
-            }
-        }
-        config
-            .providers
-            .retain(|provider| self.providers.is_empty() || self.providers.contains(&provider.name));
+        let rows = &mut config.providers;
+        let models: Vec<_> = self.models.iter().map(|model| model.trim().to_owned()).collect();
+        let dialects: Vec<_> = self.dialects.iter().map(Dialect::to_string).collect();
+        keep(rows, &self.providers, "no enabled provider is named", |row| row.name.clone())?;
+        keep(rows, &models, "no chosen row has the model", |row| row.model.clone())?;
+        keep(rows, &dialects, "no chosen row has the dialect", |row| row.dialect.to_string())?;
         ensure!(
             !self.mcp || !config.servers.is_empty(),
             "--mcp needs an enabled [[mcp_server]] in the config"
@@ -88,4 +88,23 @@ impl Selection {
         );
         Ok(config)
     }
+}
+
+/// Keeps the rows that have one of the wanted values, if any are given. Each must match some row.
+fn keep(
+    rows: &mut Vec<Provider>,
+    wanted: &[String],
+    lack: &str,
+    value: fn(&Provider) -> String,
+) -> Result<()> {
+    let known: IndexSet<_> = rows.iter().map(value).collect();
+    if let Some(missing) = wanted.iter().find(|wanted| !known.contains(*wanted)) {
+        match &nearest(missing, known.iter().map(String::as_str))[..] {
+            [] if known.is_empty() => bail!("{lack} {missing}"),
+            [] => bail!("{lack} {missing}; there are {}", list(known.iter().take(8))),
+            near => bail!("{lack} {missing}; did you mean {}?", list(near.iter().take(3))),
+        }
+    }
+    rows.retain(|row| wanted.is_empty() || wanted.contains(&value(row)));
+    Ok(())
 }

@@ -16,16 +16,33 @@ const PRIVATE_SUFFIXES: [&str; 5] = [".local", ".localdomain", ".internal", ".la
 /// With no scheme, a private host gets `http` and any other `https`.
 pub fn parse(text: &str) -> Result<Url, String> {
     let invalid = |error| format!("this is not a URL: {error}");
-    let mut url = Url::parse(&if text.contains("://") { text.into() } else { format!("http://{text}") })
-        .map_err(invalid)?;
-    if !text.contains("://") && !is_private(&url) {
-        url = Url::parse(&format!("https://{text}")).map_err(invalid)?;
+    let before_path = text.split(['/', '?']).next().unwrap_or_default();
+    let has_scheme = before_path.ends_with(':') && text[before_path.len()..].starts_with("//");
+    let url = Url::parse(&if has_scheme { text.into() } else { format!("http://{text}") });
+    let mut url = url.map_err(invalid)?;
+    // Taken for a host with no dot, a mistyped scheme would count as private and get the key unencrypted.
+    let first_folder = url.path().split('/').nth(1).unwrap_or_default();
+    let hides_host = !has_scheme && url.port().is_none() && is_dotless(&url) && first_folder.contains('.');
+    if !matches!(url.scheme(), "http" | "https") || has_mistyped_scheme(&url) || hides_host {
+        return Err("the URL must start with https:// or http://, spelt just so and only once".into());
     }
-    if !matches!(url.scheme(), "http" | "https") {
-        return Err("the URL must start with https:// or http://".into());
+    if !has_scheme && !is_private(&url) {
+        url = Url::parse(&format!("https://{text}")).map_err(invalid)?;
     }
     url.set_fragment(None);
     Ok(url)
+}
+
+/// Whether what was read as the host is a scheme, as in `https//host` or `http://https://host`.
+pub fn has_mistyped_scheme(url: &Url) -> bool {
+    let host = url.domain().unwrap_or_default();
+    let is_scheme = ["http", "https"].iter().any(|scheme| strsim::damerau_levenshtein(host, scheme) <= 1);
+    let is_before_host = url.port().is_none() && !is_loopback(url) && url.path().starts_with("//");
+    is_dotless(url) && ((is_scheme && url.port().is_none()) || is_before_host)
+}
+
+fn is_dotless(url: &Url) -> bool {
+    url.domain().is_some_and(|name| !name.contains('.'))
 }
 
 /// The path before a dialect's endpoint, if the URL is a whole endpoint.
@@ -87,8 +104,9 @@ pub fn is_private(url: &Url) -> bool {
                 ip.is_private() || ip.is_link_local() || matches!(ip.octets(), [100, 64..128, ..])
             }
             Some(IpAddr::V6(ip)) => ip.is_unique_local() || ip.is_unicast_link_local(),
-            None => url.domain().is_some_and(|name| {
-                !name.contains('.') || PRIVATE_SUFFIXES.iter().any(|end| name.ends_with(end))
-            }),
+            None => {
+                let name = url.domain().unwrap_or_default();
+                is_dotless(url) || PRIVATE_SUFFIXES.iter().any(|end| name.ends_with(end))
+            }
         }
 }

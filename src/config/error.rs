@@ -44,6 +44,10 @@ impl Problem {
         Self { offset: value.span().start, message: message.into() }
     }
 
+    pub fn into_message(self) -> String {
+        self.message
+    }
+
     pub fn locate(mut self, path: &Path, text: &str) -> Error {
         let (before, after) = text.split_at(text.floor_char_boundary(self.offset));
         let line = before.matches('\n').count() + 1;

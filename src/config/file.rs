@@ -11,7 +11,7 @@ use toml::Spanned;
 pub type Field<T> = Option<Spanned<T>>;
 pub type Fields = IndexMap<Text, Spanned<Text>>;
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct File {
     #[serde(default)]
@@ -27,6 +27,7 @@ pub struct File {
 pub struct ProviderTable {
     pub name: Field<Text>,
     pub base_url: Field<Text>,
+    pub full_url: Option<bool>,
     pub model: Field<Texts>,
     pub dialect: Field<Texts>,
     pub api_key_env: Field<Text>,
@@ -52,6 +53,7 @@ pub struct ServerTable {
     pub args: Vec<String>,
     #[serde(default)]
     pub env: Fields,
+    pub cwd: Field<Text>,
     pub url: Field<Text>,
     #[serde(default)]
     pub headers: Fields,

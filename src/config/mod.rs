@@ -5,12 +5,14 @@ mod error;
 mod file;
 pub mod import;
 mod resolve;
+mod variables;
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use secrecy::SecretString;
 use serde_json::{Map, Value};
+use toml::Spanned;
 use url::Url;
 
 use crate::model::{Auth, Dialect, Observation};
@@ -40,6 +42,8 @@ pub struct Provider {
     pub name: String,
     /// Ends with the API version. May hold credentials.
     pub base: Url,
+    /// `base` is the endpoint itself, and nothing is added to it.
+    pub is_full_url: bool,
     pub model: String,
     pub dialect: Dialect,
     pub key: Option<SecretString>,
@@ -54,6 +58,8 @@ pub struct Provider {
     pub ca_file: Option<PathBuf>,
     /// Why nothing may be sent for this row.
     pub obstacle: Option<Observation>,
+    /// The environment variables whose values it sends.
+    pub variables: Vec<String>,
     /// Equal for rows with equal settings, so that a reload can keep their results.
     pub fingerprint: u64,
 }
@@ -72,14 +78,35 @@ pub struct McpServer {
     pub connection: Connection,
     pub timeout: Duration,
     pub obstacle: Option<Observation>,
+    /// The environment variables whose values it is given.
+    pub variables: Vec<String>,
     /// Equal for servers with equal settings.
     pub fingerprint: u64,
 }
 
 #[derive(Clone)]
 pub enum Connection {
-    Stdio { command: String, args: Vec<String>, env: Vec<(String, SecretString)> },
+    Stdio(Command),
     Http { url: Url, headers: Vec<(String, SecretString)> },
+}
+
+#[derive(Clone)]
+pub struct Command {
+    pub program: String,
+    pub args: Vec<String>,
+    pub env: Vec<(String, SecretString)>,
+    pub cwd: Option<PathBuf>,
+}
+
+impl Provider {
+    /// Where its key comes from, in a few words.
+    pub fn key_source(&self) -> String {
+        match (&self.key_env, &self.key) {
+            (Some(variable), _) => format!("key from {variable}"),
+            (None, Some(_)) => "key from the config".into(),
+            (None, None) => "no key".into(),
+        }
+    }
 }
 
 pub fn directories() -> Option<directories::ProjectDirs> {
@@ -100,16 +127,43 @@ impl Config {
         Self::parse(&text, path, &process_environment)
     }
 
-    /// `path` names the text in errors, and anchors a relative `ca_file`.
+    /// The config of one endpoint that was given on the command line.
+    pub fn of_endpoint(
+        url: &str,
+        models: &[String],
+        dialects: &[Dialect],
+        key_env: Option<&str>,
+    ) -> anyhow::Result<Self> {
+        fn field<T>(value: T) -> Spanned<T> {
+            Spanned::new(0..0, value)
+        }
+        let texts = |texts: Vec<String>| field(file::Texts(texts.into_iter().map(Into::into).collect()));
+        let table = file::ProviderTable {
+            base_url: Some(field(url.to_owned().into())),
+            model: Some(texts(models.to_vec())),
+            dialect: (!dialects.is_empty()).then(|| texts(dialects.iter().map(Dialect::to_string).collect())),
+            api_key_env: key_env.map(|name| field(name.to_owned().into())),
+            ..Default::default()
+        };
+        let file = file::File { provider: vec![field(table)], ..Default::default() };
+        resolve::resolve(file, Path::new(""), &process_environment)
+            .map_err(|problem| anyhow::anyhow!(problem.into_message()))
+    }
+
+    /// `path` names the text in errors, and anchors a relative `ca_file` or `cwd`.
     pub fn parse(text: &str, path: &Path, environment: Environment) -> Result<Self, Error> {
-        // Text copied from a web page has no-break spaces.
-        let text = &text.trim_start_matches('\u{feff}').replace('\u{a0}', " ");
+        let text = &cleaned(text);
         let parsed = toml::from_str(text).map_err(error::Problem::from);
         let folder = path.parent().unwrap_or(Path::new(""));
         parsed
             .and_then(|file| resolve::resolve(file, folder, environment))
             .map_err(|problem| problem.locate(path, text))
     }
+}
+
+/// Without the mark that Windows editors add, and the no-break spaces of text copied from a web page.
+fn cleaned(text: &str) -> String {
+    text.trim_start_matches('\u{feff}').replace('\u{a0}', " ")
 }
 
 /// A config file's text, refused if it is too large to be one.

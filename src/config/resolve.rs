@@ -7,15 +7,17 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use secrecy::{ExposeSecret, SecretString};
+use serde_json::Value;
 use strum::VariantArray;
 use toml::Spanned;
 use url::Url;
 
 use super::error::{Problem, unknown};
 use super::file::{Field, Fields, File, Number, ProviderTable, ServerTable, Text};
-use super::{Config, Connection, Environment, McpServer, Provider, Proxy, address};
-use crate::model::{Dialect, Fault, Observation};
-use crate::redact::{Secrets, is_secret_field};
+use super::variables::{Variables, is_identifier};
+use super::{Command, Config, Connection, Environment, McpServer, Provider, Proxy, address};
+use crate::model::{Auth, Dialect, Fault, Observation};
+use crate::redact::{Secrets, is_secret_field, without_scheme};
 
 const MOST_ROWS: usize = 5_000;
 const LONGEST_TIMEOUT: f64 = 86_400.0;
@@ -32,10 +34,12 @@ pub fn resolve(file: File, folder: &Path, environment: Environment) -> Result<Co
     }
 
     let mut config = Config::default();
-    let mut resolver = Resolver { environment, folder, secrets: Secrets::default(), obstacle: None };
+
     let mut identities = HashSet::new();
     for table in &providers {
+        let mut resolver = Resolver::new(environment, folder);
         let rows = resolver.provider(table, &defaults, MOST_ROWS - config.providers.len())?;
+        config.secrets.append(resolver.variables.secrets);
         for row in rows.into_iter().filter(|_| table.get_ref().enabled.or(defaults.enabled) != Some(false)) {
             if !identities.insert((row.name.clone(), row.model.clone(), row.dialect)) {
                 return Err(Problem::at(
@@ -47,7 +51,9 @@ pub fn resolve(file: File, folder: &Path, environment: Environment) -> Result<Co
         }
     }
     for table in &servers {
+        let mut resolver = Resolver::new(environment, folder);
         let server = resolver.server(table)?;
+        config.secrets.append(resolver.variables.secrets);
         if table.get_ref().enabled != Some(false) {
             if config.servers.iter().any(|other| other.name == server.name) {
                 return Err(Problem::at(table, "another MCP server has the same name; rename one"));
@@ -56,19 +62,30 @@ pub fn resolve(file: File, folder: &Path, environment: Environment) -> Result<Co
         }
     }
     // A header that routes by model name would otherwise have that name masked everywhere.
-    resolver.secrets.allow(config.providers.iter().map(|row| row.model.as_str()).collect());
-    Ok(Config { secrets: resolver.secrets, ..config })
+    config.secrets.allow(&config.providers.iter().map(|row| row.model.as_str()).collect());
+    Ok(config)
 }
 
+/// Resolves one entry.
 struct Resolver<'a> {
-    environment: Environment<'a>,
+    variables: Variables<'a>,
     folder: &'a Path,
-    secrets: Secrets,
-    /// What stands in the way of the entry at hand, without making the file wrong.
+    /// What stands in the entry's way, without making the file wrong.
     obstacle: Option<Observation>,
 }
 
-impl Resolver<'_> {
+impl<'a> Resolver<'a> {
+    fn new(environment: Environment<'a>, folder: &'a Path) -> Self {
+        Self { variables: Variables::new(environment), folder, obstacle: None }
+    }
+
+    fn take_obstacle(&mut self) -> Option<Observation> {
+        self.variables.unset.take().or(self.obstacle.take())
+    }
+
+    fn secrets(&mut self) -> &mut Secrets {
+        &mut self.variables.secrets
+    }
     fn provider(
         &mut self,
         spanned: &Spanned<ProviderTable>,
@@ -104,18 +121,25 @@ impl Resolver<'_> {
         let (key, key_env) = self.key(table)?;
         let headers =
             table.headers.as_ref().map_or(Ok(Vec::new()), |headers| self.headers(headers.get_ref()))?;
-        if table.allow_http.or(defaults.allow_http) != Some(true) {
-            self.forbid_plain_http(&url, key.is_some(), &headers);
-        }
         let mut extra_body = defaults.extra_body.clone().unwrap_or_default();
         extra_body.extend(table.extra_body.clone().unwrap_or_default());
-        self.secrets.add_settings(&extra_body);
+        let mut body_secrets = Secrets::default();
+        for (name, value) in &mut extra_body {
+            self.fill_in(value);
+            body_secrets.add_json(name, value);
+        }
+        if table.allow_http.or(defaults.allow_http) != Some(true) {
+            self.forbid_plain_http(&url, key.is_some() || !body_secrets.is_empty(), &headers);
+        }
+        self.secrets().append(body_secrets);
+        let is_full_url = table.full_url.or(defaults.full_url) == Some(true);
         let auth = table.auth.as_ref().or(defaults.auth.as_ref());
         let ca_file = table.ca_file.as_ref().or(defaults.ca_file.as_ref());
         let name = table.name.as_ref().map(|name| &**name.get_ref()).filter(|name| !name.is_empty());
         let template = Provider {
             name: name.or(url.host_str()).unwrap_or_default().into(),
             base: url.clone(),
+            is_full_url,
             model: String::new(),
             dialect: Dialect::default(),
             key,
@@ -132,14 +156,15 @@ impl Resolver<'_> {
                 .or(defaults.proxy.as_ref())
                 .map_or(Ok(Proxy::System), |proxy| self.proxy(proxy))?,
             ca_file: ca_file.map(|path| self.folder.join(&**path.get_ref())),
-            obstacle: self.obstacle.take(),
+            obstacle: self.take_obstacle(),
+            variables: self.variables.names.clone(),
             fingerprint: 0,
         };
         let pairs =
             models.get_ref().0.iter().flat_map(|model| dialects.iter().map(move |&dialect| (model, dialect)));
         let rows = pairs.map(|(model, dialect)| {
             let row = Provider {
-                base: address::base(&url, dialect),
+                base: if is_full_url { url.clone() } else { address::base(&url, dialect) },
                 model: model.to_string(),
                 dialect,
                 ..template.clone()
@@ -153,15 +178,17 @@ impl Resolver<'_> {
         let table = spanned.get_ref();
         let connection = match (&table.command, &table.url) {
             (Some(command), None) if table.headers.is_empty() => {
-                let args: Vec<_> = table.args.iter().map(|argument| self.expand(argument)).collect();
-                self.secrets.add_arguments(&args);
-                Connection::Stdio {
-                    command: self.expand(command.get_ref()),
-                    args,
-                    env: self.fields(&table.env),
-                }
+                let args: Vec<_> =
+                    table.args.iter().map(|argument| self.variables.expand(argument)).collect();
+                let command = self.variables.expand(command.get_ref());
+                self.secrets().add_arguments(&args);
+                self.secrets().add_arguments(std::slice::from_ref(&command));
+                let cwd =
+                    table.cwd.as_ref().map(|cwd| self.folder.join(self.variables.expand(cwd.get_ref())));
+                let env = self.fields(&table.env, Secrets::add_setting);
+                Connection::Stdio(Command { program: command, args, env, cwd })
             }
-            (None, Some(url)) if table.args.is_empty() && table.env.is_empty() => {
+            (None, Some(url)) if table.args.is_empty() && table.env.is_empty() && table.cwd.is_none() => {
                 let (url, headers) = (self.url(url)?, self.headers(&table.headers)?);
                 if !table.allow_http {
                     self.forbid_plain_http(&url, false, &headers);
@@ -171,14 +198,16 @@ impl Resolver<'_> {
             _ => {
                 return Err(Problem::at(
                     spanned,
-                    "an MCP server has either `command` with `args` and `env`, or `url` with `headers`",
+                    "an MCP server has either `command` with `args`, `env` and `cwd`, or `url` with `headers`",
                 ));
             }
         };
         let timeout = seconds(table.timeout.as_ref(), 30)?;
         let mut hasher = DefaultHasher::new();
         match &connection {
-            Connection::Stdio { command, args, env } => (command, args, exposed(env)).hash(&mut hasher),
+            Connection::Stdio(Command { program, args, env, cwd }) => {
+                (program, args, exposed(env), cwd).hash(&mut hasher)
+            }
             Connection::Http { url, headers } => (url, exposed(headers)).hash(&mut hasher),
         }
         (table.name.get_ref(), timeout).hash(&mut hasher);
@@ -187,83 +216,79 @@ impl Resolver<'_> {
             name: table.name.get_ref().to_string(),
             connection,
             timeout,
-            obstacle: self.obstacle.take(),
+            obstacle: self.take_obstacle(),
+            variables: self.variables.names.clone(),
         })
     }
 
-    fn variable(&mut self, name: &str, fallback: Option<&str>) -> String {
-        let value = (self.environment)(name)
-            .map(|value| Text::from(value).to_string())
-            .filter(|value| !value.is_empty());
-        value.or(fallback.map(String::from)).unwrap_or_else(|| {
-            self.obstacle
-                .get_or_insert(Fault::VariableUnset.seen(format!("{name} is not set, or is empty.")));
-            String::new()
-        })
-    }
-
-    /// Fills in `${NAME}` and `${NAME:-fallback}`.
-    fn expand(&mut self, mut text: &str) -> String {
-        let mut expanded = String::new();
-        while let Some((before, (reference, after))) =
-            text.split_once("${").and_then(|(a, b)| Some((a, b.split_once('}')?)))
-        {
-            let (name, fallback) = reference
-                .split_once(":-")
-                .map_or((reference, None), |(name, fallback)| (name, Some(fallback)));
-            let value = self.variable(name, fallback);
-            self.secrets.add_setting(name, &value);
-            expanded.extend([before, &value]);
-            text = after;
+    /// Only sole references are filled in, since a body may hold a template of the relay's own.
+    fn fill_in(&mut self, value: &mut Value) {
+        match value {
+            Value::Object(fields) => fields.values_mut().for_each(|value| self.fill_in(value)),
+            Value::Array(items) => items.iter_mut().for_each(|value| self.fill_in(value)),
+            Value::String(text) if text.starts_with('$') && self.variables.sole_reference(text).is_some() => {
+                *text = self.variables.expand(text);
+            }
+            _ => {}
         }
-        expanded + text
     }
 
     fn url(&mut self, field: &Spanned<Text>) -> Result<Url, Problem> {
-        let url = match address::parse(&self.expand(field.get_ref())) {
+        let url = match address::parse(&self.variables.expand(field.get_ref())) {
             // An unset variable stops this entry only.
-            Err(_) if self.obstacle.is_some() => address::parse("unset.invalid"),
+            Err(_) if self.variables.unset.is_some() => address::parse("unset.invalid"),
             parsed => parsed,
         };
-        url.inspect(|url| self.secrets.add_url(url)).map_err(|message| Problem::at(field, message))
+        let url = url.map_err(|message| Problem::at(field, message))?;
+        self.secrets().add_url(&url);
+        Ok(url)
     }
 
+    /// The key, and the name of the variable that it came from.
     fn key(&mut self, table: &ProviderTable) -> Result<(Option<SecretString>, Option<String>), Problem> {
         let (key, variable, field) = match (&table.api_key, &table.api_key_env) {
             (None, None) => return Ok((None, None)),
             (Some(key), Some(_)) => return Err(Problem::at(key, "set `api_key` or `api_key_env`, not both")),
-            (Some(key), None) => (self.expand(key.get_ref()), None, key),
+            (Some(field), None) => {
+                let written = bare_key(field.get_ref());
+                (self.variables.expand(written), self.variables.sole_reference(written), field)
+            }
             (None, Some(field)) => {
-                let name = field.get_ref().trim_matches(['$', '{', '}', '%']);
-                let is_name = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+                let written = field.get_ref();
+                let name = self.variables.sole_reference(written);
+                let name = name.unwrap_or(written.trim_matches(['$', '{', '}', '%']));
                 let is_key_like =
                     name.split('_').any(|word| word.len() >= 16 && word.contains(char::is_numeric));
-                if !is_name || (is_key_like && (self.environment)(name).is_none()) {
-                    let message = "`api_key_env` takes the name of an environment variable; a key itself goes in `api_key`";
+                if !is_identifier(name) || (is_key_like && !self.variables.is_name(name)) {
+                    let message = "`api_key_env` and --key-env take the name of an environment variable; a key itself goes in `api_key`";
                     return Err(Problem::at(field, message));
                 }
-                (self.variable(name, None), Some(name.to_owned()), field)
+                (self.variables.value(name, None), self.variables.is_name(name).then_some(name), field)
             }
         };
-        let key = key.strip_prefix("Bearer ").unwrap_or(&key).trim();
-        self.secrets.add(key);
+        let key = bare_key(&key);
+        self.secrets().add(key);
         if !key.chars().all(|c| c.is_ascii_graphic() || c == ' ') {
             let message = "the key has a line break or a character outside ASCII; copy it again";
-            match &variable {
+            match variable {
                 Some(name) => self.obstacle = Some(Fault::SetupFailed.seen(format!("{name}: {message}."))),
                 None => return Err(Problem::at(field, message)),
             }
         }
-        Ok(((!key.is_empty()).then(|| key.into()), variable))
+        Ok(((!key.is_empty()).then(|| key.into()), variable.map(String::from)))
     }
 
-    fn fields(&mut self, fields: &Fields) -> Vec<(String, SecretString)> {
-        let expanded = fields.iter().map(|(name, value)| {
-            let value = self.expand(value.get_ref());
-            self.secrets.add_field(name, &value);
-            (name.to_string(), value.into())
-        });
-        expanded.collect()
+    /// A field whose references come to nothing, as `${NAME:-}` may, is left out.
+    fn fields(&mut self, fields: &Fields, note: fn(&mut Secrets, &str, &str)) -> Vec<(String, SecretString)> {
+        let mut resolved = Vec::new();
+        for (name, written) in fields {
+            let value = self.variables.expand(written.get_ref());
+            note(self.secrets(), name, &value);
+            if !value.is_empty() || written.get_ref().is_empty() {
+                resolved.push((name.to_string(), value.into()));
+            }
+        }
+        resolved
     }
 
     fn headers(&mut self, fields: &Fields) -> Result<Vec<(String, SecretString)>, Problem> {
@@ -277,27 +302,35 @@ impl Resolver<'_> {
                 ));
             }
         }
-        Ok(self.fields(fields).into_iter().map(|(name, value)| (name.to_lowercase(), value)).collect())
+        Ok(self
+            .fields(fields, Secrets::add_field)
+            .into_iter()
+            .map(|(name, value)| (name.to_lowercase(), value))
+            .collect())
     }
 
     fn proxy(&mut self, field: &Spanned<Text>) -> Result<Proxy, Problem> {
-        let text = self.expand(field.get_ref());
+        let text = self.variables.expand(field.get_ref());
         if ["", "none", "direct"].contains(&text.to_lowercase().as_str()) {
             return Ok(Proxy::None);
         }
         let url = Url::parse(&if text.contains("://") { text } else { format!("http://{text}") }).ok();
         let url = url.filter(|url| {
             ["http", "https", "socks4", "socks4a", "socks5", "socks5h"].contains(&url.scheme())
+                && !address::has_mistyped_scheme(url)
         });
         let url = url.ok_or_else(|| {
             Problem::at(field, "a proxy is an http://, https://, socks5:// or socks5h:// URL, or \"none\"")
         })?;
-        self.secrets.add_url(&url);
+        self.secrets().add_url(&url);
         Ok(Proxy::Through(url))
     }
 
     fn forbid_plain_http(&mut self, url: &Url, has_key: bool, headers: &[(String, SecretString)]) {
+        let mut url_secrets = Secrets::default();
+        url_secrets.add_url(url);
         let has_secret = has_key
+            || !url_secrets.is_empty()
             || !url.username().is_empty()
             || url.query_pairs().any(|(name, value)| is_secret_field(&name, &value))
             || headers.iter().any(|(name, value)| is_secret_field(name, value.expose_secret()));
@@ -308,6 +341,18 @@ impl Resolver<'_> {
             self.obstacle.get_or_insert(Fault::PlainHttp.seen(detail));
         }
     }
+}
+
+/// A key without the quotes, the header's name and the scheme that people copy along with it.
+fn bare_key(written: &str) -> &str {
+    let unquoted = written.trim_matches(['"', '\'']);
+    let is_header = |name: &str| name.eq_ignore_ascii_case("authorization") || name.parse::<Auth>().is_ok();
+    let value = match unquoted.split_once(':') {
+        Some((name, value)) if is_header(name) => value.trim(),
+        _ => unquoted,
+    };
+    let is_bearer = value.get(..6).is_some_and(|scheme| scheme.eq_ignore_ascii_case("bearer"));
+    if is_bearer { without_scheme(value) } else { value }
 }
 
 fn choice<T: FromStr + VariantArray + ToString, S>(
@@ -349,6 +394,7 @@ fn fingerprint(row: &Provider) -> u64 {
     let key = row.key.as_ref().map(ExposeSecret::expose_secret);
     (&row.name, &row.base, &row.model, row.dialect, key, row.auth, headers, &row.extra_body)
         .hash(&mut hasher);
-    (row.max_tokens, row.timeout, &row.proxy, &row.ca_file, row.obstacle.is_some()).hash(&mut hasher);
+    (row.is_full_url, row.max_tokens, row.timeout, &row.proxy, &row.ca_file, row.obstacle.is_some())
+        .hash(&mut hasher);
     hasher.finish()
 }

@@ -7,6 +7,7 @@ use serde_json::{Map, Value};
 use tokio::sync::OnceCell;
 use url::Url;
 
+use super::evidence;
 use super::gate::Gate;
 use super::shared::Shared;
 use crate::config::{Provider, without_credentials};
@@ -34,6 +35,7 @@ pub struct Prepared {
     pub body: Option<String>,
     /// The same headers with placeholders for secrets.
     shown_headers: Vec<Header>,
+    replays_a_reply: bool,
 }
 
 /// Where the row's first request goes.
@@ -45,7 +47,9 @@ pub fn first_url(provider: &Provider) -> Url {
 
 fn endpoint_url(provider: &Provider, path: &str, query: Option<&str>) -> Url {
     let mut url = provider.base.clone();
-    url.set_path(&format!("{}/{path}", provider.base.path().trim_end_matches('/')));
+    if !provider.is_full_url {
+        url.set_path(&format!("{}/{path}", provider.base.path().trim_end_matches('/')));
+    }
     let query = [provider.base.query(), query].into_iter().flatten().collect::<Vec<_>>().join("&");
     url.set_query(Some(query.as_str()).filter(|query| !query.is_empty()));
     url
@@ -77,7 +81,9 @@ impl Endpoint {
             (api(self.provider.dialect).encode)(conversation, &self.target(adaptations));
         overlay(&mut body, &self.provider.extra_body);
         headers.push(("content-type".into(), "application/json".into()));
-        self.address(endpoint_url(&self.provider, &path, query), headers, Some(body.to_string()), adaptations)
+        let url = endpoint_url(&self.provider, &path, query);
+        let prepared = self.address(url, headers, Some(body.to_string()), adaptations);
+        Prepared { replays_a_reply: !conversation.turns.is_empty(), ..prepared }
     }
 
     pub fn prepare_model_list(&self, adaptations: &[Adaptation]) -> Prepared {
@@ -115,7 +121,7 @@ impl Endpoint {
                 fixed.chain(own.iter().cloned()).chain(key).chain(configured).collect();
             all.into_iter().collect()
         };
-        Prepared { url, headers: headers(false), shown_headers: headers(true), body }
+        Prepared { url, headers: headers(false), shown_headers: headers(true), body, replays_a_reply: false }
     }
 
     pub fn shown(&self, prepared: &Prepared, route: &Route) -> Request {
@@ -128,7 +134,10 @@ impl Endpoint {
                 .iter()
                 .map(|(name, value)| (name.clone(), redactor.text(value)))
                 .collect(),
-            body: prepared.body.as_deref().map(|body| redactor.text(body)),
+            body: prepared
+                .body
+                .as_deref()
+                .map(|body| evidence::request_body(body, prepared.replays_a_reply, redactor)),
         }
     }
 }

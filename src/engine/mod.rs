@@ -9,10 +9,11 @@ mod session;
 mod shared;
 
 use crate::checks::{Check, Suite};
-use crate::model::{Chunk, Exchange, Finding, Header, Server};
+use crate::mcp::Examined;
+use crate::model::{Chunk, Exchange, Finding, Header};
 
 pub use endpoint::first_url;
-pub use session::{Change, Session};
+pub use session::{Change, Reload, Session};
 
 pub const MOST_REPEATS: usize = 100;
 
@@ -51,5 +52,6 @@ enum Update {
     Chunks { exchange: usize, chunks: Vec<Chunk> },
     Settled { exchange: usize, whole: Box<Exchange> },
     Finished { findings: Vec<Finding>, controls: Vec<String> },
-    Server(Box<Server>),
+    Server(Box<Examined>),
+    Panicked,
 }

@@ -1,27 +1,30 @@
 //! One attempt at one cell: sends what its check asks for, retries and adapts, and reports it all.
 
-use std::panic::AssertUnwindSafe;
 use std::sync::{Arc, Mutex};
 
-use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use serde_json::Value;
-use tokio::sync::{mpsc, watch};
+use tokio::sync::{OwnedSemaphorePermit, mpsc, watch};
 
 use super::endpoint::{Endpoint, Prepared};
-use super::evidence::{self, Transcript};
+use super::evidence::{self, LiveView};
 use super::{Event, Ticket, Update, retry};
 use crate::checks::{Answer, Check, Relay, ServerTool};
 use crate::diagnose::{Asked, Class, Judgement, finding, judge};
 use crate::dialect::api;
 use crate::model::{Adaptation, Capture, Conversation, Dialect, Exchange, Fault, Finding, Role, ToolChoice};
 use crate::text::{duration, list, nearest};
-use crate::transport::{self, Outgoing, Route};
+use crate::transport::{self, Outgoing, Progress, Route};
 
 /// Larger replies, and errors, take long enough to judge that other cells must not wait behind them.
 const LARGEST_JUDGED_INLINE: usize = 64 << 10;
 
+/// A reply with more text than this keeps its attempt's turn at the memory, since later turns replay it.
+const LARGEST_LIGHT_REPLY: usize = 256 << 10;
+
 pub struct Recorder {
+    /// Held from a long reply's end until nothing long is left of it.
+    pub long_reply_turn: tokio::sync::Mutex<Option<OwnedSemaphorePermit>>,
     pub endpoint: Arc<Endpoint>,
     pub ticket: Ticket,
     pub is_watched: bool,
@@ -68,10 +71,7 @@ impl Relay for Recorder {
 
 impl Recorder {
     pub async fn run(self, check: &Check) {
-        let Ok(mut verdict) = AssertUnwindSafe(check.run(&self)).catch_unwind().await else {
-            let findings = vec![finding(Fault::InternalError.seen("The check panicked."))];
-            return self.emit(Update::Finished { findings, controls: Vec::new() });
-        };
+        let mut verdict = check.run(&self).await;
         let redactor = &self.endpoint.shared.redactor;
         let starts = self.chunk_starts.lock().expect("no holder panics");
         for finding in &mut verdict.findings {
@@ -138,7 +138,9 @@ impl Recorder {
         {
             notes.extend(self.learn(conversation, &adaptations));
         }
-        if answer.refusal.as_ref().is_some_and(|refusal| refusal.entry.class == Class::Model) {
+        if answer.refusal.as_ref().is_some_and(|refusal| refusal.entry.class == Class::Model)
+            && !endpoint.provider.is_full_url
+        {
             let near = endpoint.near_models.get_or_init(|| self.near_models(route, &adaptations)).await;
             if !near.is_empty() {
                 answer.findings[0].message += &format!(" The relay lists: {}.", list(near));
@@ -198,7 +200,7 @@ impl Recorder {
             starts.len() - 1
         };
 
-        let mut transcript = Transcript::default();
+        let mut live = LiveView::default();
         let is_stream = asking.is_some_and(|(conversation, _)| conversation.stream);
         let outgoing = Outgoing {
             url: prepared.url.clone(),
@@ -207,26 +209,32 @@ impl Recorder {
             timeout: provider.timeout,
             terminal_markers: api(provider.dialect).terminal_markers,
         };
-        let capture = transport::send(route, outgoing, |capture| {
-            if !self.is_watched {
-                return;
+        let received = transport::send(route, outgoing, |progress| match progress {
+            _ if !self.is_watched => {}
+            Progress::Head { status, headers } => {
+                let headers = evidence::headers(headers, &shared.redactor);
+                self.emit(Update::Head { exchange: place, status: Some(status), headers });
             }
-            if capture.body.is_empty() {
-                let headers = evidence::headers(capture, &shared.redactor);
-                self.emit(Update::Head { exchange: place, status: capture.status, headers });
-            } else if is_stream {
-                let chunks = transcript.fresh_chunks(capture, &shared.redactor);
+            Progress::Events { ms, bytes } if is_stream => {
+                let chunks = live.chunks(bytes, ms, &shared.redactor, &shared.live_room);
                 if !chunks.is_empty() {
                     self.emit(Update::Chunks { exchange: place, chunks });
                 }
             }
+            Progress::Events { .. } => {}
         });
-        let capture = capture.await;
-        gate.observe(capture.status);
+        let received = received.await;
+        gate.observe(received.status());
         drop((turn, socket));
 
+        let mut own_turn = self.long_reply_turn.lock().await;
+        let mut new_turn = None;
+        if received.is_long() && own_turn.is_none() {
+            new_turn = shared.long_replies.clone().acquire_owned().await.ok();
+        }
+        let mut capture = received.load();
         let is_slow = capture.body.len() > LARGEST_JUDGED_INLINE || capture.status >= Some(400);
-        let conclude = || {
+        let mut conclude = || {
             let judgement = asking.map_or_else(Judgement::default, |(conversation, adaptations)| {
                 let asked = Asked {
                     dialect: Some(provider.dialect),
@@ -237,10 +245,19 @@ impl Recorder {
                 };
                 judge(&capture, &asked)
             });
-            (transcript.settle(&mut exchange, &capture, &judgement.reply, &shared.redactor), judgement)
+            let room = &shared.evidence_room;
+            (evidence::complete(&mut exchange, &capture, &judgement, &shared.redactor, room), judgement)
         };
         let (starts, judgement) = if is_slow { tokio::task::block_in_place(conclude) } else { conclude() };
         self.chunk_starts.lock().expect("no holder panics")[place] = starts;
+        if new_turn.is_some() && judgement.reply.size() > LARGEST_LIGHT_REPLY {
+            *own_turn = new_turn;
+        }
+        if asking.is_some() {
+            // Only an error's wish for a wait is still read from it.
+            capture.body.truncate(LARGEST_JUDGED_INLINE);
+            capture.body.shrink_to_fit();
+        }
         Done { place, exchange, capture, judgement }
     }
 

@@ -1,8 +1,10 @@
 //! Starts and cancels attempts, and folds their events into the run.
 
 use std::collections::HashMap;
+use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
+use futures_util::FutureExt;
 use jiff::Timestamp;
 use tokio::sync::{mpsc, watch};
 use tokio::task::AbortHandle;
@@ -12,10 +14,10 @@ use super::recorder::Recorder;
 use super::shared::Shared;
 use super::{Event, MOST_REPEATS, Plan, Ticket, Update};
 use crate::checks::{self, CHECKS, Check, ServerTool, Suite};
-use crate::config::{Config, McpServer, without_credentials};
+use crate::config::{Config, McpServer, Provider, without_credentials};
 use crate::diagnose::finding;
-use crate::mcp;
-use crate::model::{Attempt, Cell, CheckId, Fault, Row, Run, Server, conclude};
+use crate::mcp::{self, Detail};
+use crate::model::{Attempt, Cell, CheckId, Fault, Row, Run, Server, Tool, conclude};
 
 pub struct Session {
     pub run: Run,
@@ -24,6 +26,8 @@ pub struct Session {
     plan: Plan,
     endpoints: Vec<Arc<Endpoint>>,
     servers: Vec<McpServer>,
+    /// Each server's tools with nothing masked, which the run must not hold.
+    listed_tools: Vec<Vec<Tool>>,
     shared: Arc<Shared>,
     tasks: HashMap<Ticket, Task>,
     issued: u64,
@@ -59,6 +63,21 @@ pub enum Change {
     Server(usize),
 }
 
+impl Change {
+    pub fn is_result(self) -> bool {
+        matches!(self, Self::Verdict { .. } | Self::Server(_))
+    }
+}
+
+/// What reading the config again leads to.
+pub enum Reload {
+    Unchanged,
+    /// The same run, with every result kept.
+    Extended(Session),
+    /// Another run, since some results do not carry over.
+    Replaced(Session),
+}
+
 impl Drop for Task {
     fn drop(&mut self) {
         self.handle.abort();
@@ -88,6 +107,7 @@ impl Session {
             is_watched: false,
             plan,
             endpoints,
+            listed_tools: vec![Vec::new(); servers.len()],
             servers,
             shared,
             tasks: HashMap::new(),
@@ -117,12 +137,13 @@ impl Session {
         &self.plan
     }
 
-    /// The name and the command line or URL of each configured MCP server.
-    pub fn server_targets(&self) -> Vec<(&str, String)> {
-        self.servers
-            .iter()
-            .map(|server| (server.name.as_str(), mcp::target(server, &self.shared.redactor)))
-            .collect()
+    pub fn servers(&self) -> &[McpServer] {
+        &self.servers
+    }
+
+    /// A server's command line or URL.
+    pub fn describe(&self, server: &McpServer, detail: Detail) -> String {
+        mcp::target(server, detail, &self.shared.redactor)
     }
 
     /// Starts every cell that has not run, and the MCP servers if the plan needs them.
@@ -174,6 +195,7 @@ impl Session {
                     user_tools,
                     is_watched,
                     chunk_starts: Default::default(),
+                    long_reply_turn: Default::default(),
                 }
                 .run(check)
             });
@@ -191,7 +213,7 @@ impl Session {
         let (server, shared) = (self.servers[place].clone(), self.shared.clone());
         self.run.servers[place] = Server {
             name: server.name.clone(),
-            target: mcp::target(&server, &shared.redactor),
+            target: self.describe(&server, Detail::Outline),
             ..Server::default()
         };
         self.publish_tools();
@@ -203,8 +225,8 @@ impl Session {
 
     fn publish_tools(&self) {
         let servers = &self.run.servers;
-        let tools = servers.iter().flat_map(|server| {
-            server.tools.iter().map(|tool| ServerTool { server: server.name.clone(), tool: tool.clone() })
+        let tools = servers.iter().zip(&self.listed_tools).flat_map(|(server, tools)| {
+            tools.iter().map(|tool| ServerTool { server: server.name.clone(), tool: tool.clone() })
         });
         self.user_tools
             .send_replace(servers.iter().all(|server| server.status.is_some()).then(|| tools.collect()));
@@ -216,8 +238,14 @@ impl Session {
     {
         self.issued += 1;
         let ticket = Ticket(self.issued);
-        let handle = tokio::spawn(task(ticket, self.sender.clone())).abort_handle();
-        self.tasks.insert(ticket, Task { subject, handle });
+        let sender = self.sender.clone();
+        let work = AssertUnwindSafe(task(ticket, sender.clone())).catch_unwind();
+        let handle = tokio::spawn(async move {
+            if work.await.is_err() {
+                let _ = sender.send(Event { ticket, update: Update::Panicked });
+            }
+        });
+        self.tasks.insert(ticket, Task { subject, handle: handle.abort_handle() });
     }
 
     /// Waits for the next change. Safe to cancel; waits for ever when nothing runs.
@@ -232,17 +260,28 @@ impl Session {
 
     fn apply(&mut self, Event { ticket, update }: Event) -> Option<Change> {
         let subject = self.tasks.get(&ticket)?.subject.clone();
-        if matches!(update, Update::Finished { .. } | Update::Server(_)) {
+        if matches!(update, Update::Finished { .. } | Update::Server(_) | Update::Panicked) {
             self.tasks.remove(&ticket);
         }
-        let (row, check, attempt) = match (subject, &update) {
-            (Subject::Attempt { row, check, attempt }, _) => (row, check, attempt),
-            (Subject::Server(place), Update::Server(server)) => {
-                self.run.servers[place] = (**server).clone();
+        let panicked = || finding(Fault::InternalError.seen("Its task panicked."));
+        let (row, check, attempt) = match subject {
+            Subject::Attempt { row, check, attempt } => (row, check, attempt),
+            Subject::Server(place) => {
+                let server = &mut self.run.servers[place];
+                if let Update::Server(examined) = update {
+                    *server = examined.record;
+                    self.listed_tools[place] = examined.tools;
+                } else {
+                    server.findings = vec![panicked()];
+                    server.status = Some(conclude(&mut server.findings));
+                }
                 self.publish_tools();
                 return Some(Change::Server(place));
             }
-            (Subject::Server(_), _) => return None,
+        };
+        let update = match update {
+            Update::Panicked => Update::Finished { findings: vec![panicked()], controls: Vec::new() },
+            update => update,
         };
         let column = self.plan.checks.iter().position(|planned| planned.id == check)?;
         let attempt: &mut Attempt = Arc::make_mut(&mut self.run.rows[row].cells[column].attempts[attempt]);
@@ -264,7 +303,7 @@ impl Session {
                 (attempt.findings, attempt.controls) = (findings, controls);
                 return Some(Change::Verdict { row, column });
             }
-            Update::Server(_) => return None,
+            Update::Server(_) | Update::Panicked => return None,
         }
         Some(Change::Progress { row })
     }
@@ -275,12 +314,17 @@ impl Session {
         self.run = interrupted(self.run.clone());
     }
 
-    /// A session for a changed config, which keeps the results of the rows that did not change.
-    pub fn reloaded(&self, config: Config) -> Self {
+    /// A session for a changed config keeps the results of the rows that did not change.
+    pub fn reload(&self, config: Config) -> Reload {
         // The user agreed to start the servers of the old config, not whatever the new one names.
         let fingerprints =
             |servers: &[McpServer]| servers.iter().map(|server| server.fingerprint).collect::<Vec<_>>();
         let same_servers = fingerprints(&self.servers) == fingerprints(&config.servers);
+        let settings = |provider: &Provider| (provider.fingerprint, provider.concurrency);
+        let old_settings = self.endpoints.iter().map(|endpoint| settings(&endpoint.provider));
+        if same_servers && old_settings.eq(config.providers.iter().map(settings)) {
+            return Reload::Unchanged;
+        }
         let mut checks = self.plan.checks.clone();
         checks.retain(|check| same_servers || check.suite != Suite::Mcp);
         if checks.is_empty() {
@@ -292,12 +336,13 @@ impl Session {
             && self.run.servers.iter().all(|server| server.status.is_some())
         {
             next.run.servers.clone_from(&self.run.servers);
+            next.listed_tools.clone_from(&self.listed_tools);
             next.publish_tools();
         }
-        let old_rows: HashMap<_, _> =
+        let mut old_rows: HashMap<_, _> =
             self.endpoints.iter().map(|endpoint| endpoint.provider.fingerprint).zip(&self.run.rows).collect();
         for (endpoint, row) in next.endpoints.iter().zip(&mut next.run.rows) {
-            let Some(old) = old_rows.get(&endpoint.provider.fingerprint) else { continue };
+            let Some(old) = old_rows.remove(&endpoint.provider.fingerprint) else { continue };
             for cell in &mut row.cells {
                 if let Some(kept) = old.cells.iter().find(|old| old.check == cell.check && !old.is_running())
                 {
@@ -305,7 +350,12 @@ impl Session {
                 }
             }
         }
-        next
+        let keeps_servers = same_servers || self.run.servers.is_empty();
+        if old_rows.is_empty() && keeps_servers && !self.is_running() {
+            next.run.started = self.run.started;
+            return Reload::Extended(next);
+        }
+        Reload::Replaced(next)
     }
 
     /// The run as it would stand if it were stopped now.
@@ -324,4 +374,32 @@ fn interrupted(mut run: Run) -> Run {
         (server.status, server.findings) = (Some(stopped.status), vec![stopped.clone()]);
     }
     run
+}
+
+#[cfg(test)]
+mod tests {
+    use std::path::Path;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_task_that_panics_ends_its_cell_or_server_and_hangs_nothing() {
+        let config =
+            "[[provider]]\nbase_url = 'localhost'\nmodel = 'm'\n[[mcp_server]]\nname = 's'\ncommand = 's'";
+        let config = Config::parse(config, Path::new(""), &|_| None).unwrap();
+        let mut session = Session::new(config, Plan { checks: vec![CHECKS[0]], repeat: 1 }, false);
+        session.run.rows[0].cells[0].attempts.push(Arc::default());
+        session.run.servers.push(Server::default());
+        for subject in
+            [Subject::Server(0), Subject::Attempt { row: 0, check: CHECKS[0].id.clone(), attempt: 0 }]
+        {
+            session.spawn(subject, async |_, _| panic!("on purpose"));
+        }
+        while session.is_running() {
+            session.next().await;
+        }
+        assert!(session.run.rows[0].cells[0].finding().unwrap().is(Fault::InternalError));
+        assert!(session.run.servers[0].findings[0].is(Fault::InternalError));
+        assert!(session.user_tools.borrow().is_some());
+    }
 }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use secrecy::ExposeSecret;
 use tokio::sync::Semaphore;
 
+use super::evidence::Allowance;
 use super::gate::Gate;
 use crate::config::Provider;
 use crate::redact::{Redactor, Secrets};
@@ -24,6 +25,10 @@ pub struct Shared {
     pub redactor: Redactor,
     /// One permit for each connection that the process can afford.
     pub sockets: Semaphore,
+    /// Long replies are brought into memory for one attempt at a time.
+    pub long_replies: Arc<Semaphore>,
+    pub live_room: Allowance,
+    pub evidence_room: Allowance,
     gates: HashMap<Account, Arc<Gate>>,
 }
 
@@ -44,6 +49,9 @@ impl Shared {
             clients: Clients::new(limits.values().map(|&limit| limit as usize).sum::<usize>() <= sockets),
             redactor: Redactor::new(secrets),
             sockets: Semaphore::new(sockets),
+            long_replies: Arc::new(Semaphore::new(1)),
+            live_room: Allowance::default(),
+            evidence_room: Allowance::default(),
             gates: limits.into_iter().map(|(account, limit)| (account, Arc::new(Gate::new(limit)))).collect(),
         }
     }

@@ -9,7 +9,7 @@ use serde_json::json;
 use url::Url;
 
 use super::{Listing, Log, MOST_BYTES, any_revision, list_tools};
-use crate::config::{Proxy, without_credentials};
+use crate::config::Proxy;
 use crate::model::{Capture, Fault, Header, Observation};
 use crate::text::{count, excerpt};
 use crate::transport::{self, Clients, Outgoing};
@@ -29,7 +29,7 @@ pub async fn list(
         .custom_headers(typed.collect())
         .max_sse_event_size(MOST_BYTES)
         .max_json_response_size(MOST_BYTES);
-    log.line("sent  ", &format!("POST {}", without_credentials(url)));
+    log.line("sent  ", &format!("POST {}", log.target));
     let failure = match list_tools(
         StreamableHttpClientTransport::with_client(route.client.clone(), config),
         any_revision(),
@@ -56,7 +56,7 @@ pub async fn list(
     let body = Some(handshake.to_string());
     let request =
         Outgoing { url: url.clone(), headers: &headers, body, timeout, terminal_markers: &["\"jsonrpc\""] };
-    Err(explain(&transport::send(&route, request, |_| {}).await, log).unwrap_or(failure))
+    Err(explain(&transport::send(&route, request, |_| {}).await.load(), log).unwrap_or(failure))
 }
 
 fn explain(capture: &Capture, log: &Log) -> Option<Observation> {

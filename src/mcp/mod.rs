@@ -1,6 +1,7 @@
 //! The second connection: asks an MCP server for its tools. It never calls one.
 
 mod http;
+mod outline;
 mod stdio;
 
 use std::sync::Mutex;
@@ -10,32 +11,73 @@ use rmcp::model::{ClientConfig, Implementation, PaginatedRequestParams, Protocol
 use rmcp::service::{ClientLifecycleMode, ClientServiceExt, RoleClient};
 use rmcp::transport::IntoTransport;
 
+use secrecy::ExposeSecret;
+use serde_json::Value;
+
 use crate::config::{Connection, McpServer, without_credentials};
 use crate::diagnose::finding;
 use crate::model::{Chunk, Fault, Observation, Server, Tool, conclude};
 use crate::redact::Redactor;
-use crate::text::{duration, excerpt};
+use crate::text::{duration, excerpt, list};
 use crate::transport::Clients;
+
+use outline::Outline;
+pub use outline::surroundings;
 
 const MOST_TOOLS: usize = 10_000;
 const MOST_BYTES: usize = 16 << 20;
 const MOST_LOG_LINES: usize = 200;
 const LONGEST_LOG_LINE: usize = 2_000;
 
-/// The command line or URL, safe to show.
-pub fn target(server: &McpServer, redactor: &Redactor) -> String {
-    redactor.text(&match &server.connection {
-        Connection::Stdio { command, args, .. } => [std::slice::from_ref(command), args].concat().join(" "),
-        Connection::Http { url, .. } => without_credentials(url).into(),
-    })
+/// A deeper schema could not be read back from a saved run, which nests it further.
+const DEEPEST_SAVED_SCHEMA: usize = 100;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Detail {
+    /// Only what is known to be harmless.
+    Outline,
+    /// For the owner's screen, when they ask. Only known keys are masked.
+    Whole,
 }
 
-pub async fn examine(server: &McpServer, clients: &Clients, redactor: &Redactor) -> Server {
-    let log = Log { started: Instant::now(), redactor, lines: Mutex::default(), remarks: Mutex::default() };
+/// The command line or URL.
+pub fn target(server: &McpServer, detail: Detail, redactor: &Redactor) -> String {
+    let text = match (&server.connection, detail) {
+        (_, Detail::Outline) => Outline::of(server).text(),
+        (Connection::Http { url, .. }, Detail::Whole) => without_credentials(url).into(),
+        (Connection::Stdio(command), Detail::Whole) => {
+            let variables =
+                command.env.iter().map(|(name, value)| format!("{name}={}", value.expose_secret()));
+            let words = variables.chain([command.program.clone()]).chain(command.args.iter().cloned());
+            words.collect::<Vec<_>>().join(" ")
+        }
+    };
+    redactor.text(&text)
+}
+
+/// What a server answered.
+pub struct Examined {
+    /// Masked, to be shown and saved.
+    pub record: Server,
+    /// As the server gave them, to be declared to the relays.
+    pub tools: Vec<Tool>,
+}
+
+pub async fn examine(server: &McpServer, clients: &Clients, redactor: &Redactor) -> Examined {
+    let outline = Outline::of(server);
+    let log = Log {
+        started: Instant::now(),
+        target: redactor.text(&outline.text()),
+        program: outline.program().into(),
+        redactor,
+        own_settings: Redactor::new(outline.hidden),
+        lines: Mutex::default(),
+        remarks: Mutex::default(),
+    };
     let connect = async {
         match (&server.obstacle, &server.connection) {
             (Some(obstacle), _) => Err(obstacle.clone()),
-            (_, Connection::Stdio { command, args, env }) => stdio::list(command, args, env, &log).await,
+            (_, Connection::Stdio(command)) => stdio::list(command, &log).await,
             (_, Connection::Http { url, headers }) => {
                 http::list(url, headers, server.timeout, clients, &log).await
             }
@@ -47,31 +89,65 @@ pub async fn examine(server: &McpServer, clients: &Clients, redactor: &Redactor)
     };
     let outcome = tokio::time::timeout(server.timeout, connect).await.unwrap_or_else(|_| Err(late()));
 
-    let mut result =
-        Server { name: server.name.clone(), target: target(server, redactor), ..Server::default() };
-    result.total_ms = Some(log.elapsed_ms());
+    let mut record = Server {
+        name: server.name.clone(),
+        target: log.target.clone(),
+        total_ms: Some(log.elapsed_ms()),
+        ..Server::default()
+    };
+    let mut tools = Vec::new();
     match outcome {
         Ok(listing) => {
             if listing.tools.is_empty() {
                 log.remark(Fault::McpNoTools.seen("The list of tools is empty."));
             }
-            result.revision = Some(redactor.text(&listing.revision));
-            result.tools = listing.tools.into_iter().map(|tool| redacted(tool, redactor)).collect();
+            record.revision = Some(redactor.text(&listing.revision));
+            record.tools = listing.tools.iter().map(|tool| masked(tool, redactor)).collect();
+            tools = without_keys(listing.tools, &log);
         }
         Err(failure) => log.remark(failure),
     }
-    result.findings = log.remarks.into_inner().expect("no holder panics").into_iter().map(finding).collect();
-    result.findings.iter_mut().for_each(|finding| redactor.scrub(&mut finding.message));
-    result.status = Some(conclude(&mut result.findings));
-    result.log = log.lines.into_inner().expect("no holder panics");
-    result
+    let remarks = std::mem::take(&mut *log.remarks.lock().expect("no holder panics"));
+    record.findings = remarks.into_iter().map(finding).collect();
+    for finding in &mut record.findings {
+        log.scrub(&mut finding.message);
+    }
+    record.status = Some(conclude(&mut record.findings));
+    record.log = log.lines.into_inner().expect("no holder panics");
+    Examined { record, tools }
 }
 
-/// A secret that a server puts in a tool's definition must not go on to the relays.
-fn redacted(tool: Tool, redactor: &Redactor) -> Tool {
-    let schema = serde_json::from_str(&redactor.text(&tool.schema.to_string()));
-    let schema = schema.unwrap_or_else(|_| serde_json::json!({"type": "object"}));
+/// A changed tool would get a verdict that is not its own, so one that holds a key is not sent at all.
+fn without_keys(tools: Vec<Tool>, log: &Log) -> Vec<Tool> {
+    let holds_key = |tool: &Tool| {
+        log.redactor.secrets().has_key_in(&format!("{} {} {}", tool.name, tool.description, tool.schema))
+    };
+    let (withheld, tools): (Vec<_>, Vec<_>) = tools.into_iter().partition(holds_key);
+    if !withheld.is_empty() {
+        let names = list(withheld.iter().take(10).map(|tool| &tool.name));
+        log.remark(Fault::McpToolHoldsKey.seen(format!("Not tested: {names}.")));
+    }
+    tools
+}
+
+fn masked(tool: &Tool, redactor: &Redactor) -> Tool {
+    let schema = masked_json(&tool.schema, redactor, DEEPEST_SAVED_SCHEMA);
     Tool::new(redactor.text(&tool.name), redactor.text(&tool.description), schema)
+}
+
+fn masked_json(json: &Value, redactor: &Redactor, depth: usize) -> Value {
+    let inner = |value| masked_json(value, redactor, depth - 1);
+    match json {
+        Value::Object(_) | Value::Array(_) if depth == 0 => {
+            "[relaygrid left out what is nested deeper]".into()
+        }
+        Value::Object(fields) => {
+            fields.iter().map(|(name, value)| (redactor.text(name), inner(value))).collect()
+        }
+        Value::Array(items) => items.iter().map(inner).collect(),
+        Value::String(text) => redactor.text(text).into(),
+        other => other.clone(),
+    }
 }
 
 struct Listing {
@@ -82,7 +158,11 @@ struct Listing {
 /// The evidence of one connection.
 struct Log<'a> {
     started: Instant,
+    target: String,
+    program: String,
     redactor: &'a Redactor,
+    /// Masks what the outline hides, since a server that fails often prints its arguments.
+    own_settings: Redactor,
     lines: Mutex<Vec<Chunk>>,
     remarks: Mutex<Vec<Observation>>,
 }
@@ -93,12 +173,26 @@ impl Log<'_> {
     }
 
     fn line(&self, source: &str, text: &str) {
+        self.push(source, text, |text| self.scrub(text));
+    }
+
+    /// A result of the protocol, whose tool names may well stand in the server's own settings too.
+    fn result(&self, text: &str) {
+        self.push("stdout", text, |text| self.redactor.scrub(text));
+    }
+
+    fn push(&self, source: &str, text: &str, scrub: impl Fn(&mut String)) {
         let mut lines = self.lines.lock().expect("no holder panics");
         if lines.len() < MOST_LOG_LINES {
             let mut text = excerpt(text.trim_end(), LONGEST_LOG_LINE).into_owned();
-            self.redactor.scrub(&mut text);
-            lines.push(Chunk { ms: self.elapsed_ms(), text: format!("{source} {text}") });
+            scrub(&mut text);
+            lines.push(Chunk::new(self.elapsed_ms(), format!("{source} {text}")));
         }
+    }
+
+    fn scrub(&self, text: &mut String) {
+        self.redactor.scrub(text);
+        self.own_settings.scrub(text);
     }
 
     fn remark(&self, observation: Observation) {

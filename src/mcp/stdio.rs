@@ -6,10 +6,11 @@ use std::time::Duration;
 
 use process_wrap::tokio::{ChildWrapper, CommandWrap, KillOnDrop};
 use rmcp::service::ClientLifecycleMode;
-use secrecy::{ExposeSecret, SecretString};
+use secrecy::ExposeSecret;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
 
 use super::{Listing, Log, MOST_BYTES, any_revision, list_tools};
+use crate::config::Command;
 use crate::model::{Fault, Observation};
 use crate::text::excerpt;
 
@@ -24,17 +25,12 @@ const SIGKILL: i32 = 9;
 /// How long a server that has closed its output gets to finish its last words.
 const LAST_WORDS: Duration = Duration::from_millis(300);
 
-pub async fn list(
-    command: &str,
-    args: &[String],
-    env: &[(String, SecretString)],
-    log: &Log<'_>,
-) -> Result<Listing, Observation> {
-    match converse(spawn(command, args, env)?, any_revision(), log).await {
+pub async fn list(command: &Command, log: &Log<'_>) -> Result<Listing, Observation> {
+    match converse(spawn(command, log)?, any_revision(), log).await {
         // Servers on older SDKs exit on a first request that they do not know.
         Err(failure) if failure.fault == Fault::McpExited => {
             log.line("note  ", "starting again, with the older handshake only");
-            converse(spawn(command, args, env)?, ClientLifecycleMode::Initialize, log).await
+            converse(spawn(command, log)?, ClientLifecycleMode::Initialize, log).await
         }
         outcome => outcome,
     }
@@ -50,20 +46,28 @@ impl Drop for Child {
     }
 }
 
-fn spawn(command: &str, args: &[String], env: &[(String, SecretString)]) -> Result<Child, Observation> {
+fn spawn(command: &Command, log: &Log) -> Result<Child, Observation> {
+    let Command { program, args, env, cwd } = command;
     let not_started =
-        |error: &dyn std::error::Error| Fault::McpCommandNotFound.seen(format!("{command}: {error}"));
+        |error: &dyn std::error::Error| Fault::McpCommandNotFound.seen(format!("{}: {error}", log.program));
+    let folder =
+        std::path::absolute(cwd.as_deref().unwrap_or(".".as_ref())).map_err(|error| not_started(&error))?;
+    if !folder.is_dir() {
+        return Err(
+            Fault::McpCommandNotFound.seen(format!("Its cwd, {}, is no directory.", folder.display()))
+        );
+    }
     let own_path = env.iter().find(|(name, _)| name == "PATH").map(|(_, path)| path.expose_secret().into());
     // Unlike the system's own search, this finds `npx.cmd` on Windows.
-    let program = which::which_in(
-        command,
-        own_path.or(std::env::var_os("PATH")),
-        std::env::current_dir().unwrap_or_default(),
-    );
+    let program = which::which_in(program, own_path.or(std::env::var_os("PATH")), &folder);
     let mut wrapped = CommandWrap::with_new(program.map_err(|error| not_started(&error))?, |command| {
         let is_inherited =
             |name: &std::ffi::OsStr| INHERITED.split(' ').any(|kept| name.eq_ignore_ascii_case(kept));
-        command.args(args).env_clear().envs(std::env::vars_os().filter(|(name, _)| is_inherited(name)));
+        command
+            .args(args)
+            .current_dir(&folder)
+            .env_clear()
+            .envs(std::env::vars_os().filter(|(name, _)| is_inherited(name)));
         command.envs(env.iter().map(|(name, value)| (name, value.expose_secret())));
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     });
@@ -93,9 +97,13 @@ async fn converse(
         true
     });
     let replies = pump(stdout, to_client, |line| {
-        log.line("stdout", line);
         let is_message =
             line.contains("\"jsonrpc\"") && serde_json::from_str::<serde::de::IgnoredAny>(line).is_ok();
+        if is_message && line.contains("\"inputSchema\"") {
+            log.result(line);
+        } else {
+            log.line("stdout", line);
+        }
         if !is_message && !line.trim().is_empty() {
             log.remark(Fault::McpStdoutNoise.seen(format!("It printed: {}", excerpt(line.trim(), 200))));
         }

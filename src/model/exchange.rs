@@ -89,11 +89,21 @@ impl Request {
     }
 }
 
-/// One event of a stream, or a slice of a long event or plain body. Joined, chunks are the body.
+/// One event of a stream, or a slice of a long event or plain body. Joined, chunks are the body,
+/// but for what was left out.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Chunk {
     pub ms: u32,
     pub text: String,
+    /// How many bytes of the body this stands for, if it is our own note on a gap.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub left_out: Option<usize>,
+}
+
+impl Chunk {
+    pub fn new(ms: u32, text: impl Into<String>) -> Self {
+        Self { ms, text: text.into(), left_out: None }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

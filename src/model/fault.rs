@@ -173,6 +173,7 @@ pub enum Fault {
     McpWrongPath,
     McpUnreachable,
     McpProtocolError,
+    McpToolHoldsKey,
     McpNoTools,
 }
 

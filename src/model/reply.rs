@@ -46,6 +46,12 @@ impl Reply {
         self.output_at(!text.is_empty(), offset);
     }
 
+    /// The bytes of its text, reasoning and arguments.
+    pub fn size(&self) -> usize {
+        let calls = self.calls.iter().map(|call| size_of::<Call>() + call.arguments.len());
+        self.text.len() + self.reasoning.len() + calls.sum::<usize>()
+    }
+
     /// Returns the call's position.
     pub fn add_call(&mut self, call: Call) -> usize {
         self.output_at(true, call.offset);

@@ -1,19 +1,15 @@
-//! Decides which values of a config are secrets.
+//! Collects the values of a config that must be masked.
 
 use std::collections::HashSet;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use secrecy::{ExposeSecret, SecretString};
-use serde_json::{Map, Value};
+use serde_json::Value;
 use url::Url;
 
-const SECRET_WORDS: [&str; 10] =
-    ["key", "keys", "apikey", "auth", "authorization", "cookie", "pass", "pwd", "sig", "signature"];
-/// These mean a secret inside a longer word too, as `key` in `x-portkey-provider` does not.
-const SECRET_STEMS: [&str; 4] = ["token", "secret", "passw", "credential"];
-const PUBLIC_FIELDS: [&str; 7] =
-    ["anthropic-beta", "anthropic-version", "api-version", "openai-beta", "user-agent", "x-title", "accept"];
+use super::shape::{has_digit, is_number, is_place, is_secret_field, is_secret_name, is_words, looks_random};
+
 /// What people type where a local server wants no key. Masking these would shred the evidence.
 const PLACEHOLDERS: [&str; 9] = [
     "lm-studio",
@@ -26,40 +22,135 @@ const PLACEHOLDERS: [&str; 9] = [
     "password",
     "whatever",
 ];
+const RESERVED_IN_URLS: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
 
 #[derive(Clone, Default)]
-pub struct Secrets(Vec<SecretString>);
+pub struct Secrets {
+    values: Vec<Secret>,
+}
+
+#[derive(Clone)]
+struct Secret {
+    text: SecretString,
+    /// Both its place in the config and its look say that it is a key.
+    is_certain: bool,
+}
 
 impl Secrets {
     pub fn iter(&self) -> impl Iterator<Item = &str> {
-        self.0.iter().map(ExposeSecret::expose_secret)
+        self.values.iter().map(|secret| secret.text.expose_secret())
     }
 
+    pub(super) fn get(&self, index: usize) -> &str {
+        self.values[index].text.expose_secret()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.values.is_empty()
+    }
+
+    pub fn append(&mut self, mut other: Self) {
+        self.values.append(&mut other.values);
+    }
+
+    /// Whether a value that can be nothing but a key stands whole in the text.
+    pub fn has_key_in(&self, text: &str) -> bool {
+        self.values.iter().any(|secret| secret.is_certain && text.contains(secret.text.expose_secret()))
+    }
+
+    /// A value that stands where only a secret does.
     pub fn add(&mut self, value: &str) {
-        let value =
-            ["Bearer ", "Basic "].iter().find_map(|scheme| value.strip_prefix(scheme)).unwrap_or(value);
+        self.push(value, looks_random(value));
+    }
+
+    /// A value that may be a secret.
+    pub fn add_suspect(&mut self, value: &str) {
+        self.push(value, false);
+    }
+
+    fn add_named(&mut self, name: &str, value: &str) {
+        self.push(value, is_secret_name(name) && looks_random(value));
+    }
+
+    fn push(&mut self, value: &str, is_certain: bool) {
+        let value = without_scheme(value);
         let shortest = if has_digit(value) { 6 } else { 8 };
         if value.len() < shortest || PLACEHOLDERS.contains(&value.to_lowercase().as_str()) {
             return;
         }
-        self.0.push(value.into());
+        self.values.push(Secret { text: value.into(), is_certain });
         if value.contains(['/', '+', '=', '@', ':']) {
-            const RESERVED: &percent_encoding::AsciiSet =
-                &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
-            self.0.push(utf8_percent_encode(value, RESERVED).to_string().into());
+            let text = utf8_percent_encode(value, RESERVED_IN_URLS).to_string().into();
+            self.values.push(Secret { text, is_certain });
         }
     }
 
-    /// A header, an environment variable or a query parameter.
+    /// A header or a query parameter.
     pub fn add_field(&mut self, name: &str, value: &str) {
+        if let Ok(json @ Value::Object(_)) = serde_json::from_str(value) {
+            return self.add_json(name, &json);
+        }
         if is_secret_field(name, value) {
-            self.add(value);
+            self.add_named(name, value);
         }
         if name.eq_ignore_ascii_case("cookie") {
-            value.split(';').filter_map(|pair| pair.split_once('=')).for_each(|(_, value)| self.add(value));
+            for (_, value) in value.split(';').filter_map(|pair| pair.split_once('=')) {
+                self.add(value);
+            }
         }
-        if let Some(url) = as_url(value) {
-            self.add_url(&url);
+        self.add_urls_in(value);
+    }
+
+    /// An environment variable or an argument. These are as often a limit or a list of tools, whose
+    /// masks would shred the evidence, so plain words and numbers count only under a telling name.
+    pub fn add_setting(&mut self, name: &str, value: &str) {
+        if let Ok(json @ (Value::Object(_) | Value::Array(_))) = serde_json::from_str(value) {
+            return self.add_json(name, &json);
+        }
+        if is_place(value) {
+            return self.add_urls_in(value);
+        }
+        if is_secret_name(name) || looks_random(value) || !(is_words(value) || is_number(value)) {
+            self.add_named(name, value);
+        }
+    }
+
+    /// Every string at any depth that stands under a telling name, or that looks like a key.
+    pub fn add_json(&mut self, name: &str, json: &Value) {
+        match json {
+            Value::Object(fields) => {
+                for (inner, value) in fields {
+                    self.add_json(if is_secret_name(name) { name } else { inner }, value);
+                }
+            }
+            Value::Array(items) => items.iter().for_each(|item| self.add_json(name, item)),
+            Value::String(text) if text.starts_with('{') => self.add_setting(name, text),
+            Value::String(text) if is_place(text) => self.add_urls_in(text),
+            Value::String(text) if is_secret_name(name) => self.add(text),
+            Value::String(text) => {
+                for word in text.split_whitespace().filter(|word| looks_random(word)) {
+                    self.add_suspect(word);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// A command line: `--token X`, `--token=X`, `A=X;B=Y`, `Authorization: X`, JSON, URLs and bare tokens.
+    pub fn add_arguments(&mut self, arguments: &[String]) {
+        let mut flag = "";
+        for argument in arguments {
+            self.add_json(flag, &argument.as_str().into());
+            for piece in argument.split([';', '&', ',']).filter(|piece| !is_place(piece)) {
+                if let Some((name, value)) = piece.split_once(['=', ':']) {
+                    self.add_json(name, &value.trim().trim_matches(['"', '\'']).into());
+                }
+            }
+            let words: Vec<_> = argument.split_whitespace().map(String::from).collect();
+            if words.len() > 1 {
+                self.add_arguments(&words);
+            }
+            flag = if argument.starts_with('-') && !argument.contains('=') { argument } else { "" };
         }
     }
 
@@ -73,75 +164,32 @@ impl Secrets {
         for (name, value) in url.query_pairs() {
             self.add_field(&name, &value);
         }
-        let segments = url.path().split('/').filter(|s| s.len() >= 24 && looks_like_token(s));
-        segments.for_each(|segment| self.add(segment));
-    }
-
-    /// A value that is public unless its name or its shape says otherwise.
-    pub fn add_setting(&mut self, name: &str, value: &str) {
-        if has_secret_word(name) || looks_like_token(value) || as_url(value).is_some() {
-            self.add_field(name, value);
+        for segment in url.path().split('/').filter(|segment| segment.len() >= 24 && looks_random(segment)) {
+            self.add_suspect(segment);
         }
     }
 
-    pub fn add_settings(&mut self, settings: &Map<String, Value>) {
-        for (name, value) in settings {
-            match value {
-                Value::String(text) if has_secret_word(name) => self.add(text),
-                Value::Object(nested) => self.add_settings(nested),
-                _ => {}
-            }
+    fn add_urls_in(&mut self, text: &str) {
+        if let Some(url) = Url::parse(text).ok().filter(Url::has_host) {
+            self.add_url(&url);
+        }
+        // Database URLs with several hosts, or with `#` in the password, are beyond the parser.
+        let credentials = text.split_once("://").and_then(|(_, rest)| rest.rsplit_once('@'));
+        if let Some((_, password)) = credentials.and_then(|(credentials, _)| credentials.split_once(':')) {
+            self.add(password);
         }
     }
 
     /// Takes back values that are known to be public.
-    pub fn allow(&mut self, public: HashSet<&str>) {
-        self.0.retain(|secret| !public.contains(secret.expose_secret()));
-    }
-
-    /// A command line: `--token X`, `--token=X`, `TOKEN=X`, `Authorization: X`, URLs and bare tokens.
-    pub fn add_arguments(&mut self, arguments: &[String]) {
-        let mut flag = "";
-        for argument in arguments {
-            self.add_setting(flag, argument);
-            if let (None, Some((name, value))) = (as_url(argument), argument.split_once(['=', ':'])) {
-                self.add_setting(name, value.trim());
-            }
-            if argument.contains(' ') {
-                self.add_arguments(&argument.split_whitespace().map(String::from).collect::<Vec<_>>());
-            }
-            flag = if argument.starts_with('-') && !argument.contains('=') { argument } else { "" };
-        }
+    pub fn allow(&mut self, public: &HashSet<&str>) {
+        self.values.retain(|secret| !public.contains(secret.text.expose_secret()));
     }
 }
 
-/// Fields are secret unless they are plainly not: a known public name, a word, a path or a URL.
-pub fn is_secret_field(name: &str, value: &str) -> bool {
-    if PUBLIC_FIELDS.contains(&name.to_lowercase().as_str()) {
-        return false;
+/// A key without the `Bearer` or `Basic` that people copy along with it.
+pub fn without_scheme(value: &str) -> &str {
+    match value.split_once(char::is_whitespace) {
+        Some((scheme, key)) if ["bearer", "basic"].contains(&scheme.to_lowercase().as_str()) => key.trim(),
+        _ => value,
     }
-    let is_word = value.len() < 16 && !has_digit(value);
-    let is_place = value.starts_with(['/', '.', '~']) || value.contains(":\\") || as_url(value).is_some();
-    has_secret_word(name) || !(is_word || is_place)
-}
-
-pub fn looks_like_token(value: &str) -> bool {
-    value.len() >= 16
-        && has_digit(value)
-        && value.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '_' | '+' | '='))
-}
-
-fn has_secret_word(name: &str) -> bool {
-    let lower = name.to_lowercase();
-    name.contains("Key")
-        || lower.split(|c: char| !c.is_alphanumeric()).any(|word| SECRET_WORDS.contains(&word))
-        || SECRET_STEMS.iter().any(|stem| lower.contains(stem))
-}
-
-fn has_digit(value: &str) -> bool {
-    value.contains(|c: char| c.is_ascii_digit())
-}
-
-fn as_url(value: &str) -> Option<Url> {
-    Url::parse(value).ok().filter(Url::has_host)
 }

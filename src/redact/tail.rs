@@ -7,6 +7,8 @@ use super::{Redactor, SHORTEST_UNKNOWN_KEY};
 const BLOCK: usize = 16 << 10;
 /// Enough to hold the start of any match that the next piece may complete.
 const KEPT: usize = 2 * SHORTEST_UNKNOWN_KEY;
+/// A key that is known only by its start stays known while that start is kept.
+const LONGEST_UNKNOWN_KEY: usize = 512;
 
 /// The last bytes of some unescaped text, with where each was spelt.
 #[derive(Default)]
@@ -16,27 +18,30 @@ pub struct Tail {
 }
 
 impl Tail {
-    /// Continues the text with `source[piece]`, and adds what must be masked in `source` to `masks`.
-    pub fn feed(
-        &mut self,
-        redactor: &Redactor,
-        source: &[u8],
-        piece: Range<usize>,
-        masks: &mut Vec<Range<usize>>,
-    ) {
-        let mut unescaped = unescape(&source[piece.clone()]).peekable();
+    /// Continues the text with `piece`, which stands at `offset` in its source, and adds what must be
+    /// masked in that source to `masks`.
+    pub fn feed(&mut self, redactor: &Redactor, piece: &[u8], offset: usize, masks: &mut Vec<Range<usize>>) {
+        let mut unescaped = unescape(piece).peekable();
         while unescaped.peek().is_some() {
             for (byte, spelt) in unescaped.by_ref().take(BLOCK) {
                 self.bytes.push(byte);
-                self.sources.push(piece.start + spelt.start..piece.start + spelt.end);
+                self.sources.push(offset + spelt.start..offset + spelt.end);
             }
+            let mut dropped = self.bytes.len().saturating_sub(KEPT);
             for found in redactor.find(&self.bytes) {
+                if found.end == self.bytes.len() && found.len() < LONGEST_UNKNOWN_KEY {
+                    dropped = dropped.min(found.start);
+                }
                 masks.extend_from_slice(&self.sources[found]);
             }
-            let settled = self.bytes.len().saturating_sub(KEPT);
-            self.bytes.drain(..settled);
-            self.sources.drain(..settled);
+            self.bytes.drain(..dropped);
+            self.sources.drain(..dropped);
         }
+    }
+
+    /// Where the last `length` bytes of the text were spelt, with `length` as `measure` finds it.
+    pub fn end(&self, measure: impl Fn(&[u8]) -> usize) -> &[Range<usize>] {
+        &self.sources[self.bytes.len() - measure(&self.bytes)..]
     }
 }
 

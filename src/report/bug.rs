@@ -24,6 +24,11 @@ pub fn render(row: &Row, cell: &Cell, attempt: &Attempt) -> String {
         let variable = row.key_env.as_deref().unwrap_or("RELAY_KEY");
         text += &format!("## To reproduce\n\nWith the key, if one is needed, in {}:\n\n", code(variable));
         text += &block("sh", &curl(&exchange.request, variable));
+        let request = &exchange.request;
+        if request.url.contains("******") || request.body.as_ref().is_some_and(|body| body.contains("******"))
+        {
+            text += "A row of asterisks in the command stands for a secret of the sender's.\n\n";
+        }
         let headers = exchange.headers.iter().map(|(name, value)| format!("{name}: {value}\n"));
         if !exchange.headers.is_empty() {
             text +=

@@ -1,5 +1,6 @@
 //! Everything that is derived from a `Run`: conclusions, ranks, exports and the saved copy.
 
+pub mod autosave;
 pub mod bug;
 pub mod explanation;
 pub mod json;

@@ -3,90 +3,93 @@
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use anyhow::{Context, Result};
+use jiff::Timestamp;
 
 use super::Format;
 use super::json::{self, Head, SCHEMA_VERSION};
 use crate::files;
 use crate::model::Run;
 
-const LARGEST_RUN: u64 = 1 << 30;
+/// For a file that does not begin as a saved run does. One that does may have any size.
+const LARGEST_OTHER_FILE: u64 = 1 << 30;
+const TIME_IN_NAME: &str = "%Y%m%d-%H%M%S";
+
+pub struct Saved {
+    pub path: PathBuf,
+    /// Or what is wrong with the file.
+    pub head: Result<Head>,
+}
 
 fn folder() -> Result<PathBuf> {
     Ok(crate::config::directories().context("there is no home directory")?.data_dir().join("runs"))
 }
 
-/// Saves one run, again and again as it grows. By default it saves nothing.
-#[derive(Default)]
-pub struct Keeper {
-    is_on: bool,
-    /// Tells this run's file from that of any other begun in the same second.
-    tag: u32,
-    prepared: u64,
-    /// The newest save on disk, so that a slow older one cannot replace it.
-    written: Arc<Mutex<u64>>,
+pub(super) fn write(run: &Run, tag: u32) -> Result<PathBuf> {
+    let path = folder()?.join(format!("{}-{tag:08x}.json", run.started.strftime(TIME_IN_NAME)));
+    files::replace(&path, |file| super::write(run, Format::Json, file))
+        .with_context(|| format!("the run was not saved to {}", path.display()))?;
+    Ok(path)
 }
 
-impl Keeper {
-    pub fn of_user() -> Self {
-        Self { is_on: true, tag: fastrand::u32(..), ..Self::default() }
-    }
-
-    pub fn begin_another(&mut self) {
-        *self = Self { is_on: self.is_on, ..Self::of_user() };
-    }
-
-    /// The work of saving, which may be done on any thread. It returns where the run is.
-    pub fn prepare(&mut self, run: Run) -> impl FnOnce() -> Result<Option<PathBuf>> + Send + use<> {
-        self.prepared += 1;
-        let (is_on, tag, number, written) = (self.is_on, self.tag, self.prepared, self.written.clone());
-        move || {
-            if !is_on {
-                return Ok(None);
-            }
-            let path = folder()?.join(format!("{}-{tag:08x}.json", run.started.strftime("%Y%m%d-%H%M%S")));
-            let mut written = written.lock().expect("no holder panics");
-            if number > *written {
-                let saved = files::replace(&path, |file| super::write(&run, Format::Json, file));
-                saved.with_context(|| format!("the run was not saved to {}", path.display()))?;
-                *written = number;
-            }
-            Ok(Some(path))
-        }
-    }
-}
-
-/// Every saved file with its head or what is wrong with it, newest first.
-pub fn list() -> Result<Vec<(PathBuf, Result<Head>)>> {
+/// Every saved file, newest first, damaged or not.
+pub fn list() -> Result<Vec<Saved>> {
     let folder = folder()?;
     let entries = match fs::read_dir(&folder) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
         entries => entries.with_context(|| format!("cannot read {}", folder.display()))?,
     };
-    let head = |path: &Path| quick_head(path).map_or_else(|| read(path).map(|run| Head::of(&run)), Ok);
-    let paths = entries
-        .flatten()
-        .map(|entry| entry.path())
-        .filter(|path| path.extension().is_some_and(|end| end == "json"));
-    let mut runs: Vec<_> = paths.map(|path| (path.clone(), head(&path))).collect();
-    runs.sort_by_key(|(_, head)| std::cmp::Reverse(head.as_ref().ok().map(|head| head.started)));
+    let mut runs = Vec::new();
+    for path in entries.flatten().map(|entry| entry.path()) {
+        if path.extension().is_some_and(|end| end == "json") {
+            let head = whole_file_head(&path).map_or_else(|| read(&path).map(|run| Head::of(&run)), Ok);
+            runs.push(Saved { path, head });
+        }
+    }
+    runs.sort_by_cached_key(|saved| std::cmp::Reverse(saved.started()));
     Ok(runs)
 }
 
+impl Saved {
+    /// Of a damaged file, the latest time that what is left of it allows.
+    fn started(&self) -> Option<Timestamp> {
+        if let Ok(head) = &self.head {
+            return Some(head.started);
+        }
+        let by_head = || Some(head(&mut File::open(&self.path).ok()?)?.started);
+        let by_name = || {
+            let stamp = self.path.file_name()?.to_str()?.get(.."20270101-120000".len())?;
+            let time =
+                jiff::fmt::strtime::parse(format!("{TIME_IN_NAME}%z"), format!("{stamp}+0000")).ok()?;
+            time.to_timestamp().ok()?.checked_add(Duration::from_millis(999)).ok()
+        };
+        let by_last_write = || self.path.metadata().ok()?.modified().ok()?.try_into().ok();
+        by_head().or_else(by_name).or_else(by_last_write)
+    }
+}
+
 pub fn read(path: &Path) -> Result<Run> {
-    json::parse(&files::read_file(File::open(path)?, LARGEST_RUN)?)
+    let is_large = path.metadata()?.len() > LARGEST_OTHER_FILE;
+    if is_large && whole_file_head(path).is_some() {
+        return json::parse(&fs::read(path)?);
+    }
+    json::parse(&files::read_file(File::open(path)?, LARGEST_OTHER_FILE)?)
 }
 
 /// The head of a file that begins and ends as we write it, without reading its evidence.
-fn quick_head(path: &Path) -> Option<Head> {
+fn whole_file_head(path: &Path) -> Option<Head> {
     let mut file = File::open(path).ok()?;
-    let (mut start, mut end) = ([0; 512], [0; 3]);
-    let read = file.read(&mut start).ok()?;
+    let head = head(&mut file).filter(|head| head.schema_version <= SCHEMA_VERSION)?;
+    let mut end = [0; 3];
     file.seek(SeekFrom::End(-3)).and_then(|_| file.read_exact(&mut end)).ok()?;
-    let length = memchr::memmem::find(&start[..read], b",\n  \"providers\"").filter(|_| &end == b"\n}\n")?;
-    serde_json::from_slice::<Head>(&[&start[..length], b"}"].concat())
-        .ok()
-        .filter(|head| head.schema_version <= SCHEMA_VERSION)
+    (&end == b"\n}\n").then_some(head)
+}
+
+fn head(file: &mut File) -> Option<Head> {
+    let mut start = [0; 512];
+    let read = file.read(&mut start).ok()?;
+    let length = memchr::memmem::find(&start[..read], b",\n  \"providers\"")?;
+    serde_json::from_slice(&[&start[..length], b"}"].concat()).ok()
 }

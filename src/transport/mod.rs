@@ -1,16 +1,20 @@
 //! The HTTP client for relays. It captures bytes with their arrival times, within fixed limits.
 
 mod clients;
+pub mod clock;
 mod failure;
 mod wire;
 
-use std::time::{Duration, Instant};
+use std::io::{self, Read as _, Seek, Write};
+use std::time::Duration;
 
 use reqwest::Method;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
+use tempfile::SpooledTempFile;
 use url::Url;
 
 use crate::model::{Arrival, Capture, Fault, Header, Observation};
+use crate::sse::Splitter;
 use crate::text::{count, duration};
 
 pub use clients::{Clients, Route};
@@ -20,6 +24,8 @@ use wire::{Read, Wire};
 const LARGEST_REPLY: usize = 16 << 20;
 /// What is kept of a reply that passes the limit.
 const KEPT_OF_OVERSIZED: usize = 64 << 10;
+/// A longer body waits in a nameless file, so that many long replies at once do not fill the memory.
+const LARGEST_IN_MEMORY: usize = 256 << 10;
 /// How long a relay may keep the connection open after its stream's last event.
 const LINGER: Duration = Duration::from_millis(500);
 pub const USER_AGENT: &str = concat!("relaygrid/", env!("CARGO_PKG_VERSION"));
@@ -33,61 +39,122 @@ pub struct Outgoing<'a> {
     pub terminal_markers: &'a [&'a str],
 }
 
-/// Sends one request. `progress` sees the capture after the headers and after each read.
-pub async fn send(route: &Route, request: Outgoing<'_>, mut progress: impl FnMut(&Capture)) -> Capture {
-    let mut capture = Capture::default();
+/// What has just come of a reply.
+pub enum Progress<'a> {
+    Head {
+        status: u16,
+        headers: &'a [Header],
+    },
+    /// Whole events of a stream.
+    Events {
+        ms: u32,
+        bytes: Vec<u8>,
+    },
+}
+
+/// A reply that has ended, with its body not yet in memory.
+pub struct Received {
+    capture: Capture,
+    body: SpooledTempFile,
+    length: usize,
+}
+
+impl Received {
+    pub fn status(&self) -> Option<u16> {
+        self.capture.status
+    }
+
+    pub fn is_long(&self) -> bool {
+        self.length > LARGEST_IN_MEMORY
+    }
+
+    pub fn load(mut self) -> Capture {
+        self.capture.body = vec![0; self.length];
+        if let Err(error) = self.body.rewind().and_then(|()| self.body.read_exact(&mut self.capture.body)) {
+            self.capture.body.clear();
+            self.capture.failure = Some(spool_failure(&error));
+        }
+        self.capture
+    }
+
+    fn append(&mut self, bytes: &[u8], ms: u32) -> Result<(), Observation> {
+        self.body.write_all(bytes).map_err(|error| spool_failure(&error))?;
+        self.length += bytes.len();
+        if self.length > LARGEST_REPLY {
+            self.length = KEPT_OF_OVERSIZED;
+            return Err(Fault::ReplyTooLarge.seen("The reply passed 16 MiB; its first 64 KiB are kept."));
+        }
+        self.capture.arrivals.pop_if(|last| last.ms == ms);
+        self.capture.arrivals.push(Arrival { length: self.length, ms });
+        Ok(())
+    }
+}
+
+fn spool_failure(error: &io::Error) -> Observation {
+    Fault::OwnLimit.seen(format!("A long reply could not be kept in the temporary directory: {error}"))
+}
+
+/// Sends one request, and reports its reply to `progress` as it comes.
+pub async fn send(route: &Route, request: Outgoing<'_>, mut progress: impl FnMut(Progress)) -> Received {
+    let mut received =
+        Received { capture: Capture::default(), body: SpooledTempFile::new(LARGEST_IN_MEMORY), length: 0 };
     let method = if request.body.is_some() { Method::POST } else { Method::GET };
     let mut wire = match header_map(request.headers) {
         Ok(headers) => Wire::open(route.client.request(method, request.url).headers(headers), request.body),
-        Err(failure) => return Capture { failure: Some(failure), ..capture },
+        Err(failure) => {
+            received.capture.failure = Some(failure);
+            return received;
+        }
     };
-    let mut deadline = Instant::now() + request.timeout;
+    let mut deadline = clock::now() + request.timeout;
+    let mut splitter = Splitter::default();
+    let mut has_json = false;
     // When the stream's last event came. Whatever befalls the connection after that is no failure.
     let mut finished = None;
     let (ended, failure) = loop {
         let Some((at, read)) = wire.next(deadline).await else {
-            break (deadline, Some(timed_out(&capture, request.timeout)));
+            let failure = timed_out(&received, has_json, request.timeout);
+            break (deadline, finished.is_none().then_some(failure));
         };
         let ms = wire.milliseconds(at);
         match read {
-            Read::End(end) => {
-                break (at, end.err().map(|error| describe(&error.without_url(), route.proxy.is_some())));
+            Read::End(Err(error)) if finished.is_none() => {
+                break (at, Some(describe(&error.without_url(), route.proxy.is_some())));
             }
+            Read::End(_) => break (at, None),
+            Read::Panicked => break (at, Some(Fault::InternalError.seen("The connection's task panicked."))),
             Read::Head(status, headers) => {
                 let text = |value: &HeaderValue| String::from_utf8_lossy(value.as_bytes()).into_owned();
+                let capture = &mut received.capture;
                 capture.headers =
                     headers.iter().map(|(name, value)| (name.to_string(), text(value))).collect();
-                (capture.status, capture.first_byte_ms) = (Some(status), Some(ms));
+                capture.status = Some(status);
+                capture.first_byte_ms = Some(ms);
+                progress(Progress::Head { status, headers: &capture.headers });
             }
-            Read::Body(bytes) if capture.body.len() + bytes.len() > LARGEST_REPLY => {
-                capture.body = capture.body.iter().chain(&bytes).take(KEPT_OF_OVERSIZED).copied().collect();
-                break (
-                    at,
-                    Some(Fault::ReplyTooLarge.seen("The reply passed 16 MiB; its first 64 KiB are kept.")),
-                );
-            }
-            Read::Body(bytes) => {
-                let fresh = capture.body.len();
-                capture.body.extend_from_slice(&bytes);
-                capture.arrivals.pop_if(|last| last.ms == ms);
-                capture.arrivals.push(Arrival { length: capture.body.len(), ms });
-                if finished.is_none() && has_marker(&capture.body, fresh, request.terminal_markers) {
-                    (finished, deadline) = (Some(at), deadline.min(at + LINGER));
+            Read::Body(bytes, _backlog) => {
+                if let Err(failure) = received.append(&bytes, ms) {
+                    break (at, Some(failure));
+                }
+                has_json = has_json || bytes.contains(&b'{');
+                let events = splitter.push(&bytes);
+                if finished.is_none() && has_marker(&events, request.terminal_markers) {
+                    finished = Some(at);
+                    deadline = deadline.min(at + LINGER);
+                }
+                if !events.is_empty() {
+                    progress(Progress::Events { ms, bytes: events });
                 }
             }
         }
-        progress(&capture);
     };
-    capture.total_ms = wire.milliseconds(finished.unwrap_or(ended));
-    capture.failure = failure.filter(|failure| finished.is_none() || failure.fault == Fault::ReplyTooLarge);
-    capture
+    received.capture.total_ms = wire.milliseconds(finished.unwrap_or(ended));
+    received.capture.failure = failure;
+    received
 }
 
-/// Whether a marker stands in an event that these bytes completed.
-fn has_marker(body: &[u8], fresh: usize, markers: &[&str]) -> bool {
-    let Some(end) = crate::sse::last_boundary(body, fresh) else { return false };
-    let start = crate::sse::last_boundary(&body[..fresh], 0).unwrap_or(0);
-    markers.iter().any(|marker| memchr::memmem::find(&body[start..end], marker.as_bytes()).is_some())
+fn has_marker(events: &[u8], markers: &[&str]) -> bool {
+    markers.iter().any(|marker| memchr::memmem::find(events, marker.as_bytes()).is_some())
 }
 
 pub fn header_map(headers: &[Header]) -> Result<HeaderMap, Observation> {
@@ -100,12 +167,12 @@ pub fn header_map(headers: &[Header]) -> Result<HeaderMap, Observation> {
     typed.collect()
 }
 
-fn timed_out(capture: &Capture, timeout: Duration) -> Observation {
+fn timed_out(received: &Received, has_json: bool, timeout: Duration) -> Observation {
     let limit = duration(timeout.as_millis() as u32);
-    Fault::Timeout.seen(match (capture.status, capture.body.len()) {
+    Fault::Timeout.seen(match (received.status(), received.length) {
         (None, _) => format!("No response began within {limit}."),
         (_, 0) => format!("The headers came, and then nothing within {limit}."),
-        (_, size) if !capture.body.contains(&b'{') => {
+        (_, size) if !has_json => {
             format!("Only keep-alives ({}) came within {limit}.", count(size, "byte"))
         }
         (_, size) => format!("The reply had not ended after {limit} and {}.", count(size, "byte")),

@@ -12,11 +12,15 @@ use http_body::{Frame, SizeHint};
 use reqwest::RequestBuilder;
 use reqwest::header::HeaderMap;
 use tokio::runtime::{Builder, Runtime};
-use tokio::sync::mpsc;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
 use tokio_util::task::AbortOnDropHandle;
+
+use super::clock;
 
 /// How many reads may wait for their reader before the socket is left alone.
 const BACKLOG: usize = 32;
+/// The same in bytes, since one read can have hundreds of kilobytes.
+const BACKLOG_BYTES: usize = 128 << 10;
 
 static SOCKETS: LazyLock<Runtime> = LazyLock::new(|| {
     Builder::new_multi_thread()
@@ -29,8 +33,10 @@ static SOCKETS: LazyLock<Runtime> = LazyLock::new(|| {
 
 pub enum Read {
     Head(u16, Box<HeaderMap>),
-    Body(Bytes),
+    /// With its share of the backlog.
+    Body(Bytes, OwnedSemaphorePermit),
     End(reqwest::Result<()>),
+    Panicked,
 }
 
 /// One request in flight. Dropping it closes the connection.
@@ -50,30 +56,36 @@ impl Wire {
         }
         let task = SOCKETS.spawn(async move {
             // The reader goes away only together with this task.
-            let report = async |read| drop(sender.send((Instant::now(), read)).await);
+            let report = async |at, read| drop(sender.send((at, read)).await);
             let exchange = async {
                 let mut response = request.send().await?;
-                report(Read::Head(
-                    response.status().as_u16(),
-                    Box::new(std::mem::take(response.headers_mut())),
-                ))
-                .await;
+                let headers = Box::new(std::mem::take(response.headers_mut()));
+                report(clock::now(), Read::Head(response.status().as_u16(), headers)).await;
+                let backlog = Arc::new(Semaphore::new(BACKLOG_BYTES));
                 while let Some(bytes) = response.chunk().await? {
-                    report(Read::Body(bytes)).await;
+                    let at = clock::now();
+                    let share = backlog.clone().acquire_many_owned(bytes.len().min(BACKLOG_BYTES) as u32);
+                    report(at, Read::Body(bytes, share.await.expect("the semaphore is never closed"))).await;
                 }
                 Ok(())
             };
-            report(Read::End(exchange.await)).await;
+            let end = exchange.await;
+            report(clock::now(), Read::End(end)).await;
         });
-        Self { reads, opened: Instant::now(), written, _task: AbortOnDropHandle::new(task) }
+        Self { reads, opened: clock::now(), written, _task: AbortOnDropHandle::new(task) }
     }
 
     /// The next read and when it came, or None at the deadline.
     pub async fn next(&mut self, deadline: Instant) -> Option<(Instant, Read)> {
-        tokio::time::timeout_at(deadline.into(), self.reads.recv())
-            .await
-            .ok()?
-            .filter(|&(at, _)| at <= deadline)
+        let read = loop {
+            match tokio::time::timeout(deadline - clock::now(), self.reads.recv()).await {
+                Ok(read) => break read,
+                Err(_) if clock::now() >= deadline => return None,
+                Err(_) => {}
+            }
+        };
+        let (at, read) = read.unwrap_or_else(|| (clock::now(), Read::Panicked));
+        (at <= deadline).then_some((at, read))
     }
 
     /// Counted from when the request was written, so that only the relay's own time is in it.
@@ -99,7 +111,7 @@ impl http_body::Body for Stamped {
         mut self: Pin<&mut Self>,
         _: &mut Context,
     ) -> Poll<Option<Result<Frame<Bytes>, Infallible>>> {
-        self.written.get_or_init(Instant::now);
+        self.written.get_or_init(clock::now);
         Poll::Ready(
             Some(std::mem::take(&mut self.bytes))
                 .filter(|bytes| !bytes.is_empty())

@@ -6,7 +6,7 @@ use regex::Regex;
 use tui_input::Input;
 
 use super::document::Spot;
-use super::keymap::{Action, Place};
+use super::keymap::Place;
 use super::pager::Pager;
 use super::pages;
 use crate::checks::Suite;
@@ -29,8 +29,7 @@ pub struct App {
     pub(super) prompt: Option<Input>,
     pub(super) query: Option<Regex>,
     pub(super) notice: Option<Notice>,
-    /// The last key that cost requests, to tell a held key from a second press.
-    pub(super) last_costly: Option<(Action, Cursor, usize, Instant)>,
+
     pub(super) born: Instant,
 }
 
@@ -147,7 +146,7 @@ impl App {
             prompt: None,
             query: None,
             notice: None,
-            last_costly: None,
+
             born: Instant::now(),
         }
     }

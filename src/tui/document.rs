@@ -3,11 +3,10 @@
 use std::borrow::Cow;
 
 use ratatui::style::Style;
-use unicode_width::UnicodeWidthChar;
 
 use super::theme;
 use crate::model::Exchange;
-use crate::text::{fit, slices, visible};
+use crate::text::{Break, fit, slices, wrap};
 
 /// The width of the column of labels and arrival times.
 pub const GUTTER: usize = 13;
@@ -45,26 +44,10 @@ impl<'a> Entry<'a> {
     pub fn rows(&self, width: usize) -> Vec<String> {
         let width = width.saturating_sub(if self.label.is_some() { GUTTER } else { 0 }).max(2);
         if !self.is_raw {
-            let options = textwrap::Options::new(width).wrap_algorithm(textwrap::WrapAlgorithm::FirstFit);
-            let options = options
-                .word_splitter(textwrap::WordSplitter::NoHyphenation)
-                .word_separator(textwrap::WordSeparator::AsciiSpace);
-            return textwrap::wrap(&visible(&self.text), options).into_iter().map(Cow::into_owned).collect();
+            return wrap(&self.text, width, Break::BetweenWords);
         }
-        let mut rows = Vec::new();
-        for line in self.text.trim_end_matches(['\r', '\n']).split('\n') {
-            let (mut row, mut used) = (String::new(), 0);
-            for c in visible(line).chars() {
-                used += c.width().unwrap_or(0);
-                if used > width {
-                    rows.push(std::mem::take(&mut row));
-                    used = c.width().unwrap_or(0);
-                }
-                row.push(c);
-            }
-            rows.push(row);
-        }
-        rows
+        let lines = self.text.trim_end_matches(['\r', '\n']).split('\n');
+        lines.flat_map(|line| wrap(line, width, Break::Anywhere)).collect()
     }
 }
 
@@ -160,6 +143,8 @@ impl<'a> Text<'a> {
                 let label = format!("{} {ms:>6} ms", if is_marked { '▶' } else { ' ' });
                 let (label_style, style) = if is_marked {
                     (theme::BAD.bold(), theme::BAD.bold())
+                } else if self.exchanges[*exchange].chunks[spot.entry].left_out.is_some() {
+                    (theme::FAINT, theme::ACCENT)
                 } else {
                     (theme::FAINT, theme::PLAIN)
                 };

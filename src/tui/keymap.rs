@@ -45,6 +45,15 @@ pub enum Action {
     Quit,
 }
 
+impl Action {
+    /// Whether it sends requests, asks to, or writes a file.
+    pub fn has_effect(self) -> bool {
+        use Action::{BugReport, Export, FullSuite, Mcp, Reload, Repeat, Rerun, RerunRow};
+
+        matches!(self, Rerun | RerunRow | Repeat | FullSuite | Mcp | Reload | BugReport | Export)
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Place {
     Matrix,

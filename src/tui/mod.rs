@@ -2,6 +2,7 @@
 
 mod app;
 mod document;
+mod input;
 mod keymap;
 mod pager;
 mod pages;
@@ -10,20 +11,24 @@ mod theme;
 mod update;
 mod view;
 
+use std::ops::ControlFlow;
+use std::panic::AssertUnwindSafe;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Result;
-use crossterm::event::{Event, KeyEventKind};
+use crossterm::event::{Event, KeyEvent, KeyEventKind};
 use futures_util::FutureExt;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep_until};
 
 use crate::config::Config;
-use crate::engine::Session;
+use crate::engine::{Change, Reload, Session};
 use crate::files;
-use crate::report::{self, Format, store::Keeper};
+use crate::report::autosave::{Autosave, Wake};
+use crate::report::{self, Format};
 use app::Notice;
+use input::Repeats;
 use terminal::Screen;
 use update::Effect;
 
@@ -40,7 +45,7 @@ const FOLDING: Duration = Duration::from_millis(2);
 pub struct Dashboard<'a> {
     /// Where the rows came from, for the title.
     pub source: String,
-    pub keeper: &'a mut Keeper,
+    pub autosave: &'a mut Autosave,
     pub reload: &'a dyn Fn() -> Result<Config>,
 }
 
@@ -48,114 +53,185 @@ pub struct Dashboard<'a> {
 pub enum Exit {
     Quit,
     Interrupted,
+    Panicked,
 }
 
 impl Dashboard<'_> {
-    /// Runs until the user quits, the terminal is lost or `interrupt` ends, and hands the session back.
+    /// Runs until the user quits, the terminal is lost or `interrupt` ends, and hands the session
+    /// back, after a panic too.
     pub async fn show(
-        mut self,
+        self,
         session: Session,
         interrupt: impl Future<Output = ()>,
     ) -> Result<(Session, Exit)> {
-        let mut screen = Screen::take()?;
-        let mut app = App::new(session, std::mem::take(&mut self.source));
-        let mut writes = JoinSet::new();
+        let mut event_loop = EventLoop {
+            screen: Screen::take()?,
+            app: App::new(session, self.source),
+            autosave: self.autosave,
+            reload: self.reload,
+            repeats: Repeats::default(),
+            writes: JoinSet::new(),
+        };
         let exit = tokio::select! {
-            exit = self.attend(&mut app, &mut screen, &mut writes) => exit.unwrap_or(Exit::Interrupted),
+            outcome = AssertUnwindSafe(event_loop.run()).catch_unwind() => match outcome {
+                Ok(exit) => exit.unwrap_or(Exit::Interrupted),
+                Err(_) => Exit::Panicked,
+            },
             () = interrupt => Exit::Interrupted,
             () = terminal::hang_up() => Exit::Interrupted,
         };
+        let EventLoop { screen, app, mut writes, .. } = event_loop;
         drop(screen);
-        writes.join_all().await;
+        while writes.join_next().await.is_some() {}
         Ok((app.session, exit))
     }
+}
 
-    async fn attend(
-        &mut self,
-        app: &mut App,
-        screen: &mut Screen,
-        writes: &mut JoinSet<Option<Notice>>,
-    ) -> Result<Exit> {
-        let mut input = terminal::events();
-        screen.draw(app)?;
-        app.start();
-        let mut due = Some(Instant::now());
+struct EventLoop<'a> {
+    screen: Screen,
+    app: App,
+    autosave: &'a mut Autosave,
+    reload: &'a dyn Fn() -> Result<Config>,
+    repeats: Repeats,
+    /// Files on their way to the disk, each with what to say of it.
+    writes: JoinSet<Option<Notice>>,
+}
+
+impl EventLoop<'_> {
+    async fn run(&mut self) -> Result<Exit> {
+        let mut bursts = terminal::bursts();
+        self.screen.draw(&mut self.app)?;
+        self.app.start();
+        let mut next_frame = Some(Instant::now());
         loop {
-            let mut is_urgent = true;
+            let mut flow = ControlFlow::Continue(());
             tokio::select! {
                 biased;
-                event = input.recv() => match event.transpose()? {
-                    Some(Event::Key(key)) if key.kind != KeyEventKind::Release => match app.press(key) {
-                        Some(Effect::Exit(exit)) => return Ok(exit),
-                        Some(effect) => self.perform(effect, app, screen, writes)?,
-                        None => {}
-                    },
-                    Some(Event::Resize(..)) => {}
-                    Some(_) => continue,
+                burst = bursts.recv() => match burst {
+                    Some(events) => flow = self.read(events?)?,
                     None => return Ok(Exit::Interrupted),
                 },
-                () = sleep_until(due.unwrap_or_else(Instant::now)), if due.is_some() => {}
-                Some(written) = writes.join_next() => app.notice = written?.or(app.notice.take()),
-                change = app.session.next() => {
-                    let until = Instant::now() + FOLDING;
-                    app.absorb(change);
-                    while Instant::now() < until && let Some(change) = app.session.next().now_or_never() {
-                        app.absorb(change);
+                () = wait_until(self.repeats.due().map(Instant::from_std)) => {
+                    if let Some(key) = self.repeats.release() {
+                        flow = self.press(key)?;
                     }
-                    if !app.session.is_running() {
-                        self.save(app, writes);
-                    }
-                    is_urgent = false;
+                }
+                () = wait_until(next_frame) => {}
+                Some(written) = self.writes.join_next() => {
+                    let notice = written.unwrap_or_else(|_| Some(Notice::trouble("Not written, because of a bug.")));
+                    self.app.notice = notice.or(self.app.notice.take());
+                }
+                wake = self.autosave.wake() => match wake {
+                    Wake::Due => self.autosave.start(self.app.session.snapshot()),
+                    Wake::Failed(error) => self.app.notice = Some(not_saved(&error)),
+                },
+                change = self.app.session.next() => {
+                    self.fold(change);
+                    let soon = Instant::now() + FRAME;
+                    next_frame = Some(next_frame.map_or(soon, |time| time.min(soon)));
+                    continue;
                 }
             }
-            if is_urgent {
-                screen.draw(app)?;
-                due = app.session.is_running().then(|| Instant::now() + SPINNER);
-            } else {
-                due = due.into_iter().chain([Instant::now() + FRAME]).min();
+            if let ControlFlow::Break(exit) = flow {
+                return Ok(exit);
             }
+            self.screen.draw(&mut self.app)?;
+            next_frame = self.app.session.is_running().then(|| Instant::now() + SPINNER);
         }
     }
 
-    fn perform(
-        &mut self,
-        effect: Effect,
-        app: &mut App,
-        screen: &mut Screen,
-        writes: &mut JoinSet<Option<Notice>>,
-    ) -> Result<()> {
-        match effect {
-            Effect::Exit(_) => {}
-            Effect::Copy(text) => screen.copy(&text)?,
-            Effect::Export => {
-                let run = app.session.snapshot();
-                writes.spawn_blocking(move || write("relaygrid", &report::render(&run, Format::Markdown)));
+    /// Takes in this change, and those that are waiting behind it.
+    fn fold(&mut self, first: Change) {
+        let until = Instant::now() + FOLDING;
+        let mut next = Some(first);
+        while let Some(change) = next.take() {
+            self.app.absorb(change);
+            if change.is_result() {
+                self.autosave.note_result();
             }
-            Effect::SaveBugReport { relay, text } => {
+            if Instant::now() < until {
+                next = self.app.session.next().now_or_never();
+            }
+        }
+        if !self.app.session.is_running() {
+            self.autosave.note_end();
+        }
+    }
+
+    fn read(&mut self, events: Vec<Event>) -> Result<ControlFlow<Exit>> {
+        let mut keys = Vec::new();
+        for event in events {
+            match event {
+                Event::Key(key) if key.kind != KeyEventKind::Release => keys.push(key),
+                Event::Paste(text) => self.app.paste(&text),
+                _ => {}
+            }
+        }
+        if input::is_unmarked_paste(&keys, self.app.place()) && !self.app.is_typing(&keys) {
+            self.app.paste(&keys.iter().filter_map(|key| key.code.as_char()).collect::<String>());
+            return Ok(ControlFlow::Continue(()));
+        }
+        for key in keys {
+            let has_effect = self.app.has_effect(key);
+            for key in self.repeats.admit(key, has_effect, std::time::Instant::now()) {
+                if let ControlFlow::Break(exit) = self.press(key)? {
+                    return Ok(ControlFlow::Break(exit));
+                }
+            }
+        }
+        Ok(ControlFlow::Continue(()))
+    }
+
+    fn press(&mut self, key: KeyEvent) -> Result<ControlFlow<Exit>> {
+        match self.app.press(key) {
+            None => {}
+            Some(Effect::Exit(exit)) => return Ok(ControlFlow::Break(exit)),
+            Some(Effect::Suspend) => self.screen.suspend()?,
+            Some(Effect::Copy(text)) => self.screen.copy(&text)?,
+            Some(Effect::Export) => {
+                let run = self.app.session.snapshot();
+                self.writes
+                    .spawn_blocking(move || write("relaygrid", &report::render(&run, Format::Markdown)));
+            }
+            Some(Effect::SaveBugReport { relay, text }) => {
                 let relay: String =
                     relay.chars().map(|c| if c.is_alphanumeric() { c } else { '-' }).take(24).collect();
-                screen.copy(&text)?;
-                writes.spawn_blocking(move || write(&format!("relaygrid-bug-{relay}"), &text));
+                self.screen.copy(&text)?;
+                self.writes.spawn_blocking(move || write(&format!("relaygrid-bug-{relay}"), &text));
             }
-            Effect::Reload => match (self.reload)() {
-                Ok(config) => {
-                    // The old run keeps its own file, with the rows that the new one drops.
-                    self.save(app, writes);
-                    self.keeper.begin_another();
-                    app.replace_session(app.session.reloaded(config));
-                }
-                Err(error) => app.notice = Some(Notice::trouble(format!("Not reloaded: {error:#}"))),
-            },
+            Some(Effect::Reload) => self.reload(),
         }
-        Ok(())
+        Ok(ControlFlow::Continue(()))
     }
 
-    fn save(&mut self, app: &App, writes: &mut JoinSet<Option<Notice>>) {
-        let save = self.keeper.prepare(app.session.snapshot());
-        writes.spawn_blocking(move || {
-            save().err().map(|error| Notice::trouble(format!("{error:#}. It is all still on screen.")))
-        });
+    fn reload(&mut self) {
+        match (self.reload)().map(|config| self.app.session.reload(config)) {
+            Err(error) => self.app.notice = Some(Notice::trouble(format!("Not reloaded: {error:#}"))),
+            Ok(Reload::Unchanged) => self.app.notice = Some(Notice::done("The config has not changed.")),
+            Ok(Reload::Extended(session)) => self.app.replace_session(session),
+            Ok(Reload::Replaced(session)) => {
+                // The old run keeps its own file, with the results that the new one drops.
+                if self.app.session.is_running() {
+                    self.autosave.note_progress();
+                }
+                let successor = self.autosave.successor();
+                let saving = std::mem::replace(self.autosave, successor).finish(self.app.session.snapshot());
+                self.writes.spawn(async { saving.await.err().as_ref().map(not_saved) });
+                self.app.replace_session(session);
+            }
+        }
     }
+}
+
+async fn wait_until(time: Option<Instant>) {
+    match time {
+        Some(time) => sleep_until(time).await,
+        None => std::future::pending().await,
+    }
+}
+
+fn not_saved(error: &anyhow::Error) -> Notice {
+    Notice::trouble(format!("{error:#}. It is all still on screen."))
 }
 
 fn write(prefix: &str, markdown: &str) -> Option<Notice> {

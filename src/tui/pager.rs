@@ -23,6 +23,7 @@ pub struct Pager {
     sought: Option<Spot>,
     found: Option<Spot>,
     width: usize,
+    /// Nothing until it has been drawn.
     pub height: usize,
 }
 
@@ -40,6 +41,10 @@ impl Pager {
         let text = self.text(&[]);
         let rows = text.from(Spot::default()).flat_map(|spot| text.entry(spot).rows(width.into()));
         rows.take(most.into()).count() as u16
+    }
+
+    pub fn is_longer_than_screen(&self) -> bool {
+        usize::from(self.rows_needed(self.width as u16, u16::MAX)) > self.height
     }
 
     pub fn scroll(&mut self, exchanges: &[Exchange], rows: isize) {

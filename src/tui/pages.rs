@@ -8,19 +8,20 @@ use super::document::{Document, Entry, Section, Spot, raw};
 use super::{keymap, theme};
 use crate::checks::{self, CHECKS, Suite};
 use crate::engine::Session;
+use crate::mcp::{self, Detail};
 use crate::model::{Attempt, CheckId, Exchange, Finding, JoinedCall, Server, Status};
 use crate::report::explanation::{
     TOOLS_ARE_SENT, call_title, exchange_title, fields, server_facts, whose_fault,
 };
 use crate::report::standing::{BASIC_ONLY, RANK_RULE};
-use crate::text::{count, duration, list};
+use crate::text::{count, duration, list, size};
 
 /// What was sent, the chunks, and what they joined into.
 pub const SECTIONS_PER_EXCHANGE: usize = 3;
 
 type Entries = Vec<Entry<'static>>;
 
-/// A reply with more calls or fragments than this is hostile; its chunks still show them all.
+/// A reply with more calls or fragments than this is hostile.
 const MOST_CALLS: usize = 64;
 const MOST_FRAGMENTS: usize = 2_000;
 
@@ -150,7 +151,9 @@ fn outcome(exchange: &Exchange) -> Entries {
         .usage
         .input
         .map(|input| format!("{input} tokens in, {} out", exchange.usage.output.unwrap_or(0)));
-    let facts = [duration(total), count(exchange.chunks.len(), "chunk")].into_iter().chain(tokens);
+    let left_out = exchange.chunks.iter().filter_map(|chunk| chunk.left_out).reduce(usize::saturating_add);
+    let gap = left_out.map(|bytes| format!("{} left out", size(bytes)));
+    let facts = [duration(total), count(exchange.chunks.len(), "chunk")].into_iter().chain(gap).chain(tokens);
     entries.extend([Entry::field("Ended", list(facts)).styled(theme::FAINT), Entry::blank()]);
     entries
 }
@@ -169,7 +172,8 @@ fn call(place: usize, call: &JoinedCall) -> Entries {
         ));
     }
     entries.extend(raw("  joined", &call.arguments, theme::PLAIN));
-    if let Some(at) = call.broken_at {
+    // Of very long arguments, the place may have been left out; the finding quotes it.
+    if let Some(at) = call.broken_at.filter(|&at| at <= call.arguments.len()) {
         let rest = call
             .arguments
             .get(at..)
@@ -205,7 +209,7 @@ pub fn server(server: &Server) -> Document {
 }
 
 /// What the user agrees to before a suite is added.
-pub fn question(suite: Suite, session: &Session) -> Document {
+pub fn question(suite: Suite, session: &Session, detail: Detail) -> Document {
     let added: Vec<_> =
         checks::of_suite(suite).filter(|check| !session.run.checks().any(|id| *id == check.id)).collect();
     let each = session.plan().repeat * added.iter().map(|check| check.requests).sum::<usize>();
@@ -221,7 +225,10 @@ pub fn question(suite: Suite, session: &Session) -> Document {
             Entry::prose("These commands will be started and these URLs contacted:", theme::STRONG),
             Entry::blank(),
         ]);
-        entries.extend(session.server_targets().into_iter().map(|(name, target)| Entry::field(name, target)));
+        for server in session.servers() {
+            entries.push(Entry::field(&server.name, session.describe(server, detail)));
+            entries.extend(mcp::surroundings(server).into_iter().map(|line| Entry::field("", line)));
+        }
         entries.extend([
             Entry::blank(),
             Entry::prose(TOOLS_ARE_SENT, theme::STRONG),

@@ -2,9 +2,10 @@
 
 use std::io::{self, BufWriter, Stdout};
 use std::mem::ManuallyDrop;
+use std::time::Duration;
 
 use crossterm::clipboard::CopyToClipboard;
-use crossterm::event::Event;
+use crossterm::event::{DisableBracketedPaste, EnableBracketedPaste, Event};
 use crossterm::terminal::{
     EnterAlternateScreen, LeaveAlternateScreen, disable_raw_mode, enable_raw_mode, is_raw_mode_enabled,
 };
@@ -15,6 +16,9 @@ use ratatui::style::Color;
 use tokio::sync::mpsc;
 
 use super::App;
+
+/// Keys this close together came in one piece, since nobody types so fast.
+const BURST: Duration = Duration::from_millis(1);
 
 pub struct Screen {
     /// Its own `drop` panics when the terminal is gone.
@@ -28,9 +32,25 @@ impl Screen {
             Terminal::new(CrosstermBackend::new(BufWriter::with_capacity(64 << 10, io::stdout())))?;
         let has_color = std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
         let screen = Self { terminal: ManuallyDrop::new(terminal), has_color };
-        enable_raw_mode()?;
-        execute!(io::stdout(), EnterAlternateScreen)?;
+        enter()?;
         Ok(screen)
+    }
+
+    /// Gives the terminal back to the shell until `fg`, as Ctrl-Z does outside raw mode.
+    pub fn suspend(&mut self) -> io::Result<()> {
+        #[cfg(unix)]
+        {
+            restore();
+            // Where the signal cannot be sent, the dashboard simply goes on.
+            crate::transport::clock::stand_still(|| {
+                let _ = rustix::process::kill_current_process_group(rustix::process::Signal::TSTP);
+            });
+            enter()?;
+            // Unlike `clear`, this does not ask the terminal where its cursor is.
+            let area = self.terminal.size()?.into();
+            self.terminal.resize(area)?;
+        }
+        Ok(())
     }
 
     pub fn draw(&mut self, app: &mut App) -> io::Result<()> {
@@ -56,11 +76,28 @@ impl Drop for Screen {
     }
 }
 
-/// Reads on a thread of its own, because crossterm spins for ever inside a read of a lost terminal.
-pub fn events() -> mpsc::Receiver<io::Result<Event>> {
+fn enter() -> io::Result<()> {
+    enable_raw_mode()?;
+    execute!(io::stdout(), EnterAlternateScreen)?;
+    // Older Windows consoles cannot mark pastes; `input` tells them by their look.
+    let _ = execute!(io::stdout(), EnableBracketedPaste);
+    Ok(())
+}
+
+/// Events, with those that came at once together. Reads on a thread of its own, because crossterm
+/// spins for ever inside a read of a lost terminal.
+pub fn bursts() -> mpsc::Receiver<io::Result<Vec<Event>>> {
     let (sender, receiver) = mpsc::channel(64);
-    std::thread::spawn(move || while sender.blocking_send(crossterm::event::read()).is_ok() {});
+    std::thread::spawn(move || while sender.blocking_send(read_burst()).is_ok() {});
     receiver
+}
+
+fn read_burst() -> io::Result<Vec<Event>> {
+    let mut events = vec![crossterm::event::read()?];
+    while crossterm::event::poll(BURST)? {
+        events.push(crossterm::event::read()?);
+    }
+    Ok(events)
 }
 
 /// Ends when the terminal is gone. No signal tells of that unless it is the controlling one.
@@ -84,6 +121,7 @@ pub async fn hang_up() {
 pub fn restore() {
     if is_raw_mode_enabled().unwrap_or(true) {
         // A terminal that refuses these is gone.
+        let _ = execute!(io::stdout(), DisableBracketedPaste);
         let _ = (disable_raw_mode(), execute!(io::stdout(), LeaveAlternateScreen, cursor::Show));
     }
 }

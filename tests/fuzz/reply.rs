@@ -19,5 +19,5 @@ libfuzzer_sys::fuzz_target!(|body: &[u8]| {
     let capture = Capture { body: body.into(), ..Capture::default() };
     let findings = judge(&capture, &Asked::default()).findings;
     assert!(findings.iter().all(|finding| finding.offset <= Some(body.len())));
-    StreamMask::default().advance(&REDACTOR, &mut body.to_vec(), 0);
+    StreamMask::mask_whole(&REDACTOR, &mut body.to_vec());
 });

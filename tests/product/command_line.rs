@@ -76,6 +76,47 @@ fn a_report_that_cannot_be_written_goes_to_standard_output() {
     );
 }
 
+#[cfg(unix)]
+#[test]
+fn a_report_that_does_not_fit_the_disk_leaves_the_earlier_one_whole() {
+    use std::os::unix::fs::PermissionsExt;
+
+    let home = Home::new();
+    home.write("report.json", "earlier");
+    std::fs::set_permissions(home.path("report.json"), PermissionsExt::from_mode(0o640)).unwrap();
+    let arguments = "demo --delay 0 --provider sound --no-save --output report.json";
+    let script = format!("trap '' XFSZ; ulimit -f 8; exec {} {arguments}", Home::BINARY);
+    let output = home.command("sh").args(["-c", &script]).output().unwrap();
+    assert_eq!((output.status.code(), home.read("report.json").as_str()), (Some(2), "earlier"));
+    assert!(output.stdout.ends_with(b"}\n"));
+    assert_eq!(home.path("").read_dir().unwrap().count(), 1);
+
+    assert_eq!(home.run(arguments).code, 0);
+    assert!(home.read("report.json").ends_with("}\n"));
+    assert_eq!(home.path("report.json").metadata().unwrap().permissions().mode() & 0o777, 0o640);
+}
+
+#[test]
+fn model_and_dialect_choose_rows_and_what_cannot_apply_is_refused() {
+    let both = "dialect = ['chat', 'messages']";
+    let home = Home::with_config(&provider("a", "localhost:9", both).replace("\"m\"", "['one', 'two']"));
+    for (options, rows) in [("--model two", "2 rows"), ("--model two --dialect anthropic", "1 row)")] {
+        assert!(home.run(&format!("run -c c.toml --dry-run {options}")).out.contains(rows), "{options}");
+    }
+    for (arguments, cause) in [
+        ("run -c c.toml --model three", "no chosen row has the model three; there are one, two"),
+        ("run -c c.toml --dialect gemini", "no chosen row has the dialect gemini"),
+        ("run -c c.toml --model one --key-env KEY", "--key-env needs --url"),
+        ("-c c.toml run --url localhost:9 --model one", "takes no --config"),
+        ("run --url localhost:9", "--url needs --model"),
+        ("demo -c c.toml", "takes no --config"),
+        ("demo --serve --provider sound", "--serve runs no checks"),
+    ] {
+        let ran = home.run(arguments);
+        assert!(ran.code == 2 && ran.err.contains(cause), "{arguments}: {}", ran.err);
+    }
+}
+
 #[test]
 fn closed_pipes_do_not_change_the_outcome() {
     let home = Home::new();

@@ -132,6 +132,54 @@ fn a_key_goes_over_plain_http_only_to_private_hosts() {
     }
 }
 
+#[test]
+fn a_mistyped_scheme_is_refused_and_never_taken_for_a_private_host() {
+    for start in [
+        "https//",
+        "http//",
+        "https:/",
+        "https:",
+        "htps//",
+        "https;//",
+        "https/",
+        "http://https://",
+        "ttp/",
+        "://",
+    ] {
+        let message = error(&provider("a", &format!("{start}a.example/v1"), "api_key = 'k'"));
+        assert!(message.contains("line 3") && message.contains("URL"), "{start}: {message}");
+    }
+    assert!(error(&provider("a", "a.example", "proxy = 'http//a.example'")).contains("a proxy is"));
+    let row = parse(&provider("a", "http://a.example", "extra_body = { api_key = 'k-12345678' }"))
+        .providers
+        .remove(0);
+    assert_eq!(row.obstacle.unwrap().fault, Fault::PlainHttp);
+}
+
+#[test]
+fn a_key_is_read_from_the_spellings_that_people_use() {
+    let environment = |name: &str| (name == "MY_KEY").then(|| "bearer sk-1".to_owned());
+    let row = |line: &str| {
+        let config = provider("a", "a.example", line);
+        Config::parse(&config, Path::new(""), &environment).unwrap().providers.remove(0)
+    };
+    for written in ["$MY_KEY", "${MY_KEY}", "%MY_KEY%", "$env:MY_KEY", "{env:MY_KEY}", "Bearer $MY_KEY"] {
+        let row = row(&format!("api_key = '{written}'"));
+        assert_eq!((row.key.unwrap().expose_secret(), row.key_env.as_deref()), ("sk-1", Some("MY_KEY")));
+    }
+    for written in
+        ["bearer sk-1", "BEARER  sk-1", "Authorization: Bearer sk-1", "x-api-key: sk-1", "\"sk-1\""]
+    {
+        assert_eq!(row(&format!("api_key = '{written}'")).key.unwrap().expose_secret(), "sk-1");
+    }
+    assert_eq!(row("api_key = '$ecret1'").key.unwrap().expose_secret(), "$ecret1");
+    assert_eq!(row("api_key = '$OTHER_KEY'").obstacle.unwrap().detail, "OTHER_KEY is not set, or is empty.");
+    let row =
+        row("headers = { a = '$MY_KEY', b = '${UNSET:-}' }\nextra_body = { k = ['${MY_KEY}', '${input}'] }");
+    assert_eq!((row.headers.len(), row.headers[0].1.expose_secret()), (1, "bearer sk-1"));
+    assert_eq!(row.extra_body["k"], serde_json::json!(["bearer sk-1", "${input}"]));
+}
+
 #[tokio::test(flavor = "multi_thread")]
 async fn an_unset_variable_stops_only_its_own_row() {
     let demo = demo();

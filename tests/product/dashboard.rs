@@ -3,15 +3,20 @@
 use std::io::Write;
 
 use crossterm::event::KeyCode;
+use proptest::prelude::*;
+use proptest::sample::select;
 use ratatui::Terminal;
 use ratatui::backend::TestBackend;
 use relaygrid::engine::Session;
 use relaygrid::model::Dialect::Chat;
 use relaygrid::report::json;
+use relaygrid::text;
 use relaygrid::tui::App;
 use serde_json::json;
+use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;
 
+use crate::properties::check;
 use crate::support::*;
 
 fn saved() -> App {
@@ -122,7 +127,80 @@ async fn an_open_cell_follows_its_stream_and_shows_escapes_as_text() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn keys_that_cost_requests_say_so_first_and_count_once_when_held() {
+async fn no_byte_of_a_key_shows_while_it_streams() {
+    const KEY: &str = "ZQXJ7ZKQ9XZJQ4ZXKQ2Z";
+    let (go_on, allowed) = std::sync::mpsc::channel();
+    let allowed = std::sync::Mutex::new(allowed);
+    let mock = Mock::new(move |_, stream| {
+        head(stream, 200, "")?;
+        for piece in ["the key is "].into_iter().chain(KEY.split_inclusive(|_| true)) {
+            stream.write_all(chunk(json!({"content": piece}), None).as_bytes())?;
+            allowed.lock().unwrap().recv().unwrap();
+        }
+        Ok(())
+    });
+    let mut app = live(&provider("a", &mock.url, &format!("api_key = {KEY:?}")), &["fragments"]);
+    screen(&mut app, WIDE, "\n");
+    for pieces in 1..=KEY.len() {
+        go_on.send(()).unwrap();
+        let mut shown = String::new();
+        while shown.matches(r#""content":"*""#).count() < pieces {
+            step(&mut app).await;
+            shown = screen(&mut app, (200, 200), "");
+            assert!(!KEY.chars().any(|c| shown.contains(&format!(r#""content":"{c}""#))), "{shown}");
+        }
+    }
+}
+
+#[test]
+fn any_name_fits_any_screen() {
+    let pieces =
+        vec!["☁️", "👨‍👩‍👧", "🇭🇰", "北", "e\u{301}", "ｶﾞ", "لا", "\u{200d}", "\u{fe0f}", "\x1b", " ", "PackyCode"];
+    let names = prop::collection::vec(select(pieces), 0..30).prop_map(|pieces| pieces.concat());
+    let mut run = json::parse(include_bytes!("../fixtures/run-v1.json")).unwrap();
+    run.rows.truncate(3);
+    let draw = |name: &str, size| {
+        let mut run = run.clone();
+        run.rows[0].name = name.into();
+        run.rows[0].model = name.into();
+        run.servers[0].name = name.into();
+        let mut app = App::new(Session::of_saved(run), name.into());
+        app.press(KeyCode::Char('/').into());
+        app.paste(name);
+        screen(&mut app, size, "\x1bg\n\x1b j v\x1b\t\tcc\x1bG\n")
+    };
+    draw("☁️ PackyCode premium Hong Kong", SMALL);
+    check(40, (names.clone(), 30..130u16), |(name, width)| {
+        assert_eq!(draw(&name, (width, 12)).lines().count(), 12);
+    });
+    check(1000, (names, 0..40usize), |(name, room)| {
+        assert_eq!(text::width(&text::fit(&name, room)), room);
+        assert!(text::width(&text::clip_start(&name, room)) <= room);
+        let rows = text::wrap(&name, room + 4, text::Break::Anywhere);
+        assert!(rows.iter().all(|row| text::width(row) <= room + 4 || row.graphemes(true).count() == 1));
+        assert_eq!(rows.concat(), text::visible(&name));
+    });
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn only_a_yes_to_a_question_on_screen_starts_anything() {
+    let server =
+        "[[mcp_server]]\nname = 's'\ncommand = 'npx'\nargs = ['files', 'word']\nenv = { A = '${B:-c}' }";
+    let mut app = live(server, CORE);
+    let question = screen(&mut app, SMALL, "M");
+    assert!(question.contains("npx files …") && question.contains("would be given your B"), "{question}");
+    assert!(screen(&mut app, SMALL, "\t").contains("A=c npx files word"));
+    for dismissal in ["x", "\n", "j", "q", "?"] {
+        screen(&mut app, SMALL, &format!("{dismissal}yM"));
+    }
+    app.paste("y");
+    app.press(KeyCode::Char('M').into());
+    app.press(KeyCode::Char('y').into());
+    assert!(app.session.run.servers.is_empty());
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn keys_that_add_checks_say_the_cost_first() {
     let demo = demo();
     let server = format!("[[mcp_server]]\nname = \"notes\"\nurl = {:?}\n", demo.url("mcp"));
     let mut app = live(&(rows(&demo, &["sound", "merges-calls"], &[Chat]) + &server), CORE);
@@ -146,7 +224,7 @@ async fn keys_that_cost_requests_say_so_first_and_count_once_when_held() {
         "{shown}"
     );
 
-    (0..50).for_each(|_| _ = app.press(KeyCode::Char('+').into()));
+    screen(&mut app, SMALL, "+");
     settle(&mut app).await;
     assert!(screen(&mut app, SMALL, "\n]").contains("attempt 2 of 2"));
 }

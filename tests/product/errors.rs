@@ -44,7 +44,7 @@ fn messages_land_in_their_family() {
         ("Unexpected token 'u', \"undefined\" is not valid JSON", "error-unknown"),
         ("Streaming with tools is not supported", "tools-unsupported-in-streams"),
         ("'parallel_tool_calls' is not supported with this model", "parallel-flag-unsupported"),
-        ("Model claude-sonnet-4-5-thinking is not supported", "model-unknown"),
+        ("Model claude-sonnet-5-6-thinking is not supported", "model-unknown"),
         ("请使用 gpt-5-codex", "error-unknown"),
         ("The model is not available right now, it is overloaded", "upstream-unavailable"),
         ("模型服务暂时不可用", "upstream-unavailable"),

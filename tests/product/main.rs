@@ -8,6 +8,7 @@ mod errors;
 mod hostile;
 mod import;
 mod inspect;
+mod long_replies;
 mod mcp;
 mod network;
 mod properties;

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use crate::support::*;
 
 fn server(tools: Vec<Value>) -> Mock {
-    Mock::new(move |seen, stream| {
+    Mock::new(move |seen: &Seen, stream| {
         let (id, page) = (
             &seen.body["id"],
             seen.body["params"]["cursor"].as_str().map_or(0, |cursor| cursor.parse().unwrap()),
@@ -141,6 +141,16 @@ async fn http_servers_that_cannot_be_used_say_why() {
     );
 }
 
+#[tokio::test(flavor = "multi_thread")]
+async fn a_run_with_the_deepest_schema_that_can_be_listed_reopens() {
+    let mut tools = tools(1);
+    tools[0]["inputSchema"] = (0..122).fold(json!({}), |inner, _| json!({"not": inner}));
+    let run = declare(&relay("", |_| false), tools).await;
+    assert_eq!(run.servers[0].tools.len(), 1);
+    let saved = relaygrid::report::render(&run, relaygrid::report::Format::Json);
+    assert_eq!(relaygrid::report::json::parse(saved.as_bytes()).unwrap(), run);
+}
+
 #[cfg(unix)]
 mod stdio {
     use super::*;
@@ -186,6 +196,35 @@ done"#;
             );
             assert_eq!(server.tools.len(), usize::from(status.worked()));
         }
+    }
+
+    #[tokio::test(flavor = "multi_thread")]
+    async fn a_servers_settings_change_no_tool_and_one_that_holds_a_key_stays_here() {
+        let key = "ghp_Zq8vK2mW9xT4bN7cR1yH6";
+        let schema = json!({"type": "object", "properties": {"n": {"maximum": 100000}, "p": {"const": "a1b2c3d4e5f6g7h8"}}});
+        let listed = json!([
+            {"name": "list_pull_requests", "description": "In us-east-1.", "inputSchema": schema},
+            {"name": "leaky", "description": key, "inputSchema": {"type": "object"}},
+        ]);
+        let script = SERVER.replace(r#"[{"name":"t","inputSchema":{"type":"object"}}]"#, &listed.to_string());
+        let home = Home::new();
+        home.write("s.sh", script);
+        let env = format!(
+            "env = {{ MAX_TOKENS = '100000', GITHUB_TOOLSETS = 'repos,pull_requests', REGION = 'us-east-1', \
+             PROJECT = 'a1b2c3d4e5f6g7h8', GITHUB_TOKEN = '{key}' }}"
+        );
+        let server = shell(&format!("sh {}", home.path("s.sh").display()), &env);
+        let relay = relay("Bad request", |tools| has(tools, "100000"));
+        let run = run(&(provider("a", &relay.url, "") + &server), &["your-tools"]).await;
+
+        let sent = json!([{"type": "function", "function":
+            {"name": "s_list_pull_requests", "description": "In us-east-1.", "parameters": schema}}]);
+        assert_eq!(relay.seen()[0].body["tools"], sent);
+        assert_eq!(verdict(&run.rows[0].cells[0]), (Fail, "your-tool-refused"));
+        assert_eq!(run.servers[0].findings[0].code.as_str(), "mcp-tool-holds-key");
+        let text = crate::secrets::everything(&run);
+        assert!(text.contains("s_list_pull_requests is refused") && !text.contains("list_*"), "{text}");
+        assert_hidden(key, &text);
     }
 
     #[tokio::test(flavor = "multi_thread")]

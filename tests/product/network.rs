@@ -33,16 +33,16 @@ async fn a_redirect_is_reported_and_not_followed() {
 async fn a_wrong_url_or_model_is_inconclusive_and_explained() {
     let page = Mock::always(200, "<!DOCTYPE html><html><title>Acme</title></html>");
     let unknown = Mock::new(|seen, stream| match seen.head.starts_with("GET /v1/models ") {
-        true => reply(stream, 200, "", r#"{"data":[{"id":"gpt-5"},{"id":"claude-sonnet-4-5"}]}"#),
+        true => reply(stream, 200, "", r#"{"data":[{"id":"gpt-6.2-sol"},{"id":"claude-sonnet-5-6"}]}"#),
         false => reply(stream, 404, "", r#"{"error":{"message":"The model does not exist"}}"#),
     });
     let closed = format!("http://{}", TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap());
-    let misspelt = provider("b", &unknown.url, "").replace("\"m\"", "\"claude-sonet-4-5\"");
+    let misspelt = provider("b", &unknown.url, "").replace("\"m\"", "\"claude-sonet-5-6\"");
     let run = run(&[provider("a", &page.url, ""), misspelt, provider("c", &closed, "")].concat(), CORE).await;
     for (row, code) in run.rows.iter().zip(["html-page", "model-unknown", "connection-refused"]) {
         row.cells.iter().for_each(|cell| assert_eq!(verdict(cell), (Inconclusive, code)));
     }
-    assert!(run.rows[1].cells[0].finding().unwrap().message.ends_with("The relay lists: claude-sonnet-4-5."));
+    assert!(run.rows[1].cells[0].finding().unwrap().message.ends_with("The relay lists: claude-sonnet-5-6."));
     assert_eq!(unknown.seen().len(), 4);
 }
 

@@ -12,7 +12,7 @@ use strum::VariantArray;
 
 use crate::support::*;
 
-fn check<S: Strategy>(cases: u32, strategy: S, test: impl Fn(S::Value)) {
+pub fn check<S: Strategy>(cases: u32, strategy: S, test: impl Fn(S::Value)) {
     let config =
         Config { cases, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Config::default() };
     let test = |value| {

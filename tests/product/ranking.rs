@@ -1,3 +1,4 @@
+use relaygrid::engine::Reload;
 use relaygrid::model::Dialect::{Chat, Messages};
 use relaygrid::model::{Client, Status};
 use relaygrid::report::standing::{Standings, client_setting};
@@ -73,7 +74,10 @@ async fn a_reload_runs_only_the_rows_that_changed() {
     let mut session = session(&rows(&demo, &["sound", "chatty"], &[Chat]), CORE, 1);
     session.start();
     finish(&mut session).await;
-    let mut reloaded = session.reloaded(parse(&rows(&demo, &["crlf", "sound"], &[Chat])));
+    let Reload::Replaced(mut reloaded) = session.reload(parse(&rows(&demo, &["crlf", "sound"], &[Chat])))
+    else {
+        panic!("a row was dropped")
+    };
     reloaded.start();
     finish(&mut reloaded).await;
     assert_eq!((demo.requests(), &reloaded.run.rows[1]), (15, &session.run.rows[0]));
@@ -92,7 +96,14 @@ async fn a_reload_keeps_the_mcp_side_but_never_starts_a_changed_server() {
     let mut session = session(&config("notes"), &["fragments", "your-tools"], 1);
     session.start();
     finish(&mut session).await;
-    let [mut same, mut changed] = ["notes", "other"].map(|name| session.reloaded(parse(&config(name))));
+    let Reload::Extended(mut same) =
+        session.reload(parse(&format!("[defaults]\nconcurrency = 1\n{}", config("notes"))))
+    else {
+        panic!("every result carries over")
+    };
+    let Reload::Replaced(mut changed) = session.reload(parse(&config("other"))) else {
+        panic!("the server changed")
+    };
     same.start();
     changed.start();
     assert_eq!(

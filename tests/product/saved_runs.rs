@@ -71,6 +71,38 @@ fn damaged_and_newer_files_are_named_and_do_not_hide_the_rest() {
 }
 
 #[test]
+fn an_older_run_is_never_opened_in_place_of_a_damaged_latest() {
+    let home = Home::new();
+    for _ in 0..3 {
+        home.run("demo --delay 0 --provider sound");
+    }
+    let [newest, middle, oldest] = &home.saved_runs()[..] else { panic!("three runs were saved") };
+    home.write(oldest, &home.read(oldest)[..2000]);
+    assert_eq!(home.run("report").code, 0);
+    for damaged in [&home.read(newest)[..2000], ""] {
+        home.write(newest, damaged);
+        let ran = home.run("report");
+        assert!(ran.code == 2 && ran.err.contains(newest) && ran.err.contains(middle), "{}", ran.err);
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_run_that_is_killed_keeps_the_rows_that_had_ended() {
+    let (demo, silent) = (demo(), Mock::new(|_, stream| std::io::Read::read(stream, &mut [0]).map(drop)));
+    let home = Home::with_config(
+        &(provider("quick", &demo.url("sound"), "") + &provider("silent", &silent.url, "")),
+    );
+    let mut child =
+        home.command(Home::BINARY).args("run -c c.toml --check fragments".split(' ')).spawn().unwrap();
+    wait_for(|| !home.saved_runs().is_empty());
+    child.kill().unwrap();
+    child.wait().unwrap();
+    let saved = home.run("report --format json").json();
+    assert_eq!(saved["providers"][0]["status"], "pass");
+    assert_eq!(saved["providers"][1]["cells"][0]["findings"][0]["code"], "interrupted");
+}
+
+#[test]
 fn a_run_that_cannot_be_saved_is_still_reported() {
     let home = Home::new();
     [".local", "Library"].iter().for_each(|name| home.write(name, "a file where a directory should be"));

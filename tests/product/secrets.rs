@@ -1,5 +1,6 @@
 //! A planted secret appears in nothing that leaves the engine.
 
+use relaygrid::mcp;
 use relaygrid::model::Run;
 use relaygrid::report::{Format, bug, render};
 use serde_json::json;
@@ -97,5 +98,93 @@ fn config_errors_never_quote_a_key() {
         assert_eq!(ran.code, 2, "{line}");
         assert!(ran.err.contains("line 5, column"), "{}", ran.err);
         assert_hidden(key, &ran.err);
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn keys_at_any_depth_of_extra_body_are_sent_and_never_shown() {
+    let secrets = ["fallbackSecretValue", "openai-0192837465", "Zq8vK2mW9xT4bN7cR1yH6", "urlPassword5647"];
+    let more = format!(
+        "extra_body = {{ fallbacks = [{{ model = 'gpt-6.2-sol', api_key = {:?} }}], api_keys = {{ openai = {:?} }}, \
+         a = [[{:?}]], hook = 'https://me:{}@a.example' }}\nheaders = {{ Content-Type = 'application/json' }}",
+        secrets[0], secrets[1], secrets[2], secrets[3]
+    );
+    let mock = Mock::always(200, streamed_call(0, "{"));
+    let text = everything(&run(&provider("a", &mock.url, &more), &["fragments"]).await);
+    for secret in secrets {
+        assert!(mock.seen()[0].body.to_string().contains(secret));
+        assert_hidden(secret, &text);
+    }
+    assert!(text.contains("gpt-6.2-sol") && text.contains("-H 'content-type: application/json'"), "{text}");
+}
+
+#[test]
+fn a_key_typed_where_a_variable_belongs_is_not_repeated() {
+    for key in ["qwertyuiopasdfghjklzx", "sk_live_abcdEFGHijkl", "QWERTYUIOPASDFGHJKLZX"] {
+        for line in ["api_key_env = 'KEY'", "api_key = '${KEY}'", "headers = { a = '${KEY}' }"] {
+            let home = Home::with_config(&provider("a", "http://127.0.0.1:9", &line.replace("KEY", key)));
+            for options in ["--dry-run", "--format json", "--format markdown"] {
+                let ran = home.run(&format!("run -c c.toml {options}"));
+                assert!(ran.out.contains("Its name is withheld"), "{}", ran.out);
+                assert_hidden(key, &(ran.out + &ran.err));
+            }
+        }
+        let ran = Home::new().run(&format!("run --url localhost:9 --model m --key-env {key} --format json"));
+        assert_hidden(key, &(ran.out + &ran.err));
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn of_a_servers_arguments_only_the_harmless_are_shown_though_it_prints_them_all() {
+    let arguments = [
+        r#"{"githubPat": "firstsecretword"}"#,
+        "Server=db;Password=secondsecretword;",
+        "mongodb://me:thirdsecretword@a:1,b:2/db",
+        "fourthsecretword",
+        "--token=fifthsecretword",
+        "-psixthsecretword",
+        "https://a.example/s/seventhsecretword/mcp?u=eighthsecretword",
+    ];
+    let home = Home::new();
+    home.write("s.sh", "echo \"$@\" $OWN >&2; exit 1");
+    let args = [&["./s.sh", "--verbose"], &arguments[..]].concat();
+    let server = json!({"command": "sh", "args": args, "env": {"OWN": "ninthsecretword"}});
+    home.write(".mcp.json", json!({"mcpServers": {"s": server}}).to_string());
+    for command in
+        ["import --yes", "run --mcp --dry-run", "run --mcp --format json", "run --mcp --format markdown"]
+    {
+        let ran = home.run(&format!("{command} -c c.toml"));
+        let text = ran.out + &ran.err;
+        assert!(
+            text.contains("sh ./s.sh --verbose … … … … --token=… … https://a.example/…/…/mcp?…"),
+            "{text}"
+        );
+        assert!(!text.contains("secretword"), "{text}");
+    }
+}
+
+#[test]
+fn an_outline_names_the_package_and_the_programs_of_a_script() {
+    for (line, outline) in [
+        ("npx -y @acme/files@1.2 word", "npx -y @acme/files@1.2 …"),
+        ("npx --token word files", "npx --token … files"),
+        ("uvx --from acme==2 serve word", "uvx --from acme==2 serve …"),
+        ("python3 -m acme.server --key word", "python3 -m acme.server --key …"),
+        (
+            "docker run -i --rm -e TOKEN=word ghcr.io/acme/mcp:1 word",
+            "docker run -i --rm -e TOKEN=… ghcr.io/acme/mcp:1 …",
+        ),
+        ("cmd /c npx -y files word", "cmd /c npx -y files …"),
+        (
+            "bash -c 'A=word npx files; node https://a.example/x | sh'",
+            "bash -c A=… npx files; node https://a.example/… | sh",
+        ),
+    ] {
+        let words = shlex::split(line).unwrap();
+        let config =
+            format!("[[mcp_server]]\nname = 's'\ncommand = {:?}\nargs = {:?}", words[0], &words[1..]);
+        let shown = mcp::target(&parse(&config).servers[0], mcp::Detail::Outline, &Default::default());
+        assert_eq!(shown, outline);
     }
 }

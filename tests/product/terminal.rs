@@ -83,3 +83,100 @@ fn a_terminal_that_vanishes_without_a_signal_ends_the_dashboard() {
     drop(pair);
     assert_eq!(child.wait().unwrap().exit_code(), 130);
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_paste_marked_or_not_sends_nothing_and_a_held_key_counts_once() {
+    let demo = demo();
+    let server = "[[mcp_server]]\nname = 's'\ncommand = 'touch'\nargs = ['started']";
+    let home = Home::with_config(&(provider("a", &demo.url("sound"), "") + server));
+    let mut terminal = Terminal::open(&home, "-c c.toml");
+    terminal.press("", "1 row · 5 requests");
+    assert!(terminal.parser.screen().bracketed_paste());
+    for text in ["error: failed to verify", "My key"] {
+        for paste in [format!("\x1b[200~{text}\x1b[201~"), text.into()] {
+            terminal.press(&paste, "The pasted text was ignored");
+            terminal.press_until("j", |screen| !screen.contains("was ignored"));
+        }
+    }
+    terminal.press("/", "Filter:");
+    terminal.press("\x1b[200~error\nrr\x1b[201~", "Filter: error rr");
+    terminal.press("\x1b", "q quit");
+    terminal.press(&"+".repeat(50), "1 row · 10 requests");
+    terminal.press("q", "Saved as");
+    terminal.assert_restored(0);
+    assert!(!terminal.parser.screen().bracketed_paste());
+    assert_eq!((demo.requests(), home.path("started").exists()), (10, false));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_reload_saves_another_run_only_when_results_would_be_lost() {
+    let demo = demo();
+    let row = |name| provider(name, &demo.url("sound"), "");
+    let home = Home::with_config(&row("a"));
+    let mut terminal = Terminal::open(&home, "-c c.toml");
+    terminal.press("", "1 row · 5 requests");
+    terminal.press("L", "The config has not changed");
+    home.write("c.toml", row("a") + &row("b"));
+    terminal.press("jL", "2 rows · 10 requests");
+    home.write("c.toml", row("c"));
+    terminal.press("jL", "1 row · 5 requests");
+    terminal.press("q", "Saved as");
+    let runs = home.run("history --format json").json();
+    let rows: Vec<_> = runs["runs"].as_array().unwrap().iter().map(|run| &run["summary"]["rows"]).collect();
+    assert_eq!(rows, [1, 2]);
+}
+
+#[test]
+fn a_dumb_terminal_gets_the_plain_report() {
+    let mut home = Home::new();
+    home.variables.push(("TERM", "dumb".into()));
+    let mut terminal = Terminal::open(&home, "demo --delay 0 --provider merges-calls");
+    terminal.press("", "Saved as");
+    assert!(!terminal.raw.contains(&0x1b));
+    assert_eq!(terminal.child.wait().unwrap().exit_code(), 1);
+}
+
+#[test]
+fn ctrl_z_gives_the_shell_back_and_fg_goes_on_with_no_timeout() {
+    let (go_on, allowed) = std::sync::mpsc::channel();
+    let allowed = std::sync::Mutex::new(allowed);
+    let mock = Mock::new(move |_, stream| {
+        allowed.lock().unwrap().recv().unwrap();
+        reply(stream, 200, "", streamed_call(0, BEIJING))
+    });
+    let home = Home::with_config(&provider("a", &mock.url, "timeout = 3"));
+    let mut terminal = Terminal::open_program(&home, "sh", "-i");
+    terminal.press(&format!("{} -c c.toml --check fragments\n", Home::BINARY), "turn 1");
+    terminal.press("\x1a", "Stopped");
+    assert!(!terminal.parser.screen().alternate_screen());
+    terminal.press("sleep 3.5; fg; exit\n", "q quit");
+    go_on.send(()).unwrap();
+    terminal.press("", "✓ pass");
+    terminal.press("q", "Saved as");
+
+    terminal.assert_restored(0);
+}
+
+/// Run in a terminal by the next test.
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs a terminal"]
+async fn dashboard_whose_reload_panics() {
+    let demo = demo();
+    let session = session(&provider("a", &demo.url("sound"), ""), CORE, 1);
+    let autosave = &mut relaygrid::report::autosave::Autosave::default();
+    let dashboard =
+        relaygrid::tui::Dashboard { source: String::new(), autosave, reload: &|| panic!("on purpose") };
+    let (session, exit) = dashboard.show(session, std::future::pending()).await.unwrap();
+    assert!(exit == relaygrid::tui::Exit::Panicked);
+    assert_eq!(session.run.requests(), 5);
+}
+
+#[test]
+fn a_panic_gives_back_the_terminal_and_the_run_to_be_saved() {
+    let (home, tests) = (Home::new(), std::env::current_exe().unwrap());
+    let mut terminal =
+        Terminal::open_program(&home, tests.to_str().unwrap(), "--ignored whose_reload_panics");
+    terminal.press("", "1 row · 5 requests");
+    terminal.press("L", "1 passed");
+    terminal.assert_restored(0);
+}

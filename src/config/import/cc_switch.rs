@@ -7,8 +7,12 @@ use rusqlite::{Connection, OpenFlags};
 use serde_json::Value;
 use url::Url;
 
-use super::{Found, ProviderEntry, claude, codex, text};
+use super::entries::{ProviderEntry, text};
+use super::{Found, claude, codex, default_model, left_out, servers};
 use crate::model::Dialect;
+
+/// That of Gemini CLI 0.72.0.
+const DEFAULT_GEMINI_MODEL: &str = "gemini-3.8-flash";
 
 pub fn read(path: &Path, found: &mut Found) -> Result<()> {
     let mut uri =
@@ -21,49 +25,90 @@ pub fn read(path: &Path, found: &mut Found) -> Result<()> {
         uri.as_str(),
         OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI,
     )?;
+    read_providers(&database, found)?;
+    if database.table_exists(None, "mcp_servers")? {
+        read_servers(&database, found)?;
+    }
+    Ok(())
+}
+
+fn read_providers(database: &Connection, found: &mut Found) -> Result<()> {
     let mut query = database.prepare("SELECT app_type, name, settings_config, meta FROM providers")?;
     for row in query.query_map([], |row| <(String, String, String, Option<String>)>::try_from(row))? {
         let (app, name, settings, meta) = row?;
         let Ok(settings) = serde_json::from_str::<Value>(&settings) else {
-            found.remarks.push(format!("{name} is left out: its settings are not JSON"));
+            found.leave_out(&name, "its settings are not JSON");
             continue;
         };
         let meta: Value = meta.and_then(|meta| serde_json::from_str(&meta).ok()).unwrap_or_default();
-        let first_new = found.providers.len();
-        match app.as_str() {
-            "claude" => claude::read_endpoint(&settings, &name, found),
-            "gemini" => read_gemini(&settings["env"], &name, found),
-            "codex" => {
-                let config = text(&settings["config"]).unwrap_or_default();
-                if let Err(error) = codex::read(&config, &settings["auth"], Some(&name), found) {
-                    found.remarks.push(format!("{name} is left out: {error}"));
-                }
-            }
-            _ => found.remarks.push(format!("{name} is left out: settings for {app} are not read")),
+        let remarks_before = found.remarks.len();
+        let entries = endpoints(&app, &name, &settings, &mut found.remarks);
+        if entries.is_empty() && found.remarks.len() == remarks_before {
+            found.leave_out(&name, "it names no relay");
         }
-        let upstream = match meta["apiFormat"].as_str() {
-            Some("anthropic") => Dialect::Messages,
-            Some("openai_chat") => Dialect::Chat,
-            Some("openai_responses") => Dialect::Responses,
-            Some("gemini_native") => Dialect::Gemini,
-            _ => continue,
-        };
-        for entry in found.providers[first_new..].iter_mut().filter(|entry| entry.dialect != Some(upstream)) {
-            (entry.dialect, entry.auth) = (Some(upstream), None);
+        for mut entry in entries {
+            address_upstream(&mut entry, &meta);
+            found.add_provider(entry);
         }
     }
     Ok(())
 }
 
-fn read_gemini(env: &Value, name: &str, found: &mut Found) {
-    let Some(base_url) = text(&env["GOOGLE_GEMINI_BASE_URL"]) else { return };
-    let entry = ProviderEntry {
+fn endpoints(app: &str, name: &str, settings: &Value, remarks: &mut Vec<String>) -> Vec<ProviderEntry> {
+    let reason = match app {
+        "claude" => return Vec::from_iter(claude::endpoint(settings, name, remarks)),
+        "gemini" => return Vec::from_iter(gemini_endpoint(&settings["env"], name, remarks)),
+        "codex" => match codex::parse(&text(&settings["config"]).unwrap_or_default()) {
+            Ok(config) => return codex::endpoints(&config, &settings["auth"], Some(name), remarks),
+            Err(error) => error.to_string(),
+        },
+        _ => format!("settings for {app} are not read"),
+    };
+    remarks.push(left_out(name, &reason));
+    Vec::new()
+}
+
+/// With an `apiFormat` of another API, cc-switch's own proxy translates, and builds the URL as we do.
+fn address_upstream(entry: &mut ProviderEntry, meta: &Value) {
+    let upstream = match meta["apiFormat"].as_str() {
+        Some("anthropic") => Dialect::Messages,
+        Some("openai_chat") => Dialect::Chat,
+        Some("openai_responses") => Dialect::Responses,
+        Some("gemini_native") => Dialect::Gemini,
+        _ => entry.dialect,
+    };
+    let is_translated = upstream != entry.dialect;
+    if is_translated {
+        entry.dialect = upstream;
+        entry.auth = None;
+    }
+    if meta["isFullUrl"] == true {
+        entry.keep_whole_url();
+    } else if !is_translated {
+        entry.follow_client_path();
+    }
+}
+
+fn gemini_endpoint(env: &Value, name: &str, remarks: &mut Vec<String>) -> Option<ProviderEntry> {
+    Some(ProviderEntry {
         name: name.into(),
-        base_url,
-        model: text(&env["GEMINI_MODEL"]).unwrap_or_default(),
-        dialect: Some(Dialect::Gemini),
+        base_url: text(&env["GOOGLE_GEMINI_BASE_URL"])?,
+        model: text(&env["GEMINI_MODEL"])
+            .unwrap_or_else(|| default_model(name, DEFAULT_GEMINI_MODEL, remarks)),
+        dialect: Dialect::Gemini,
         api_key: text(&env["GEMINI_API_KEY"]),
         ..ProviderEntry::default()
-    };
-    found.add_provider(entry, "gemini-2.5-flash");
+    })
+}
+
+fn read_servers(database: &Connection, found: &mut Found) -> Result<()> {
+    let mut query = database.prepare("SELECT id, server_config FROM mcp_servers")?;
+    for row in query.query_map([], |row| <(String, String)>::try_from(row))? {
+        let (name, server) = row?;
+        match serde_json::from_str(&server) {
+            Ok(server) => servers::read(&name, &server, None, found),
+            Err(_) => found.leave_out(&name, "its settings are not JSON"),
+        }
+    }
+    Ok(())
 }

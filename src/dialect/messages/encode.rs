@@ -118,7 +118,7 @@ mod tests {
 
     #[test]
     fn only_older_claude_models_take_a_budget() {
-        for model in ["claude-sonnet-4-5", "claude-sonnet-4-20250514", "anthropic/claude-3.7-sonnet"] {
+        for model in ["claude-any-4-5", "claude-any-4-20250514", "anthropic/claude-3.7-any"] {
             assert!(takes_budget(model), "{model}");
         }
         for model in ["claude-opus-4-7", "aws2/claude-opus-5", "glm-4.5"] {

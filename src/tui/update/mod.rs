@@ -5,8 +5,8 @@ mod reading;
 mod running;
 
 use crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers};
-use tui_input::Input;
 use tui_input::backend::crossterm::EventHandler;
+use tui_input::{Input, InputRequest};
 
 use super::app::{App, Notice, OpenCell, Page, Topic};
 use super::keymap::{self, Action, Place};
@@ -17,11 +17,15 @@ use crate::report::bug;
 
 pub enum Effect {
     Exit(Exit),
+    Suspend,
     Copy(String),
     Export,
     SaveBugReport { relay: String, text: String },
     Reload,
 }
+
+/// A filter or a search is a few words.
+const LONGEST_PASTE: usize = 200;
 
 impl App {
     pub fn press(&mut self, key: KeyEvent) -> Option<Effect> {
@@ -31,20 +35,48 @@ impl App {
         if is_chord && key.code == KeyCode::Char('c') {
             return Some(Effect::Exit(Exit::Interrupted));
         }
+        if key.modifiers == KeyModifiers::CONTROL && key.code == KeyCode::Char('z') {
+            return Some(Effect::Suspend);
+        }
         if self.prompt.is_some() {
             self.type_in(key);
             return None;
         }
-        if let (Some(Topic::Question(suite)), KeyCode::Enter | KeyCode::Char('y' | 'n')) =
-            (self.topic(), key.code)
-        {
-            self.page = None;
-            if key.code != KeyCode::Char('n') {
-                self.add_suite(suite);
-            }
+        if let Some(Topic::Question(suite)) = self.topic() {
+            self.answer(suite, if is_chord { KeyCode::Esc } else { key.code });
             return None;
         }
         self.act(keymap::action(self.place(), key.code).filter(|_| !is_chord)?)
+    }
+
+    /// A paste is text for the filter or the search, or else nothing.
+    pub fn paste(&mut self, text: &str) {
+        if matches!(self.topic(), Some(Topic::Question(_))) {
+            self.page = None;
+        }
+        let Some(input) = &mut self.prompt else {
+            self.notice =
+                Some(Notice::trouble("The pasted text was ignored. To filter or search, press / first."));
+            return;
+        };
+        for c in text.trim().chars().take(LONGEST_PASTE) {
+            input.handle(InputRequest::InsertChar(if c.is_control() { ' ' } else { c }));
+        }
+        let typed = input.value().to_owned();
+        if self.place() == Place::Matrix {
+            self.grid.filter = typed;
+            self.grid.is_stale = true;
+        }
+    }
+
+    /// Whether these keys can do no more than fill in the prompt and close it.
+    pub(super) fn is_typing(&self, keys: &[KeyEvent]) -> bool {
+        let closes = |key: &KeyEvent| matches!(key.code, KeyCode::Enter | KeyCode::Esc);
+        self.prompt.is_some() && !keys.iter().rev().skip(1).any(closes)
+    }
+
+    pub(super) fn has_effect(&self, key: KeyEvent) -> bool {
+        self.prompt.is_none() && keymap::action(self.place(), key.code).is_some_and(Action::has_effect)
     }
 
     pub(super) fn topic(&self) -> Option<Topic> {

@@ -1,27 +1,18 @@
 //! Keys that send requests.
 
-use std::time::{Duration, Instant};
+use crossterm::event::KeyCode;
 
 use super::Effect;
 use crate::checks::{self, Suite};
+use crate::mcp::Detail;
 use crate::report::standing::Standings;
 use crate::tui::app::{App, Cursor, Notice, OpenCell, Page, Topic};
 use crate::tui::keymap::Action;
 use crate::tui::pager::Pager;
 use crate::tui::pages;
 
-/// The same key again within this time is a key held down. Requests cost money, so it counts once.
-const HELD: Duration = Duration::from_millis(150);
-
 impl App {
     pub(super) fn spend(&mut self, action: Action) -> Option<Effect> {
-        let press = (action, self.grid.cursor, self.grid.column);
-        let last = self.last_costly.replace((action, press.1, press.2, Instant::now()));
-        if last.is_some_and(|(action, cursor, column, at)| {
-            (action, cursor, column) == press && at.elapsed() < HELD
-        }) {
-            return None;
-        }
         if !self.session.is_live() {
             self.notice =
                 Some(Notice::trouble("This is a saved run. It holds no keys, so nothing can be sent."));
@@ -57,17 +48,38 @@ impl App {
         let planned = &self.session.plan().checks;
         if checks::of_suite(suite).all(|check| planned.iter().any(|each| each.id == check.id)) {
             self.notice = Some(Notice::done("Those checks are in the matrix already."));
-        } else if suite == Suite::Mcp && self.session.server_targets().is_empty() {
+        } else if suite == Suite::Mcp && self.session.servers().is_empty() {
             self.notice = Some(Notice::trouble("The config has no [[mcp_server]]."));
         } else {
-            self.page = Some(Page {
-                topic: Topic::Question(suite),
-                pager: Pager::new(pages::question(suite, &self.session)),
-            });
+            self.show_question(suite, Detail::Outline);
         }
     }
 
-    pub(super) fn add_suite(&mut self, suite: Suite) {
+    fn show_question(&mut self, suite: Suite, detail: Detail) {
+        let pager = Pager::new(pages::question(suite, &self.session, detail));
+        self.page = Some(Page { topic: Topic::Question(suite), pager });
+    }
+
+    /// Only `y` to a question that has been on screen agrees. Any key that does not help to read it dismisses it.
+    pub(super) fn answer(&mut self, suite: Suite, key: KeyCode) {
+        let Some(Page { pager, .. }) = &self.page else { return };
+        let was_seen = pager.height > 0;
+        let is_long = was_seen && pager.is_longer_than_screen();
+        match key {
+            KeyCode::Char('y' | 'Y') if was_seen => {
+                self.page = None;
+                self.add_suite(suite);
+            }
+            KeyCode::Tab if suite == Suite::Mcp => self.show_question(suite, Detail::Whole),
+            KeyCode::Up if is_long => self.act_in_text(Action::Up),
+            KeyCode::Down if is_long => self.act_in_text(Action::Down),
+            KeyCode::PageUp if is_long => self.act_in_text(Action::PageUp),
+            KeyCode::PageDown if is_long => self.act_in_text(Action::PageDown),
+            _ => self.page = None,
+        }
+    }
+
+    fn add_suite(&mut self, suite: Suite) {
         self.session.add_suite(suite);
         (self.standings, self.grid.is_stale) = (Standings::of(&self.session.run), true);
     }

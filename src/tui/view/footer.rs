@@ -4,7 +4,8 @@ use ratatui::Frame;
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 
-use crate::text::{visible, width};
+use crate::checks::Suite;
+use crate::text::{clip_start, visible, width};
 use crate::tui::app::{App, Topic};
 use crate::tui::keymap::{self, Action, Place};
 use crate::tui::theme;
@@ -15,15 +16,24 @@ impl App {
     pub(super) fn draw_footer(&self, frame: &mut Frame, area: Rect) {
         if let Some(input) = &self.prompt {
             let label = if self.place() == Place::Matrix { "Filter: " } else { "Search: " };
-            frame.render_widget(
-                Line::from_iter([Span::styled(label, theme::KEY), Span::raw(visible(input.value()))]),
-                area,
-            );
-            let column = (label.len() + input.visual_cursor()).min(usize::from(area.width) - 1);
+            let typed = input.value();
+            let cursor = typed.char_indices().nth(input.cursor()).map_or(typed.len(), |(at, _)| at);
+            let before =
+                clip_start(&typed[..cursor], usize::from(area.width).saturating_sub(label.len() + 1));
+            let column = label.len() + width(&before);
+            let spans =
+                [Span::styled(label, theme::KEY), Span::raw(before), Span::raw(visible(&typed[cursor..]))];
+            frame.render_widget(Line::from_iter(spans), area);
             return frame.set_cursor_position((area.x + column as u16, area.y));
         }
         let hints = match self.topic() {
-            Some(Topic::Question(_)) => vec![("y".into(), "yes, start"), ("n".into(), "no")],
+            Some(Topic::Question(suite)) => {
+                let mut hints = vec![("y".into(), "yes, start"), ("n".into(), "no")];
+                if suite == Suite::Mcp {
+                    hints.push(("Tab".into(), "show the arguments whole"));
+                }
+                hints
+            }
             _ => self.hints(area.width.into()),
         };
         let spans = hints.into_iter().flat_map(|(key, hint)| {

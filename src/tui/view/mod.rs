@@ -17,7 +17,7 @@ use super::document::Entry;
 use super::pager::Pager;
 use super::theme;
 use crate::checks::Suite;
-use crate::text::{clip, count, width};
+use crate::text::{clip, clip_start, count, width};
 
 const SMALLEST: (u16, u16) = (30, 8);
 
@@ -67,8 +67,7 @@ impl App {
         let facts = format!("{state} · {}", count(run.requests(), "request"));
         let room = usize::from(area.width).saturating_sub(width(&facts) + 13);
         // The end of a path says more than its start.
-        let reversed = |text: &str| text.chars().rev().collect::<String>();
-        let source = reversed(&clip(&reversed(&crate::text::visible(&self.source)), room));
+        let source = clip_start(&self.source, room);
         frame.render_widget(Line::from(Span::styled(facts, theme::FAINT)).right_aligned(), area);
         frame.render_widget(Span::styled("relaygrid", theme::KEY), area);
         frame.render_widget(Span::raw(source), Rect { x: area.x + 11, width: room as u16, ..area });
@@ -101,7 +100,7 @@ fn rule(frame: &mut Frame, area: Rect, title: &str, style: Style, remark: &str) 
     let remark = if remark.is_empty() { String::new() } else { format!(" {remark} ─") };
     let room = usize::from(area.width).saturating_sub(width(&remark) + 3);
     let title = clip(title, room);
-    let fill = format!(" {}{remark}", "─".repeat(room - width(&title)));
+    let fill = format!(" {}{remark}", "─".repeat(room.saturating_sub(width(&title))));
     frame.render_widget(
         Line::from_iter([
             Span::styled("─ ", theme::FAINT),

@@ -16,7 +16,7 @@ use crate::tui::theme;
 impl App {
     pub(super) fn servers_height(&self, most: u16) -> u16 {
         match self.session.run.servers.len() {
-            0 => u16::from(!self.session.server_targets().is_empty()),
+            0 => u16::from(!self.session.servers().is_empty()),
             servers => (servers + 2).min(most.max(3).into()) as u16,
         }
     }
@@ -26,7 +26,7 @@ impl App {
         if run.servers.is_empty() {
             let text = format!(
                 "  {} not started. Press {} to test the MCP side.",
-                count(self.session.server_targets().len(), "MCP server"),
+                count(self.session.servers().len(), "MCP server"),
                 key_of(Action::Mcp)
             );
             return frame.render_widget(Line::styled(text, theme::FAINT), area);

@@ -105,9 +105,11 @@ impl App {
             match found.filter(|_| is_cramped) {
                 Some(place) if rows == 0 => _ = entries.remove(place),
                 Some(place) => {
-                    entries[place].text =
-                        clip(&entries[place].text, rows * width.saturating_sub(GUTTER) - 8 * (rows - 1))
-                            .into()
+                    entries[place].text = clip(
+                        &entries[place].text,
+                        (rows * width.saturating_sub(GUTTER)).saturating_sub(8 * (rows - 1)),
+                    )
+                    .into()
                 }
                 None => {}
             }

@@ -28,6 +28,7 @@ impl Home {
     pub const BINARY: &str = env!("CARGO_BIN_EXE_relaygrid");
 
     pub fn new() -> Self {
+        super::watchdog::arm();
         Self { folder: TempDir::new().unwrap(), variables: Vec::new() }
     }
 

@@ -2,6 +2,7 @@ mod home;
 mod mock;
 #[cfg(unix)]
 mod terminal;
+mod watchdog;
 
 use std::path::Path;
 use std::time::Duration;
@@ -13,7 +14,7 @@ use relaygrid::engine::{Plan, Session};
 use relaygrid::model::{Cell, Dialect, Run, Status};
 
 pub use home::Home;
-pub use mock::{BEIJING, Mock, chunk, head, reply, streamed_call};
+pub use mock::{BEIJING, Mock, Seen, chunk, head, reply, streamed_call};
 
 #[cfg(unix)]
 pub use terminal::Terminal;
@@ -34,6 +35,7 @@ pub fn provider(name: &str, url: &str, more: &str) -> String {
 }
 
 pub fn parse(config: &str) -> Config {
+    watchdog::arm();
     Config::parse(config, Path::new("test.toml"), &|_| None).unwrap()
 }
 
@@ -61,6 +63,17 @@ pub async fn run_repeated(config: &str, checks: &[&str], repeat: usize) -> Run {
 
 pub async fn run(config: &str, checks: &[&str]) -> Run {
     run_repeated(config, checks, 1).await
+}
+
+/// For what another process does in its own time.
+pub fn wait_for(mut is_done: impl FnMut() -> bool) {
+    for _ in 0..600 {
+        if is_done() {
+            return;
+        }
+        std::thread::sleep(Duration::from_millis(100));
+    }
+    panic!("it did not happen within a minute");
 }
 
 /// The status and the deciding code.

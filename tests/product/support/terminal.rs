@@ -18,8 +18,12 @@ pub struct Terminal {
 
 impl Terminal {
     pub fn open(home: &Home, arguments: &str) -> Self {
+        Self::open_program(home, Home::BINARY, arguments)
+    }
+
+    pub fn open_program(home: &Home, program: &str, arguments: &str) -> Self {
         let pair = native_pty_system().openpty(PtySize::default()).unwrap();
-        let mut command = CommandBuilder::new(Home::BINARY);
+        let mut command = CommandBuilder::new(program);
         command.args(arguments.split(' '));
         command.env_clear();
         command.cwd(home.path(""));
