@@ -7,12 +7,12 @@ use anyhow::{Context, Result, ensure};
 
 use super::Exit;
 use super::output::{print, tell};
-use crate::config::import::{Entries, Found, usual_sources};
+use crate::config::import::{Entries, Found, ServerEntry, usual_sources};
 use crate::config::{self, Config, without_credentials};
 use crate::engine::first_url;
 use crate::files;
 use crate::mcp::{self, Detail};
-use crate::redact::{Redactor, is_usual_variable_name};
+use crate::redact::{Redactor, is_usual_variable_name, is_words};
 use crate::text::{fit, list, visible, width};
 
 #[derive(clap::Args)]
@@ -81,15 +81,26 @@ fn gather(named: &[PathBuf]) -> Result<Found> {
 /// Each entry with every variable that it would send, since a file from a cloned repository could
 /// pair one of the user's variables with its own URL.
 fn preview(entries: &Entries, target: &Path, detail: Detail) -> Result<String> {
-    let mut all_enabled = entries.clone();
-    for server in &mut all_enabled.servers {
-        server.enabled = None;
+    let mut config = Config::default();
+    let providers =
+        entries.providers.iter().map(|entry| Entries { providers: vec![entry.clone()], servers: Vec::new() });
+    let servers = entries.servers.iter().map(|entry| Entries {
+        providers: Vec::new(),
+        servers: vec![ServerEntry { enabled: None, ..entry.clone() }],
+    });
+    for alone in providers.chain(servers) {
+        let text = alone.to_toml();
+        // Each variable stands for itself, so that no value of one is shown; a fallback is shown as it is.
+        let stand_in = |name: &str| {
+            let is_name = is_usual_variable_name(name) || is_words(name) || std::env::var_os(name).is_some();
+            (is_name && !text.contains(&format!("${{{name}:-"))).then(|| format!("${name}"))
+        };
+        let mut parsed =
+            Config::parse(&text, target, &stand_in).or_else(|_| Config::parse(&text, target, &|_| None))?;
+        config.providers.append(&mut parsed.providers);
+        config.servers.append(&mut parsed.servers);
+        config.secrets.append(parsed.secrets);
     }
-    let text = all_enabled.to_toml();
-    // Each variable stands for itself, so that no value of one can be shown.
-    let is_name = |name: &str| is_usual_variable_name(name) || std::env::var_os(name).is_some();
-    let config = Config::parse(&text, target, &|name| is_name(name).then(|| format!("${name}")))
-        .or_else(|_| Config::parse(&text, target, &|name| is_name(name).then(String::new)))?;
     let redactor = Redactor::new(config.secrets);
 
     let names = config.providers.iter().map(|provider| &provider.name);

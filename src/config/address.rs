@@ -21,10 +21,15 @@ pub fn parse(text: &str) -> Result<Url, String> {
     let url = Url::parse(&if has_scheme { text.into() } else { format!("http://{text}") });
     let mut url = url.map_err(invalid)?;
     // Taken for a host with no dot, a mistyped scheme would count as private and get the key unencrypted.
-    let first_folder = url.path().split('/').nth(1).unwrap_or_default();
-    let hides_host = !has_scheme && url.port().is_none() && is_dotless(&url) && first_folder.contains('.');
+    let hides_host = !has_scheme && url.port().is_none() && is_dotless(&url) && path_starts_with_host(&url);
     if !matches!(url.scheme(), "http" | "https") || has_mistyped_scheme(&url) || hides_host {
         return Err("the URL must start with https:// or http://, spelt just so and only once".into());
+    }
+    if url
+        .domain()
+        .is_some_and(|name| name.contains(|c: char| !c.is_ascii_alphanumeric() && !".-_$".contains(c)))
+    {
+        return Err("the URL's host has a character that no host name has".into());
     }
     if !has_scheme && !is_private(&url) {
         url = Url::parse(&format!("https://{text}")).map_err(invalid)?;
@@ -37,8 +42,15 @@ pub fn parse(text: &str) -> Result<Url, String> {
 pub fn has_mistyped_scheme(url: &Url) -> bool {
     let host = url.domain().unwrap_or_default();
     let is_scheme = ["http", "https"].iter().any(|scheme| strsim::damerau_levenshtein(host, scheme) <= 1);
-    let is_before_host = url.port().is_none() && !is_loopback(url) && url.path().starts_with("//");
+    let is_before_host = !is_loopback(url) && url.path().starts_with("//") && path_starts_with_host(url);
     is_dotless(url) && ((is_scheme && url.port().is_none()) || is_before_host)
+}
+
+fn path_starts_with_host(url: &Url) -> bool {
+    let first = url.path().trim_start_matches('/').split(['/', ':']).next().unwrap_or_default();
+    let has_top_level_domain =
+        first.rsplit_once('.').is_some_and(|(_, end)| end.starts_with(char::is_alphabetic));
+    has_top_level_domain || first.parse::<IpAddr>().is_ok()
 }
 
 fn is_dotless(url: &Url) -> bool {

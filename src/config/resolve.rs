@@ -129,7 +129,7 @@ impl<'a> Resolver<'a> {
             body_secrets.add_json(name, value);
         }
         if table.allow_http.or(defaults.allow_http) != Some(true) {
-            self.forbid_plain_http(&url, key.is_some() || !body_secrets.is_empty(), &headers);
+            self.forbid_plain_http(&url, key.is_some() || body_secrets.has_key(), &headers);
         }
         self.secrets().append(body_secrets);
         let is_full_url = table.full_url.or(defaults.full_url) == Some(true);
@@ -251,7 +251,17 @@ impl<'a> Resolver<'a> {
             (Some(key), Some(_)) => return Err(Problem::at(key, "set `api_key` or `api_key_env`, not both")),
             (Some(field), None) => {
                 let written = bare_key(field.get_ref());
-                (self.variables.expand(written), self.variables.sole_reference(written), field)
+                if written.starts_with("$(") || (written.starts_with("${") && !written.contains('}')) {
+                    return Err(Problem::at(
+                        field,
+                        "a variable is written as ${NAME}, and no command is run",
+                    ));
+                }
+                (
+                    self.variables.expand(written),
+                    self.variables.sole_reference(written).filter(|name| self.variables.is_name(name)),
+                    field,
+                )
             }
             (None, Some(field)) => {
                 let written = field.get_ref();
@@ -330,7 +340,7 @@ impl<'a> Resolver<'a> {
         let mut url_secrets = Secrets::default();
         url_secrets.add_url(url);
         let has_secret = has_key
-            || !url_secrets.is_empty()
+            || url_secrets.has_key()
             || !url.username().is_empty()
             || url.query_pairs().any(|(name, value)| is_secret_field(&name, &value))
             || headers.iter().any(|(name, value)| is_secret_field(name, value.expose_secret()));

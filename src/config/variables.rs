@@ -3,14 +3,14 @@
 use super::Environment;
 use super::file::Text;
 use crate::model::{Fault, Observation};
-use crate::redact::{Secrets, is_usual_variable_name, without_scheme};
+use crate::redact::{Secrets, is_usual_variable_name, looks_random, without_scheme};
 
 const NAME_WITHHELD: &str = "Its name is withheld, since it may be a key; a key itself goes in `api_key`.";
 
 /// Fills in the references of one entry, and notes what they named.
 pub struct Variables<'a> {
     environment: Environment<'a>,
-    /// Those that the entry reads, less any whose name may itself be a key.
+    /// Those that the entry reads, as they may be shown.
     pub names: Vec<String>,
     /// About the first that is not set.
     pub unset: Option<Observation>,
@@ -28,11 +28,14 @@ impl<'a> Variables<'a> {
     }
 
     pub fn value(&mut self, name: &str, fallback: Option<&str>) -> String {
-        let is_name = self.is_name(name);
+        // Nobody gives a key a fallback.
+        let is_name = self.is_name(name) || (fallback.is_some() && is_identifier(name));
         if !is_name {
             self.secrets.add_setting("", name);
-        } else if !self.names.iter().any(|known| known == name) {
-            self.names.push(name.into());
+        }
+        let shown = if is_name { name } else { "variable with a name like a key" };
+        if !self.names.iter().any(|known| known == shown) {
+            self.names.push(shown.into());
         }
         let value = (self.environment)(name).map(|value| Text::from(value).to_string());
         if let Some(value) = value.filter(|value| !value.is_empty()).or(fallback.map(String::from)) {
@@ -60,7 +63,10 @@ impl<'a> Variables<'a> {
         ];
         let mut names =
             SPELLINGS.iter().filter_map(|(open, close)| value.strip_prefix(open)?.strip_suffix(close));
-        names.find(|name| is_identifier(name) && self.is_name(name))
+        // A password may start with `$` too, but is hardly words joined by underscores.
+        names.find(|name| {
+            is_identifier(name) && (self.is_name(name) || (name.contains('_') && !looks_random(name)))
+        })
     }
 
     /// Fills in `${NAME}` and `${NAME:-fallback}` anywhere, and a sole reference, after `Bearer` or not.

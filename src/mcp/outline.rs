@@ -6,10 +6,11 @@ use std::path::Path;
 use url::Url;
 
 use crate::config::{Command, Connection, McpServer};
-use crate::redact::{Secrets, is_usual_variable_name, looks_random};
+use crate::redact::{Secrets, is_secret_name, is_usual_variable_name, looks_random};
 use crate::text::list;
 
 const HIDDEN: &str = "…";
+const SHORTEST_HIDDEN: usize = 4;
 /// Programs whose first operand is a package, a script or an image.
 const LAUNCHERS: [&str; 19] = [
     "bun", "bunx", "deno", "docker", "dotnet", "java", "node", "npm", "npx", "pipx", "pnpm", "podman", "py",
@@ -17,15 +18,22 @@ const LAUNCHERS: [&str; 19] = [
 ];
 const SHELLS: [&str; 7] = ["sh", "bash", "dash", "zsh", "cmd", "powershell", "pwsh"];
 const SUBCOMMANDS: [&str; 5] = ["run", "exec", "dlx", "tool", "x"];
-/// A launcher's flags that take no secret: nothing, or else a package.
-const FLAGS_WITHOUT_VALUE: [&str; 12] =
-    ["-y", "--yes", "-q", "--quiet", "-i", "-t", "-it", "--rm", "--init", "-u", "-m", "-jar"];
+/// The launchers' flags that take no value, with the start of the launcher's name where others differ.
+const FLAGS_WITHOUT_VALUE: [(&str, &[&str]); 5] = [
+    ("", &["-y", "--yes", "-q", "--quiet"]),
+    ("docker", &["-i", "-t", "-it", "--rm", "--init"]),
+    ("podman", &["-i", "-t", "-it", "--rm", "--init"]),
+    ("py", &["-u", "-m"]),
+    ("java", &["-jar"]),
+];
 const FLAGS_WITH_PACKAGE: [&str; 3] = ["--from", "--package", "--with"];
 const OPERATORS: [&str; 6] = ["|", "||", "&", "&&", ";", "exec"];
 const USUAL_PATH_WORDS: [&str; 7] = ["", "api", "mcp", "sse", "http", "v1", "v2"];
 
 pub struct Outline {
     words: Vec<String>,
+    /// The name of the program whose arguments are being read.
+    program: String,
     /// What it leaves out, to be masked where the server repeats it.
     pub hidden: Secrets,
 }
@@ -48,7 +56,7 @@ enum Expected {
 
 impl Outline {
     pub fn of(server: &McpServer) -> Self {
-        let mut outline = Self { words: Vec::new(), hidden: Secrets::default() };
+        let mut outline = Self { words: Vec::new(), program: String::new(), hidden: Secrets::default() };
         match &server.connection {
             Connection::Http { url, .. } => {
                 let word = outline.address(url);
@@ -60,10 +68,16 @@ impl Outline {
                 let mut words = if is_line { split(&command.program) } else { vec![command.program.clone()] };
                 words.extend_from_slice(&command.args);
                 outline.command(&words, command, false);
-                for (_, value) in &command.env {
+                let flags =
+                    command.args.iter().zip(command.args.iter().skip(1)).filter(|(flag, _)| is_flag(flag));
+                for (flag, value) in flags {
+                    outline.hide_if_named(flag, value);
+                }
+                for (name, value) in &command.env {
                     let value = secrecy::ExposeSecret::expose_secret(value);
                     if !Path::new(value).exists() {
                         outline.hide(value);
+                        outline.hide_if_named(name, value);
                     }
                 }
             }
@@ -120,6 +134,7 @@ impl Outline {
                     (_, true) => Expected::ShellFlag,
                     _ => Expected::Argument,
                 };
+                self.program = name;
                 (shown, next)
             }
             Expected::ShellFlag
@@ -128,7 +143,7 @@ impl Outline {
                 (word.into(), Expected::Script)
             }
             Expected::ShellFlag if word.starts_with('-') => (self.argument(word, command), expected),
-            Expected::Package | Expected::FlagValue { .. } if FLAGS_WITHOUT_VALUE.contains(&word) => {
+            Expected::Package | Expected::FlagValue { .. } if self.takes_no_value(word) => {
                 (word.into(), Expected::Package)
             }
             Expected::Package | Expected::FlagValue { .. } if word.starts_with('-') => {
@@ -153,6 +168,18 @@ impl Outline {
         }
     }
 
+    fn takes_no_value(&self, flag: &str) -> bool {
+        FLAGS_WITHOUT_VALUE
+            .iter()
+            .any(|(launcher, flags)| self.program.starts_with(launcher) && flags.contains(&flag))
+    }
+
+    fn hide_if_named(&mut self, name: &str, value: &str) {
+        if is_secret_name(name) && value.len() >= SHORTEST_HIDDEN && !is_flag(value) {
+            self.hidden.add_however_short(value);
+        }
+    }
+
     /// A flag's name, a file that exists, or where a URL leads.
     fn argument(&mut self, word: &str, command: &Command) -> String {
         let folder = command.cwd.as_deref().unwrap_or(Path::new(""));
@@ -162,6 +189,7 @@ impl Outline {
         if let Some((name, value)) = word.split_once('=')
             && (is_flag(name) || (is_usual_variable_name(name) && !value.trim_matches('=').is_empty()))
         {
+            self.hide_if_named(name, value);
             return format!("{name}={}", self.argument(value, command));
         }
         match Url::parse(word) {
@@ -190,6 +218,9 @@ impl Outline {
 
     fn hide(&mut self, text: &str) -> &'static str {
         self.hidden.add_suspect(text);
+        for (name, value) in text.split([';', '&', ',']).filter_map(|pair| pair.split_once('=')) {
+            self.hide_if_named(name, value);
+        }
         for piece in text.split([' ', ';', ',', '=', ':', '&', '@', '"', '\'']) {
             self.hidden.add_suspect(piece);
         }
@@ -215,6 +246,7 @@ fn is_package_name(word: &str) -> bool {
     let name = word.replace("==", "@");
     name.chars().all(|c| c.is_alphanumeric() || "@/\\.-_:[]~".contains(c))
         && !name.contains("://")
+        && !name.split_once('@').is_some_and(|(user, _)| user.contains(':'))
         && !looks_random(word)
 }
 

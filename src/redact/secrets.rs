@@ -8,7 +8,10 @@ use secrecy::{ExposeSecret, SecretString};
 use serde_json::Value;
 use url::Url;
 
-use super::shape::{has_digit, is_number, is_place, is_secret_field, is_secret_name, is_words, looks_random};
+use super::shape::{
+    has_digit, is_known_token, is_label, is_number, is_place, is_secret_field, is_secret_name, is_words,
+    looks_random,
+};
 
 /// What people type where a local server wants no key. Masking these would shred the evidence.
 const PLACEHOLDERS: [&str; 9] = [
@@ -32,7 +35,7 @@ pub struct Secrets {
 #[derive(Clone)]
 struct Secret {
     text: SecretString,
-    /// Both its place in the config and its look say that it is a key.
+    /// Its place in the config says that it is a secret, and it is no word that others would use too.
     is_certain: bool,
 }
 
@@ -45,8 +48,8 @@ impl Secrets {
         self.values[index].text.expose_secret()
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.values.is_empty()
+    pub fn has_key(&self) -> bool {
+        self.values.iter().any(|secret| secret.is_certain)
     }
 
     pub fn append(&mut self, mut other: Self) {
@@ -60,20 +63,25 @@ impl Secrets {
 
     /// A value that stands where only a secret does.
     pub fn add(&mut self, value: &str) {
-        self.push(value, looks_random(value));
+        let value = without_scheme(value);
+        self.push(value, looks_random(value) || !(is_words(value) || is_number(value)));
     }
 
     /// A value that may be a secret.
     pub fn add_suspect(&mut self, value: &str) {
-        self.push(value, false);
+        self.push(without_scheme(value), is_known_token(without_scheme(value)));
+    }
+
+    /// For text in which a short value is worth masking, though it shreds a word here and there.
+    pub fn add_however_short(&mut self, value: &str) {
+        self.values.push(Secret { text: value.into(), is_certain: false });
     }
 
     fn add_named(&mut self, name: &str, value: &str) {
-        self.push(value, is_secret_name(name) && looks_random(value));
+        if is_secret_name(name) { self.add(value) } else { self.add_suspect(value) }
     }
 
     fn push(&mut self, value: &str, is_certain: bool) {
-        let value = without_scheme(value);
         let shortest = if has_digit(value) { 6 } else { 8 };
         if value.len() < shortest || PLACEHOLDERS.contains(&value.to_lowercase().as_str()) {
             return;
@@ -101,56 +109,77 @@ impl Secrets {
         self.add_urls_in(value);
     }
 
-    /// An environment variable or an argument. These are as often a limit or a list of tools, whose
-    /// masks would shred the evidence, so plain words and numbers count only under a telling name.
+    /// A variable, an argument or a string in `extra_body`. These are as often a limit or a list of
+    /// tools, whose masks would shred the evidence, so words, numbers and labels count only under a
+    /// telling name.
     pub fn add_setting(&mut self, name: &str, value: &str) {
         if let Ok(json @ (Value::Object(_) | Value::Array(_))) = serde_json::from_str(value) {
             return self.add_json(name, &json);
         }
-        if is_place(value) {
-            return self.add_urls_in(value);
+        self.add_urls_in(value);
+        if is_secret_name(name) && !value.contains("://") {
+            return self.add(value);
         }
-        if is_secret_name(name) || looks_random(value) || !(is_words(value) || is_number(value)) {
-            self.add_named(name, value);
+        if is_place(value) {
+            return;
+        }
+        // Settings within the value, as in `Server=db;Password=x` or `Authorization: Bearer x`.
+        let pieces: Vec<_> = value.split([';', '&', ',']).collect();
+        let pairs: Vec<_> = pieces.iter().filter_map(|piece| piece.split_once(['=', ':'])).collect();
+        for (name, value) in &pairs {
+            let value = value.trim().trim_matches(['"', '\'']);
+            if is_secret_name(name) || looks_random(value) || value.contains("://") {
+                self.add_urls_in(value);
+                if !value.contains("://") {
+                    self.add_named(name, value);
+                }
+            }
+        }
+        let words: Vec<_> = value.split_whitespace().collect();
+        let has_pairs =
+            pairs.iter().any(|(name, value)| !value.trim_matches('=').is_empty() && !looks_random(name));
+        if words.len() > 1 {
+            self.add_arguments(&words);
+        } else if !has_pairs && (looks_random(value) || !(is_words(value) || is_label(value))) {
+            self.add_suspect(value);
         }
     }
 
-    /// Every string at any depth that stands under a telling name, or that looks like a key.
+    /// Every string at any depth, under the first telling name on the way to it.
     pub fn add_json(&mut self, name: &str, json: &Value) {
         match json {
             Value::Object(fields) => {
+                // As in `{name = "x-api-key", value = "…"}`.
+                let given = fields.get("name").or(fields.get("key")).and_then(Value::as_str);
                 for (inner, value) in fields {
+                    if looks_random(inner) {
+                        self.add_suspect(inner);
+                    }
+                    let inner = given.filter(|_| inner == "value").unwrap_or(inner);
                     self.add_json(if is_secret_name(name) { name } else { inner }, value);
                 }
             }
-            Value::Array(items) => items.iter().for_each(|item| self.add_json(name, item)),
-            Value::String(text) if text.starts_with('{') => self.add_setting(name, text),
-            Value::String(text) if is_place(text) => self.add_urls_in(text),
-            Value::String(text) if is_secret_name(name) => self.add(text),
-            Value::String(text) => {
-                for word in text.split_whitespace().filter(|word| looks_random(word)) {
-                    self.add_suspect(word);
+            Value::Array(items) => match &items[..] {
+                [Value::String(name), value] if is_words(name) && is_secret_name(name) => {
+                    self.add_json(name, value)
                 }
-            }
+                _ => items.iter().for_each(|item| self.add_json(name, item)),
+            },
+            Value::String(text) => self.add_setting(name, text),
+            Value::Number(number) if is_secret_name(name) => self.add(&number.to_string()),
             _ => {}
         }
     }
 
-    /// A command line: `--token X`, `--token=X`, `A=X;B=Y`, `Authorization: X`, JSON, URLs and bare tokens.
-    pub fn add_arguments(&mut self, arguments: &[String]) {
+    /// The words of a command line, where a flag names the word after it.
+    pub fn add_arguments(&mut self, arguments: &[impl AsRef<str>]) {
         let mut flag = "";
-        for argument in arguments {
-            self.add_json(flag, &argument.as_str().into());
-            for piece in argument.split([';', '&', ',']).filter(|piece| !is_place(piece)) {
-                if let Some((name, value)) = piece.split_once(['=', ':']) {
-                    self.add_json(name, &value.trim().trim_matches(['"', '\'']).into());
-                }
+        for argument in arguments.iter().map(AsRef::as_ref) {
+            let is_flag = argument.starts_with('-') && !argument.contains('=') && !looks_random(argument);
+            if !is_flag {
+                self.add_setting(flag, argument);
             }
-            let words: Vec<_> = argument.split_whitespace().map(String::from).collect();
-            if words.len() > 1 {
-                self.add_arguments(&words);
-            }
-            flag = if argument.starts_with('-') && !argument.contains('=') { argument } else { "" };
+            flag = if is_flag { argument } else { "" };
         }
     }
 

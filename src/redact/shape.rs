@@ -1,9 +1,6 @@
 //! What the name and the look of a value say about whether it is a secret.
 
-const SECRET_WORDS: [&str; 16] = [
-    "key",
-    "keys",
-    "apikey",
+const SECRET_WORDS: [&str; 13] = [
     "auth",
     "authorization",
     "bearer",
@@ -20,9 +17,14 @@ const SECRET_WORDS: [&str; 16] = [
 ];
 /// These mean a secret inside a longer word too, as `key` in `x-portkey-provider` does not.
 const SECRET_STEMS: [&str; 4] = ["token", "secret", "passw", "credential"];
-/// A name with one of these is about secrets or tokens, as `MAX_TOKENS` is, and holds none.
-const SETTING_WORDS: [&str; 12] =
-    ["budget", "count", "expiry", "length", "limit", "max", "min", "mode", "size", "timeout", "ttl", "type"];
+/// A name that ends in one of these is about a secret, as `TOKEN_FILE` is, and holds none.
+const SETTING_WORDS: [&str; 15] = [
+    "budget", "count", "dir", "expiry", "file", "length", "limit", "mode", "path", "size", "timeout", "ttl",
+    "type", "uri", "url",
+];
+/// How the tokens of well-known services start.
+const TOKEN_PREFIXES: [&str; 11] =
+    ["sk-", "sk_", "ghp_", "gho_", "ghs_", "github_pat_", "glpat-", "xox", "AIza", "AKIA", "eyJ"];
 const PUBLIC_FIELDS: [&str; 14] = [
     "accept",
     "accept-encoding",
@@ -55,9 +57,16 @@ pub fn is_secret_field(name: &str, value: &str) -> bool {
 
 pub fn is_secret_name(name: &str) -> bool {
     let words = words_of(name);
-    let has_any = |wanted: &[&str]| words.iter().any(|word| wanted.contains(&word.as_str()));
-    let has_stem = words.iter().any(|word| SECRET_STEMS.iter().any(|stem| word.contains(stem)));
-    (has_stem || has_any(&SECRET_WORDS)) && !has_any(&SETTING_WORDS)
+    let has = |wanted: &str| words.iter().any(|word| word == wanted);
+    let is_secret_word = |word: &String| {
+        let is_joined_key = word.trim_end_matches('s').ends_with("key") && word != "portkey";
+        is_joined_key
+            || SECRET_WORDS.contains(&word.as_str())
+            || SECRET_STEMS.iter().any(|stem| word.contains(stem))
+    };
+    let is_setting = words.last().is_some_and(|last| SETTING_WORDS.contains(&last.as_str()));
+    let counts_tokens = has("tokens") && (has("max") || has("min") || has("budget"));
+    words.iter().any(is_secret_word) && !(is_setting || counts_tokens || has("cache"))
 }
 
 /// The lower-case words of `snake_case`, `kebab-case` or `camelCase`.
@@ -77,16 +86,38 @@ fn words_of(name: &str) -> Vec<String> {
 /// Whether it has a run of letters and digits that no word, date or version has.
 pub fn looks_random(value: &str) -> bool {
     let is_mixed = |run: &str| has_digit(run) && !is_number(run);
-    runs(value)
-        .any(|run| if is_mixed(run) { run.len() >= 12 } else { run.len() > LONGEST_WORD && !is_words(run) })
+    // The scope of a package, as in `@modelcontextprotocol/server`, is words run together.
+    let is_scope = |run: &str| value.contains(&format!("{run}/")) && !run.contains(char::is_uppercase);
+    runs(value).any(|run| {
+        if is_mixed(run) {
+            run.len() >= 12
+        } else {
+            run.len() > LONGEST_WORD && !is_words(run) && !is_scope(run)
+        }
+    })
+}
+
+pub fn is_known_token(value: &str) -> bool {
+    TOKEN_PREFIXES.iter().any(|prefix| value.starts_with(prefix)) && looks_random(value)
+}
+
+/// Such as `gpt-6.2-sol`, `@acme/files@1.2` or `Server2.py`.
+pub fn is_label(value: &str) -> bool {
+    let is_plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || "-_./@:=".contains(c);
+    let extension = value.rsplit_once('.').map(|(_, extension)| extension);
+    let is_file = extension.is_some_and(|end| (1..=4).contains(&end.len()) && end.chars().all(is_plain));
+    (is_file || value.chars().all(is_plain)) && !looks_random(value)
 }
 
 /// Whether this is how people name environment variables, and so no key that was typed in its place.
 pub fn is_usual_variable_name(name: &str) -> bool {
     let is_word = |word: &str| {
         let digit_groups = word.split(|c: char| !c.is_ascii_digit()).filter(|group| !group.is_empty());
-        let longest = if has_digit(word) { 11 } else { LONGEST_WORD };
-        word.len() <= longest && digit_groups.count() <= 1
+        match digit_groups.count() {
+            0 => word.len() <= LONGEST_WORD,
+            1 => word.len() <= 11,
+            _ => word.len() <= 9 && name.contains('_'),
+        }
     };
     name.chars().all(|c| c.is_ascii_uppercase() || c.is_ascii_digit() || c == '_')
         && name.contains(|c: char| c.is_ascii_uppercase())

@@ -12,18 +12,23 @@ const BEFORE_REPEAT: Duration = Duration::from_millis(1_100);
 /// Nor longer between repeats.
 const BETWEEN_REPEATS: Duration = Duration::from_millis(250);
 /// A slow line can deliver a few real keys at once.
-const SHORTEST_PASTE: usize = 4;
+const SHORTEST_PASTE: usize = 3;
 
 /// Whether keys that came at once are text, from a terminal that does not mark its pastes.
 pub fn is_unmarked_paste(keys: &[KeyEvent], place: Place) -> bool {
     let is_text = |line: &[KeyEvent]| {
+        let typed: Vec<_> = line.iter().filter_map(|key| key.code.as_char()).collect();
         // After a slash, all is text for the filter or the search anyway.
-        let typed = line.iter().filter_map(|key| key.code.as_char()).take_while(|&c| c != '/');
-        let actions: Vec<_> = typed.map(|c| (c, keymap::action(place, KeyCode::Char(c)))).collect();
-        let has_unbound = actions.iter().any(|(_, action)| action.is_none());
-        let has_space = actions.iter().any(|&(c, _)| c == ' ');
-        let has_effect = actions.iter().any(|(_, action)| action.is_some_and(Action::has_effect));
-        actions.len() >= SHORTEST_PASTE && (has_unbound || (has_space && has_effect))
+        let mut commands = typed.iter().take_while(|&&c| c != '/').enumerate();
+        let is_no_command = |(index, &c): (usize, &char)| match keymap::action(place, KeyCode::Char(c)) {
+            None => true,
+            // Someone who spends or quits waits to see what happens.
+            Some(action) => {
+                (action.has_effect() || action == Action::Quit)
+                    && typed[index..].iter().any(|&next| next != c)
+            }
+        };
+        typed.len() >= SHORTEST_PASTE && commands.any(is_no_command)
     };
     keys.split(|key| key.code == KeyCode::Enter).any(is_text)
 }
@@ -113,7 +118,17 @@ mod tests {
             let key = |c| if c == '\n' { KeyCode::Enter } else { KeyCode::Char(c) };
             is_unmarked_paste(&text.chars().map(|c| key(c).into()).collect::<Vec<_>>(), Place::Matrix)
         };
-        for text in ["error: failed to verify", "My key", "error", "https://a.example/free", "ok\nsk-frey"] {
+        for text in [
+            "error: failed to verify",
+            "My key",
+            "error",
+            "https://a.example/free",
+            "ok\nsk-frey",
+            "server",
+            "err",
+            "usr/bin",
+            "query",
+        ] {
             assert!(is_paste(text), "{text}");
         }
         for keys in ["jjllr", "ll\n", " jj llv", "/fail\n"] {

@@ -167,7 +167,11 @@ impl EventLoop<'_> {
                 _ => {}
             }
         }
-        if input::is_unmarked_paste(&keys, self.app.place()) && !self.app.is_typing(&keys) {
+        let is_asking = matches!(self.app.topic(), Some(app::Topic::Question(_)));
+        let answers_with_a_word = is_asking && keys.iter().filter_map(|key| key.code.as_char()).count() > 1;
+        if answers_with_a_word
+            || (input::is_unmarked_paste(&keys, self.app.place()) && !self.app.is_typing(&keys))
+        {
             self.app.paste(&keys.iter().filter_map(|key| key.code.as_char()).collect::<String>());
             return Ok(ControlFlow::Continue(()));
         }

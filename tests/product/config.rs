@@ -145,10 +145,16 @@ fn a_mistyped_scheme_is_refused_and_never_taken_for_a_private_host() {
         "http://https://",
         "ttp/",
         "://",
+        "https:443//",
+        "api,acme/",
     ] {
         let message = error(&provider("a", &format!("{start}a.example/v1"), "api_key = 'k'"));
         assert!(message.contains("line 3") && message.contains("URL"), "{start}: {message}");
     }
+    for private in ["litellm/v1.0", "http://gateway//v1"] {
+        assert_eq!(parse(&provider("a", private, "")).providers[0].base.scheme(), "http");
+    }
+    assert!(error(&provider("a", "a.example", "api_key = '$(cat key)'")).contains("no command is run"));
     assert!(error(&provider("a", "a.example", "proxy = 'http//a.example'")).contains("a proxy is"));
     let row = parse(&provider("a", "http://a.example", "extra_body = { api_key = 'k-12345678' }"))
         .providers
@@ -174,6 +180,7 @@ fn a_key_is_read_from_the_spellings_that_people_use() {
     }
     assert_eq!(row("api_key = '$ecret1'").key.unwrap().expose_secret(), "$ecret1");
     assert_eq!(row("api_key = '$OTHER_KEY'").obstacle.unwrap().detail, "OTHER_KEY is not set, or is empty.");
+    assert_eq!(row("api_key = '$other_key'").obstacle.unwrap().fault, Fault::VariableUnset);
     let row =
         row("headers = { a = '$MY_KEY', b = '${UNSET:-}' }\nextra_body = { k = ['${MY_KEY}', '${input}'] }");
     assert_eq!((row.headers.len(), row.headers[0].1.expose_secret()), (1, "bearer sk-1"));

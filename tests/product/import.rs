@@ -213,6 +213,17 @@ fn a_repositorys_list_of_servers_gives_no_relay() {
 }
 
 #[test]
+fn a_preview_shows_where_a_fallback_leads_and_every_variable() {
+    let home = Home::new();
+    let headers = json!({"a": "${MY_TOKEN}", "b": "${gh_token:-}", "c": "${K8S2_TOKEN}"});
+    let server = json!({"url": "${BASE:-https://other.example}/mcp", "headers": headers});
+    home.write(".mcp.json", json!({"mcpServers": {"s": server}}).to_string());
+    let said = imported(&home, ".mcp.json").0;
+    assert!(said.contains("https://other.example/mcp"), "{said}");
+    assert!(said.contains("would be given your BASE, MY_TOKEN, gh_token, K8S2_TOKEN"), "{said}");
+}
+
+#[test]
 fn servers_keep_their_folder_their_numbers_and_their_state() {
     let home = Home::new();
     let commands = |name| {

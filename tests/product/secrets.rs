@@ -2,6 +2,7 @@
 
 use relaygrid::mcp;
 use relaygrid::model::Run;
+use relaygrid::redact::Redactor;
 use relaygrid::report::{Format, bug, render};
 use serde_json::json;
 
@@ -119,6 +120,28 @@ async fn keys_at_any_depth_of_extra_body_are_sent_and_never_shown() {
 }
 
 #[test]
+fn a_key_in_extra_body_is_known_in_every_arrangement() {
+    for body in [
+        r#"conn = "Server=x;Password=SECRET;""#,
+        r#"h = ["Authorization: Bearer SECRET"]"#,
+        r#"h = [{ name = "x-api-key", value = "SECRET" }]"#,
+        r#"h = [["x-api-key", "SECRET"]]"#,
+        r#"j = '[{"api_key": "SECRET"}]'"#,
+        r#"api_key = "/SECRET""#,
+        r#"max_accesskey = "SECRET""#,
+        r#"u = "redis://me:SECRET@a:1,b:2""#,
+    ] {
+        let config = parse(&provider(
+            "a",
+            "a.example",
+            &format!("extra_body = {{ {} }}", body.replace("SECRET", "plainwords")),
+        ));
+        let sent = json!(config.providers[0].extra_body).to_string();
+        assert!(!Redactor::new(config.secrets).text(&sent).contains("plainwords"), "{body}");
+    }
+}
+
+#[test]
 fn a_key_typed_where_a_variable_belongs_is_not_repeated() {
     for key in ["qwertyuiopasdfghjklzx", "sk_live_abcdEFGHijkl", "QWERTYUIOPASDFGHJKLZX"] {
         for line in ["api_key_env = 'KEY'", "api_key = '${KEY}'", "headers = { a = '${KEY}' }"] {
@@ -168,6 +191,13 @@ fn of_a_servers_arguments_only_the_harmless_are_shown_though_it_prints_them_all(
 fn an_outline_names_the_package_and_the_programs_of_a_script() {
     for (line, outline) in [
         ("npx -y @acme/files@1.2 word", "npx -y @acme/files@1.2 …"),
+        (
+            "npx -y @modelcontextprotocol/server-filesystem .",
+            "npx -y @modelcontextprotocol/server-filesystem .",
+        ),
+        ("docker run -u admin:word image", "docker run -u … image"),
+        ("npx -y -t word files", "npx -y -t … files"),
+        ("npx me:word@git.example:a/b", "npx …"),
         ("npx --token word files", "npx --token … files"),
         ("uvx --from acme==2 serve word", "uvx --from acme==2 serve …"),
         ("python3 -m acme.server --key word", "python3 -m acme.server --key …"),
@@ -184,7 +214,8 @@ fn an_outline_names_the_package_and_the_programs_of_a_script() {
         let words = shlex::split(line).unwrap();
         let config =
             format!("[[mcp_server]]\nname = 's'\ncommand = {:?}\nargs = {:?}", words[0], &words[1..]);
-        let shown = mcp::target(&parse(&config).servers[0], mcp::Detail::Outline, &Default::default());
+        let config = parse(&config);
+        let shown = mcp::target(&config.servers[0], mcp::Detail::Outline, &Redactor::new(config.secrets));
         assert_eq!(shown, outline);
     }
 }

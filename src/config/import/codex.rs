@@ -29,6 +29,9 @@ pub fn endpoints(
     let active = setting("model_provider").unwrap_or_else(|| BUILT_IN.into());
     let mut providers: IndexMap<&str, Value> =
         fields(&config["model_providers"]).map(|(id, provider)| (id.as_str(), provider.clone())).collect();
+    if providers.shift_remove(BUILT_IN).is_some() {
+        remarks.push(left_out("[model_providers.openai]", "Codex keeps that id for its own provider"));
+    }
     if let Some(base_url) = setting("openai_base_url") {
         providers.insert(BUILT_IN, serde_json::json!({"base_url": base_url, "requires_openai_auth": true}));
     }

@@ -16,8 +16,8 @@ use serde_json::Value;
 use super::variables::is_identifier;
 use super::{Config, Environment};
 use crate::files;
-pub use entries::Entries;
-use entries::{ProviderEntry, ServerEntry};
+use entries::ProviderEntry;
+pub use entries::{Entries, ServerEntry};
 
 /// Claude Code keeps each project's history in `.claude.json` too.
 const LARGEST_JSON: u64 = 128 << 20;

@@ -1,6 +1,6 @@
 //! MCP servers in JSON: `.mcp.json`, Claude Code's `.claude.json`, and VS Code's `mcp.json`.
 
-use std::path::Path;
+use std::path::{MAIN_SEPARATOR_STR, Path};
 
 use serde_json::Value;
 
@@ -50,10 +50,14 @@ pub fn read(name: &str, server: &Value, project: Option<&Path>, found: &mut Foun
         return found
             .leave_out(name, "it takes a value that VS Code asks for; add it by hand, with a variable");
     }
+    if !(server["args"].is_null() || server["args"].is_array()) {
+        return found.leave_out(name, "its `args` is not a list");
+    }
     remark_on_unread_fields(name, server, found);
     let workspace = project.unwrap_or(Path::new("."));
     let in_our_spelling = |text: String| {
         let text = text.replace("${workspaceFolder}", &workspace.to_string_lossy());
+        let text = text.replace("${/}", MAIN_SEPARATOR_STR).replace("${pathSeparator}", MAIN_SEPARATOR_STR);
         text.replace("${env:", "${")
             .replace("${userHome}", if cfg!(windows) { "${USERPROFILE}" } else { "${HOME}" })
     };
