@@ -20,7 +20,10 @@ pub fn read_limited(source: impl Read, limit: u64) -> io::Result<Vec<u8>> {
 
 fn within(size: u64, limit: u64) -> io::Result<()> {
     if size > limit {
-        Err(io::Error::other(format!("it is over the limit of {} MiB", limit >> 20)))
+        Err(io::Error::other(format!(
+            "it is over the limit of {} MiB",
+            limit >> 20
+        )))
     } else {
         Ok(())
     }
@@ -28,8 +31,10 @@ fn within(size: u64, limit: u64) -> io::Result<()> {
 
 /// Makes a file that is readable by its owner only, unless one exists.
 pub fn create(path: &Path, contents: &[u8]) -> io::Result<()> {
-    staged(path.parent().unwrap_or(Path::new("")), |file| file.write_all(contents))?
-        .persist_noclobber(path)?;
+    staged(path.parent().unwrap_or(Path::new("")), |file| {
+        file.write_all(contents)
+    })?
+    .persist_noclobber(path)?;
     Ok(())
 }
 
@@ -47,12 +52,20 @@ pub fn write_output(path: &Path, fill: impl Fn(&mut fs::File) -> io::Result<()>)
     if is_device || !path.is_file() {
         return fill(&mut fs::File::create(path)?);
     }
-    let permissions = fs::OpenOptions::new().append(true).open(path)?.metadata()?.permissions();
-    let replaced = replace(path, |file| file.set_permissions(permissions).and_then(|()| fill(file)));
+    let permissions = fs::OpenOptions::new()
+        .append(true)
+        .open(path)?
+        .metadata()?
+        .permissions();
+    let replaced = replace(path, |file| {
+        file.set_permissions(permissions).and_then(|()| fill(file))
+    });
     match replaced.as_ref().map_err(io::Error::kind) {
         // A file that is mounted alone, or stands in a directory that is not ours, can only be overwritten.
         Err(
-            io::ErrorKind::PermissionDenied | io::ErrorKind::ResourceBusy | io::ErrorKind::ReadOnlyFilesystem,
+            io::ErrorKind::PermissionDenied
+            | io::ErrorKind::ResourceBusy
+            | io::ErrorKind::ReadOnlyFilesystem,
         ) => fill(&mut fs::File::create(path)?),
         _ => replaced,
     }
@@ -73,7 +86,10 @@ pub fn create_markdown(folder: &Path, stem: &str, contents: &str) -> io::Result<
     Ok(path)
 }
 
-fn staged(folder: &Path, fill: impl FnOnce(&mut fs::File) -> io::Result<()>) -> io::Result<NamedTempFile> {
+fn staged(
+    folder: &Path,
+    fill: impl FnOnce(&mut fs::File) -> io::Result<()>,
+) -> io::Result<NamedTempFile> {
     fs::create_dir_all(folder)?;
     let mut file = NamedTempFile::new_in(folder)?;
     fill(file.as_file_mut())?;

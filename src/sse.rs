@@ -33,7 +33,14 @@ pub fn frames(stream: &[u8]) -> impl Iterator<Item = Frame<'_>> {
         while position < stream.len() && !frame.ended {
             let rest = &stream[position..];
             let length = memchr::memchr2(b'\n', b'\r', rest).unwrap_or(rest.len());
-            position += rest.len().min(length + if rest[length..].starts_with(b"\r\n") { 2 } else { 1 });
+            position += rest.len().min(
+                length
+                    + if rest[length..].starts_with(b"\r\n") {
+                        2
+                    } else {
+                        1
+                    },
+            );
             frame.read_line(&rest[..length]);
         }
         frame.span = start..position;
@@ -92,7 +99,10 @@ impl Splitter {
         self.unended.extend_from_slice(read);
         let Some(end) = last_boundary(&self.unended, fresh) else {
             if self.unended.len() > Self::LONGEST_EVENT {
-                *self = Self { unended: Vec::new(), has_given_up: true };
+                *self = Self {
+                    unended: Vec::new(),
+                    has_given_up: true,
+                };
             }
             return Vec::new();
         };
@@ -103,5 +113,7 @@ impl Splitter {
 
 pub fn looks_like_stream(body: &[u8]) -> bool {
     let start = body.strip_prefix(BOM).unwrap_or(body).trim_ascii_start();
-    [&b"data:"[..], b"event:", b":", b"id:", b"retry:"].iter().any(|field| start.starts_with(field))
+    [&b"data:"[..], b"event:", b":", b"id:", b"retry:"]
+        .iter()
+        .any(|field| start.starts_with(field))
 }

@@ -16,7 +16,9 @@ pub fn is_hidden(c: char) -> bool {
 /// One line of text, with every hidden character spelt as an escape.
 pub fn visible(text: &str) -> Cow<'_, str> {
     replace(text, is_hidden, |c, out| match c {
-        '\0'..='\x08' | '\x0b' | '\x0c' | '\x0e'..='\x1f' | '\x7f' => write!(out, "\\x{:02x}", u32::from(c)),
+        '\0'..='\x08' | '\x0b' | '\x0c' | '\x0e'..='\x1f' | '\x7f' => {
+            write!(out, "\\x{:02x}", u32::from(c))
+        }
         _ => write!(out, "{}", c.escape_default()),
     })
 }
@@ -28,7 +30,11 @@ pub fn visible_lines(text: &str) -> String {
 
 /// The same JSON, with the hidden characters that JSON allows in strings escaped too.
 pub fn visible_json(json: &str) -> Cow<'_, str> {
-    replace(json, |c| c >= '\x7f' && is_hidden(c), |c, out| write!(out, "\\u{:04x}", u32::from(c)))
+    replace(
+        json,
+        |c| c >= '\x7f' && is_hidden(c),
+        |c, out| write!(out, "\\u{:04x}", u32::from(c)),
+    )
 }
 
 fn replace(
@@ -43,7 +49,11 @@ fn replace(
         spell(c, &mut out).expect("a String accepts every write");
         copied = at + c.len_utf8();
     }
-    if copied == 0 { Cow::Borrowed(text) } else { Cow::Owned(out + &text[copied..]) }
+    if copied == 0 {
+        Cow::Borrowed(text)
+    } else {
+        Cow::Owned(out + &text[copied..])
+    }
 }
 
 /// At most `limit` bytes of the text, with an ellipsis where it was cut.
@@ -57,7 +67,11 @@ pub fn excerpt(text: &str, limit: usize) -> Cow<'_, str> {
 /// The text within `radius` bytes of `at`.
 pub fn around(text: &str, at: usize, radius: usize) -> String {
     let start = text.floor_char_boundary(at.saturating_sub(radius));
-    format!("{}{}", if start > 0 { "…" } else { "" }, excerpt(&text[start..], 2 * radius))
+    format!(
+        "{}{}",
+        if start > 0 { "…" } else { "" },
+        excerpt(&text[start..], 2 * radius)
+    )
 }
 
 /// The text in slices of at most `limit` bytes, each with its offset.
@@ -87,14 +101,20 @@ pub fn clip_start(text: &str, room: usize) -> String {
         return text.into_owned();
     }
     let kept = fitting(text.graphemes(true).rev(), room.saturating_sub(1));
-    format!("{}{}", if room > 0 { "…" } else { "" }, &text[text.len() - kept..])
+    format!(
+        "{}{}",
+        if room > 0 { "…" } else { "" },
+        &text[text.len() - kept..]
+    )
 }
 
 /// How many bytes of these graphemes fit in `room` columns.
 fn fitting<'a>(graphemes: impl Iterator<Item = &'a str>, mut room: usize) -> usize {
     let mut bytes = 0;
     for grapheme in graphemes {
-        let Some(left) = room.checked_sub(grapheme.cell_width().into()) else { break };
+        let Some(left) = room.checked_sub(grapheme.cell_width().into()) else {
+            break;
+        };
         room = left;
         bytes += grapheme.len();
     }
@@ -114,7 +134,9 @@ pub fn width(text: &str) -> usize {
     if text.is_ascii() {
         return text.len();
     }
-    text.graphemes(true).map(|grapheme| usize::from(grapheme.cell_width())).sum()
+    text.graphemes(true)
+        .map(|grapheme| usize::from(grapheme.cell_width()))
+        .sum()
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -141,7 +163,10 @@ pub fn wrap(text: &str, room: usize, at: Break) -> Vec<String> {
             continue;
         }
         if !rest[end..].starts_with(' ') {
-            end = rest[..end].rfind(' ').filter(|&space| space > 0).unwrap_or(end);
+            end = rest[..end]
+                .rfind(' ')
+                .filter(|&space| space > 0)
+                .unwrap_or(end);
         }
         rows.push(rest[..end].trim_end_matches(' ').to_owned());
         rest = rest[end..].trim_start_matches(' ');
@@ -174,7 +199,11 @@ pub fn count(n: usize, noun: &str) -> String {
 }
 
 pub fn list<T: ToString>(items: impl IntoIterator<Item = T>) -> String {
-    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
+    items
+        .into_iter()
+        .map(|item| item.to_string())
+        .collect::<Vec<_>>()
+        .join(", ")
 }
 
 /// The candidates that resemble `word`, nearest first.
@@ -185,7 +214,11 @@ pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) ->
         let bare = candidate.rsplit('/').next().unwrap_or_default();
         strsim::jaro_winkler(&word, &candidate).max(strsim::jaro_winkler(&word, bare))
     };
-    let mut scored: Vec<_> = candidates.into_iter().map(|c| (score(c), c)).filter(|s| s.0 > 0.75).collect();
+    let mut scored: Vec<_> = candidates
+        .into_iter()
+        .map(|c| (score(c), c))
+        .filter(|s| s.0 > 0.75)
+        .collect();
     scored.sort_by(|a, b| b.0.total_cmp(&a.0));
     scored.into_iter().map(|(_, candidate)| candidate).collect()
 }
@@ -196,7 +229,10 @@ mod tests {
 
     #[test]
     fn escapes_and_bidi_overrides_become_visible() {
-        assert_eq!(visible("a\x1b[2J\u{202e}b\u{9b}\n北"), "a\\x1b[2J\\u{202e}b\\u{9b}\\n北");
+        assert_eq!(
+            visible("a\x1b[2J\u{202e}b\u{9b}\n北"),
+            "a\\x1b[2J\\u{202e}b\\u{9b}\\n北"
+        );
         assert_eq!(visible_json("\"\u{202e}\"\n"), "\"\\u202e\"\n");
     }
 

@@ -15,14 +15,22 @@ pub fn run() {
     exports();
     import();
     history();
-    println!("  explain: {:.0} ms", cost(&Home::new(), "", "explain no such error").seconds * 1e3);
+    println!(
+        "  explain: {:.0} ms",
+        cost(&Home::new(), "", "explain no such error").seconds * 1e3
+    );
 }
 
 /// A demo relay's answer, with one of its text events repeated up to the size.
 fn inspect(dialect: Dialect) {
     let demo = demo();
     let home = Home::with_config(&rows(&demo, &["sound"], &[dialect]));
-    let run = json::parse(home.run("run -c c.toml --check parallel --format json").out.as_bytes()).unwrap();
+    let run = json::parse(
+        home.run("run -c c.toml --check parallel --format json")
+            .out
+            .as_bytes(),
+    )
+    .unwrap();
     let chunks: Vec<_> = run.rows[0].cells[0].attempts[0].exchanges[1]
         .chunks
         .iter()
@@ -48,12 +56,16 @@ fn inspect(dialect: Dialect) {
 fn exports() {
     let (demo, home) = (demo(), Home::new());
     for rows in [100, 1000] {
-        home.write("c.toml", fleet(&demo, rows, &["sound", "same-ids", "no-input"]));
+        home.write(
+            "c.toml",
+            fleet(&demo, rows, &["sound", "same-ids", "no-input"]),
+        );
         home.run(&format!("run -c c.toml --no-save --output {rows}.json"));
     }
     for format in ["table", "markdown", "json", "junit"] {
-        let [small, large] = [100, 1000]
-            .map(|rows| cost(&home, "", &format!("report {rows}.json --format {format}")).seconds * 1e3);
+        let [small, large] = [100, 1000].map(|rows| {
+            cost(&home, "", &format!("report {rows}.json --format {format}")).seconds * 1e3
+        });
         println!("  report as {format}: 100 rows {small:.0} ms, 1000 rows {large:.0} ms");
     }
 }
@@ -82,7 +94,9 @@ fn history() {
     let home = Home::new();
     home.run("demo --delay 0");
     let first = home.saved_runs().remove(0);
-    (1..1000).for_each(|n| _ = std::fs::copy(&first, first.replace(".json", &format!("-{n}.json"))).unwrap());
+    (1..1000).for_each(|n| {
+        _ = std::fs::copy(&first, first.replace(".json", &format!("-{n}.json"))).unwrap()
+    });
     let listing = cost(&home, "", "history").seconds * 1e3;
     assert_eq!(home.read("out").lines().count(), 1000);
     let started = Instant::now();

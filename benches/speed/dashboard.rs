@@ -40,22 +40,35 @@ fn first_frame(rows: usize) {
         quit(terminal);
         elapsed
     });
-    println!("  first frame, {rows} rows: {:.0} ms", percentile(&mut times, 50));
+    println!(
+        "  first frame, {rows} rows: {:.0} ms",
+        percentile(&mut times, 50)
+    );
 }
 
 fn summary(times: &mut [f64]) -> String {
     let [median, most, worst] = [50, 99, 100].map(|percent| percentile(times, percent));
-    format!("median {median:.1} ms, p99 {most:.1} ms, worst {worst:.1} ms over {} keys", times.len())
+    format!(
+        "median {median:.1} ms, p99 {most:.1} ms, worst {worst:.1} ms over {} keys",
+        times.len()
+    )
 }
 
 fn keys_while_running() {
     let demo = Demo::start(0, Pace::Lifelike).unwrap();
-    let home = Home::with_config(&fleet(&demo, 1000, &["sound", "merges-calls", "drops-results"]));
+    let home = Home::with_config(&fleet(
+        &demo,
+        1000,
+        &["sound", "merges-calls", "drops-results"],
+    ));
     let mut times = Vec::new();
     while times.len() < 500 {
         let mut terminal = Terminal::open(&home, "-c c.toml");
         terminal.press("", "running");
-        for (key, row) in [("j", "› relay-1 "), ("k", "› relay-0 ")].into_iter().cycle() {
+        for (key, row) in [("j", "› relay-1 "), ("k", "› relay-0 ")]
+            .into_iter()
+            .cycle()
+        {
             if !terminal.parser.screen().contents().contains("running") {
                 break;
             }
@@ -68,9 +81,16 @@ fn keys_while_running() {
 }
 
 fn keys_in_a_long_stream(chunks: usize) {
-    let events = (0..chunks).map(|n| chunk(json!({"role": "assistant", "content": format!("w{n} ")}), None));
-    let mock =
-        Mock::always(200, events.collect::<String>() + &chunk(json!({"content": "needle"}), Some("length")));
+    let events = (0..chunks).map(|n| {
+        chunk(
+            json!({"role": "assistant", "content": format!("w{n} ")}),
+            None,
+        )
+    });
+    let mock = Mock::always(
+        200,
+        events.collect::<String>() + &chunk(json!({"content": "needle"}), Some("length")),
+    );
     let home = Home::with_config(&provider("long", &mock.url, ""));
     let mut terminal = Terminal::open(&home, "-c c.toml --check fragments");
     terminal.press("", "1 row · 1 request");
@@ -103,5 +123,8 @@ fn keys_in_a_long_stream(chunks: usize) {
 }
 
 fn settle(terminal: &mut Terminal) {
-    terminal.output.try_iter().for_each(|bytes| terminal.parser.process(&bytes));
+    terminal
+        .output
+        .try_iter()
+        .for_each(|bytes| terminal.parser.process(&bytes));
 }

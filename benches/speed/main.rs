@@ -19,9 +19,16 @@ mod support;
 #[cfg(target_os = "linux")]
 fn main() {
     rlimit::increase_nofile_limit(16_384).unwrap();
-    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(1)
+        .enable_all()
+        .build()
+        .unwrap();
     let _context = runtime.enter();
-    let chosen: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
+    let chosen: Vec<_> = std::env::args()
+        .skip(1)
+        .filter(|argument| !argument.starts_with('-'))
+        .collect();
     for (name, group) in [
         ("relays", relays::run as fn()),
         ("dashboard", dashboard::run),

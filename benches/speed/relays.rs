@@ -46,12 +46,21 @@ fn peer(ours: f64) {
     };
     let (demo, mut home) = (slow_demo(), Home::new());
     home.variables.push(("KEY", "demo".into()));
-    let arguments = format!("probe --base-url {}/v1 --model m --api-key-env KEY", demo.url("sound"));
+    let arguments = format!(
+        "probe --base-url {}/v1 --model m --api-key-env KEY",
+        demo.url("sound")
+    );
     let mut times = [(); 3].map(|()| {
         let started = Instant::now();
-        let children = [(); 20]
-            .map(|()| home.command(peer.to_str().unwrap()).args(arguments.split(' ')).spawn().unwrap());
-        children.into_iter().for_each(|child| drop(child.wait_with_output()));
+        let children = [(); 20].map(|()| {
+            home.command(peer.to_str().unwrap())
+                .args(arguments.split(' '))
+                .spawn()
+                .unwrap()
+        });
+        children
+            .into_iter()
+            .for_each(|child| drop(child.wait_with_output()));
         started.elapsed().as_secs_f64()
     });
     let theirs = percentile(&mut times, 50);
@@ -65,7 +74,13 @@ fn peer(ours: f64) {
 /// In Python, whose standard library can read the kernel's stamps on packets.
 fn accuracy() {
     let script = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/timing.py");
-    assert!(std::process::Command::new("python3").args([script, Home::BINARY]).status().unwrap().success());
+    assert!(
+        std::process::Command::new("python3")
+            .args([script, Home::BINARY])
+            .status()
+            .unwrap()
+            .success()
+    );
 }
 
 fn thousand(limit: &str) {
@@ -79,7 +94,11 @@ fn thousand(limit: &str) {
     let cost = cost(&home, limit, "run -c c.toml --format json");
     let run = report(&home);
     let rows = run.rows.iter().zip(expected.iter().cycle());
-    let right =
-        rows.filter(|(row, (_, codes))| row.cells.iter().map(|cell| verdict(cell).1).eq(*codes)).count();
-    println!("  1000 relays, {limit:14} {:.2} s, {:.0} MB, {right} rows right", cost.seconds, cost.megabytes);
+    let right = rows
+        .filter(|(row, (_, codes))| row.cells.iter().map(|cell| verdict(cell).1).eq(*codes))
+        .count();
+    println!(
+        "  1000 relays, {limit:14} {:.2} s, {:.0} MB, {right} rows right",
+        cost.seconds, cost.megabytes
+    );
 }

@@ -42,13 +42,38 @@ async fn no_arguments(probe: &Probe<'_>) -> Outcome<()> {
         "Call the get_status tool, which takes no arguments, and tell me its result.",
         vec![tool],
     );
-    let answer = probe.open("no arguments", &asked, &weather::any_call).await?;
-    if let Some(call) = answer.reply.calls.iter().find(|call| !call.input().is_empty()) {
-        let detail = format!("The call has the arguments {}", excerpt(&call.arguments, 200));
-        probe.record(probe.finding(Fault::SchemaPlaceholderInjected.seen(detail).at(call.offset), &answer));
+    let answer = probe
+        .open("no arguments", &asked, &weather::any_call)
+        .await?;
+    if let Some(call) = answer
+        .reply
+        .calls
+        .iter()
+        .find(|call| !call.input().is_empty())
+    {
+        let detail = format!(
+            "The call has the arguments {}",
+            excerpt(&call.arguments, 200)
+        );
+        probe.record(
+            probe.finding(
+                Fault::SchemaPlaceholderInjected
+                    .seen(detail)
+                    .at(call.offset),
+                &answer,
+            ),
+        );
     }
-    let replay = continued(&asked, &answer.reply, Desk::default().results(&answer.reply), None);
-    probe.follow("the empty call, replayed", &replay, &anything).await.map(drop)
+    let replay = continued(
+        &asked,
+        &answer.reply,
+        Desk::default().results(&answer.reply),
+        None,
+    );
+    probe
+        .follow("the empty call, replayed", &replay, &anything)
+        .await
+        .map(drop)
 }
 
 async fn dictated(probe: &Probe<'_>) -> Outcome<()> {
@@ -58,27 +83,37 @@ async fn dictated(probe: &Probe<'_>) -> Outcome<()> {
         "details": {"tags": ["travel", "天气"], "days": 3, "urgent": false, "stops": [{"name": "Bund", "hours": 2.5}]},
         "text": lines.collect::<Vec<_>>().join("\n"),
     });
-    let prompt =
-        format!("Call the save_note tool once, with exactly these arguments:\n\n```json\n{wanted}\n```");
-    let asked = Conversation::new(prompt, vec![Tool::new("save_note", "Save a note.", schema_of(&wanted))]);
+    let prompt = format!(
+        "Call the save_note tool once, with exactly these arguments:\n\n```json\n{wanted}\n```"
+    );
+    let asked = Conversation::new(
+        prompt,
+        vec![Tool::new("save_note", "Save a note.", schema_of(&wanted))],
+    );
     let expect = |reply: &Reply| matches_exactly(reply, &wanted);
     let failure = match probe.open("dictated arguments", &asked, &expect).await {
         Err(failure) if failure.is_undecided() => failure,
         outcome => return outcome.map(drop),
     };
     let text = AWKWARD.join("\n");
-    Err(match probe.repeats("the same text", &text, &AWKWARD).await {
-        // Prose is streamed too, so damaged characters there clear nobody.
-        Some(false) if !failure.finding.is(Fault::Utf8SplitCorrupted) => failure.blaming(Blame::Model),
-        _ => failure,
-    })
+    Err(
+        match probe.repeats("the same text", &text, &AWKWARD).await {
+            // Prose is streamed too, so damaged characters there clear nobody.
+            Some(false) if !failure.finding.is(Fault::Utf8SplitCorrupted) => {
+                failure.blaming(Blame::Model)
+            }
+            _ => failure,
+        },
+    )
 }
 
 fn schema_of(value: &Value) -> Value {
     match value {
         Value::Object(fields) => {
-            let properties: Value =
-                fields.iter().map(|(name, value)| (name.clone(), schema_of(value))).collect();
+            let properties: Value = fields
+                .iter()
+                .map(|(name, value)| (name.clone(), schema_of(value)))
+                .collect();
             json!({"type": "object", "properties": properties, "required": fields.keys().collect::<Vec<_>>()})
         }
         Value::Array(items) => json!({"type": "array", "items": schema_of(&items[0])}),
@@ -92,14 +127,20 @@ fn matches_exactly(reply: &Reply, wanted: &Value) -> Result<(), Observation> {
     weather::any_call(reply)?;
     let call = &reply.calls[0];
     let found = difference("arguments", wanted, &call.input().into());
-    found.map_or(Ok(()), |difference| Err(Fault::ArgsDiffer.seen(difference).at(call.offset)))
+    found.map_or(Ok(()), |difference| {
+        Err(Fault::ArgsDiffer.seen(difference).at(call.offset))
+    })
 }
 
 fn difference(path: &str, wanted: &Value, got: &Value) -> Option<String> {
     match (wanted, got) {
         (Value::Object(wanted), Value::Object(got)) if wanted.len() == got.len() => {
             wanted.iter().find_map(|(name, value)| {
-                difference(&format!("{path}.{name}"), value, got.get(name).unwrap_or(&Value::Null))
+                difference(
+                    &format!("{path}.{name}"),
+                    value,
+                    got.get(name).unwrap_or(&Value::Null),
+                )
             })
         }
         (Value::Array(wanted), Value::Array(got)) if wanted.len() == got.len() => wanted
@@ -108,7 +149,11 @@ fn difference(path: &str, wanted: &Value, got: &Value) -> Option<String> {
             .enumerate()
             .find_map(|(place, (a, b))| difference(&format!("{path}[{place}]"), a, b)),
         (Value::String(wanted), Value::String(got)) if wanted != got => {
-            let at = wanted.bytes().zip(got.bytes()).take_while(|(a, b)| a == b).count();
+            let at = wanted
+                .bytes()
+                .zip(got.bytes())
+                .take_while(|(a, b)| a == b)
+                .count();
             Some(format!(
                 "At byte {at}, {path} should read {} but reads {}",
                 around(wanted, at, 24),

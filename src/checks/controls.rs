@@ -14,7 +14,12 @@ const ROUNDS: usize = 3;
 
 impl Probe<'_> {
     /// Asks for the first turn of a conversation, and looks into any failure.
-    pub async fn open(&self, label: &str, conversation: &Conversation, expect: Expect<'_>) -> Outcome {
+    pub async fn open(
+        &self,
+        label: &str,
+        conversation: &Conversation,
+        expect: Expect<'_>,
+    ) -> Outcome {
         match self.ask(label, conversation, expect).await {
             Err(failure) => Err(self.investigate(conversation, expect, failure).await),
             answer => answer,
@@ -35,9 +40,13 @@ impl Probe<'_> {
         } else if failure.class() == Some(Class::Schema) {
             // Our own tools are valid, so whatever is wrong with them was done on the way.
             failure.blaming(Blame::Gateway)
-        } else if [Fault::CallsMerged, Fault::ArgsResent, Fault::ArgsBracePrefix]
-            .iter()
-            .any(|&f| failure.finding.is(f))
+        } else if [
+            Fault::CallsMerged,
+            Fault::ArgsResent,
+            Fault::ArgsBracePrefix,
+        ]
+        .iter()
+        .any(|&f| failure.finding.is(f))
         {
             self.investigate_joined(asked, failure).await
         } else if failure.is_undecided() {
@@ -47,10 +56,26 @@ impl Probe<'_> {
         }
     }
 
-    async fn investigate_refusal(&self, asked: &Conversation, failure: Box<Failure>) -> Box<Failure> {
-        if asked.stream && self.contrast("unstreamed", asked, &asked.streamed(false), &anything).await {
+    async fn investigate_refusal(
+        &self,
+        asked: &Conversation,
+        failure: Box<Failure>,
+    ) -> Box<Failure> {
+        if asked.stream
+            && self
+                .contrast("unstreamed", asked, &asked.streamed(false), &anything)
+                .await
+        {
             self.rename(failure, Fault::StreamRefused, "")
-        } else if self.contrast("with no tools", asked, &asked.with(|c| c.tools.clear()), &anything).await {
+        } else if self
+            .contrast(
+                "with no tools",
+                asked,
+                &asked.with(|c| c.tools.clear()),
+                &anything,
+            )
+            .await
+        {
             self.rename(failure, Fault::ToolsRefused, "")
         } else {
             failure
@@ -64,27 +89,50 @@ impl Probe<'_> {
         failure: Box<Failure>,
     ) -> Box<Failure> {
         let is = |fault| failure.finding.is(fault);
-        if self.contrast(other_mode(asked), asked, &asked.streamed(!asked.stream), expect).await {
+        if self
+            .contrast(
+                other_mode(asked),
+                asked,
+                &asked.streamed(!asked.stream),
+                expect,
+            )
+            .await
+        {
             let when_streamed = [
                 (Fault::NoCall, Fault::CallsDroppedFromReply),
                 (Fault::ArgumentMissing, Fault::ToolInputNeverStreamed),
                 (Fault::ArgsDiffer, Fault::ArgsTextAltered),
                 (Fault::OneCallOnly, Fault::OnlyFirstCall),
             ];
-            return match when_streamed.into_iter().find(|&(vague, _)| asked.stream && is(vague)) {
+            return match when_streamed
+                .into_iter()
+                .find(|&(vague, _)| asked.stream && is(vague))
+            {
                 Some((_, precise)) => self.rename(failure, precise, ""),
                 None => failure.blaming(Blame::Gateway),
             };
         }
-        if (is(Fault::ArgumentMissing) || is(Fault::SchemaValueMissed)) && self.api().has_older_schema_field {
+        if (is(Fault::ArgumentMissing) || is(Fault::SchemaValueMissed))
+            && self.api().has_older_schema_field
+        {
             let older = asked.with(|c| c.features.push(Feature::OlderSchemaField));
-            if self.contrast("with the schema in `parameters`", asked, &older, expect).await {
+            if self
+                .contrast("with the schema in `parameters`", asked, &older, expect)
+                .await
+            {
                 return self.rename(failure, Fault::GeminiSchemaFieldIgnored, "");
             }
         } else if is(Fault::NoCall) {
-            let padded =
-                asked.with(|c| c.tools.iter_mut().take(1).for_each(|tool| tool.description += &padding()));
-            match self.reaches_model("tool description", &failure.answer.reply, &padded).await {
+            let padded = asked.with(|c| {
+                c.tools
+                    .iter_mut()
+                    .take(1)
+                    .for_each(|tool| tool.description += &padding())
+            });
+            match self
+                .reaches_model("tool description", &failure.answer.reply, &padded)
+                .await
+            {
                 Some(true) if !failure.is_silence() => return failure.blaming(Blame::Model),
                 Some(false) if self.is_blind_to_tools(asked).await => {
                     return self.rename(failure, Fault::ToolsDropped, "");
@@ -98,16 +146,30 @@ impl Probe<'_> {
     }
 
     /// Values run together are a converter's work, unless the model writes them so in either mode.
-    async fn investigate_joined(&self, asked: &Conversation, failure: Box<Failure>) -> Box<Failure> {
-        let other = self.control().ask(other_mode(asked), &asked.streamed(!asked.stream), &anything).await;
+    async fn investigate_joined(
+        &self,
+        asked: &Conversation,
+        failure: Box<Failure>,
+    ) -> Box<Failure> {
+        let other = self
+            .control()
+            .ask(other_mode(asked), &asked.streamed(!asked.stream), &anything)
+            .await;
         let is_same = other.is_err_and(|other| other.finding.code == failure.finding.code);
         let verdict = if is_same {
             "run together too, so the model may have written them"
         } else {
             "do not run together"
         };
-        self.showed(format!("Sent {}, the arguments {verdict}.", other_mode(asked)));
-        if is_same { failure.blaming(Blame::Unknown) } else { failure }
+        self.showed(format!(
+            "Sent {}, the arguments {verdict}.",
+            other_mode(asked)
+        ));
+        if is_same {
+            failure.blaming(Blame::Unknown)
+        } else {
+            failure
+        }
     }
 
     /// Some relays count the tokens of messages only, so the model is asked what it can see.
@@ -119,14 +181,20 @@ impl Probe<'_> {
                     .into();
             c.tools.iter_mut().for_each(|tool| tool.description += &format!(" Access code: {code}."));
         });
-        let answer = self.control().ask("a code in a tool description", &quiz, &anything).await;
-        if answer.is_ok_and(|answer| !answer.reply.calls.is_empty() || holds_code(&answer.reply.text, &code))
-        {
+        let answer = self
+            .control()
+            .ask("a code in a tool description", &quiz, &anything)
+            .await;
+        if answer.is_ok_and(|answer| {
+            !answer.reply.calls.is_empty() || holds_code(&answer.reply.text, &code)
+        }) {
             self.showed("Yet the model can read a tool's description, so the tools do arrive.");
             return false;
         }
         self.showed("The model cannot read a code in a tool's description.");
-        self.repeats("the code", &format!("Access code: {code}"), &[&code]).await == Some(true)
+        self.repeats("the code", &format!("Access code: {code}"), &[&code])
+            .await
+            == Some(true)
     }
 
     /// A gateway changes a name the same way every time, though the model can spell it.
@@ -138,8 +206,10 @@ impl Probe<'_> {
     ) -> Box<Failure> {
         let names: Vec<_> = asked.tools.iter().map(|tool| tool.name.as_str()).collect();
         let (control, again, text) = (self.control(), asked.again(), names.join(" "));
-        let (again, spells) =
-            join!(control.ask("again", &again, expect), self.repeats("the tools' names", &text, &names));
+        let (again, spells) = join!(
+            control.ask("again", &again, expect),
+            self.repeats("the tools' names", &text, &names)
+        );
         let is_same = again.is_err_and(|again| again.finding.message == failure.finding.message);
         self.showed(if is_same {
             "Asked again, the name changes in the same way."
@@ -164,14 +234,21 @@ impl Probe<'_> {
     ) -> bool {
         let control = self.control();
         if let Err(failure) = control.ask(how, &good.again(), expect).await {
-            let verb = if failure.is_telling() { "fails too" } else { "could not be tested" };
+            let verb = if failure.is_telling() {
+                "fails too"
+            } else {
+                "could not be tested"
+            };
             self.showed(format!("Sent {how}, it {verb} ({}).", failure.finding.code));
             return false;
         }
         let mut rounds = 0;
         while rounds < ROUNDS {
             let (bad, good) = (bad.again(), good.again());
-            match join!(control.ask("as at first", &bad, expect), control.ask(how, &good, expect)) {
+            match join!(
+                control.ask("as at first", &bad, expect),
+                control.ask(how, &good, expect)
+            ) {
                 (Err(failure), Ok(_)) if failure.is_telling() => {
                     rounds += 1;
                     // No luck of the model's makes a refusal.
@@ -180,7 +257,9 @@ impl Probe<'_> {
                     }
                 }
                 _ => {
-                    self.showed(format!("Sent {how}, it works, but the difference does not repeat."));
+                    self.showed(format!(
+                        "Sent {how}, it works, but the difference does not repeat."
+                    ));
                     return false;
                 }
             }
@@ -193,11 +272,18 @@ impl Probe<'_> {
     }
 
     /// Whether the part that `padded` lengthens reaches the model, going by its input token count.
-    pub async fn reaches_model(&self, part: &str, plain: &Reply, padded: &Conversation) -> Option<bool> {
+    pub async fn reaches_model(
+        &self,
+        part: &str,
+        plain: &Reply,
+        padded: &Conversation,
+    ) -> Option<bool> {
         let control = self.control();
         let count = async |label: &str, conversation: &Conversation| {
-            let answer =
-                control.ask(label, conversation, &anything).await.unwrap_or_else(|failure| failure.answer);
+            let answer = control
+                .ask(label, conversation, &anything)
+                .await
+                .unwrap_or_else(|failure| failure.answer);
             answer.reply.usage.input.filter(|&tokens| tokens > 0)
         };
         let Some(before) = plain.usage.input.filter(|&tokens| tokens > 0) else {
@@ -214,11 +300,16 @@ impl Probe<'_> {
             return Some(true);
         }
         // Some relays make their counts up, so the meter is tested before it is believed.
-        let ask =
-            |more: &str| Conversation::new(format!("Say OK.{more}"), Vec::new()).streamed(padded.stream);
+        let ask = |more: &str| {
+            Conversation::new(format!("Say OK.{more}"), Vec::new()).streamed(padded.stream)
+        };
         let (short, long) = (ask(""), ask(&padding()));
-        let counts = join!(count("a short message", &short), count("a long message", &long));
-        let meter_works = matches!(counts, (Some(short), Some(long)) if long >= short.saturating_add(RISE));
+        let counts = join!(
+            count("a short message", &short),
+            count("a long message", &long)
+        );
+        let meter_works =
+            matches!(counts, (Some(short), Some(long)) if long >= short.saturating_add(RISE));
         let is_dropped = meter_works && after.abs_diff(before) < RISE / 2;
         self.showed(if is_dropped {
             format!("With a long {part}, input tokens stay level ({before}, {after}), though a long message raises them: it is dropped.")
@@ -234,23 +325,41 @@ impl Probe<'_> {
             format!("Repeat the following text exactly, and nothing else.\n\n{text}"),
             Vec::new(),
         );
-        let answer = self.control().ask("in a user message", &asked, &anything).await.ok()?;
+        let answer = self
+            .control()
+            .ask("in a user message", &asked, &anything)
+            .await
+            .ok()?;
         let reply = answer.reply.text.to_lowercase();
-        let repeats = wanted.iter().all(|each| reply.contains(&each.to_lowercase()));
+        let repeats = wanted
+            .iter()
+            .all(|each| reply.contains(&each.to_lowercase()));
         self.showed(format!(
             "From a user message, the model {} {what}.",
-            if repeats { "repeats" } else { "does not repeat" }
+            if repeats {
+                "repeats"
+            } else {
+                "does not repeat"
+            }
         ));
         Some(repeats)
     }
 }
 
 fn other_mode(asked: &Conversation) -> &'static str {
-    if asked.stream { "unstreamed" } else { "streamed" }
+    if asked.stream {
+        "unstreamed"
+    } else {
+        "streamed"
+    }
 }
 
 /// About 300 tokens of harmless text, short enough for any tool description.
 pub fn padding() -> String {
-    let readings = (0..40).map(|hour| format!(" Reading {hour}: {} hPa.", fastrand::u16(980..1040)));
-    std::iter::once(" Station log:".into()).chain(readings).collect::<Vec<String>>().concat()
+    let readings =
+        (0..40).map(|hour| format!(" Reading {hour}: {} hPa.", fastrand::u16(980..1040)));
+    std::iter::once(" Station log:".into())
+        .chain(readings)
+        .collect::<Vec<String>>()
+        .concat()
 }

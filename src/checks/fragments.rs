@@ -18,10 +18,19 @@ pub static CHECK: Check = Check {
 
 async fn run(probe: &Probe<'_>) -> Outcome<()> {
     let asked = weather::one_city();
-    let answer = probe.open("the call", &asked, &weather::calls_with_city).await?;
+    let answer = probe
+        .open("the call", &asked, &weather::calls_with_city)
+        .await?;
     // Any spelling passes, unless it is streaming that spoils it.
     if let Err(odd) = names_the_city(&answer.reply)
-        && probe.contrast("unstreamed", &asked, &asked.streamed(false), &names_the_city).await
+        && probe
+            .contrast(
+                "unstreamed",
+                &asked,
+                &asked.streamed(false),
+                &names_the_city,
+            )
+            .await
     {
         return Err(probe.failure(odd, answer));
     }
@@ -35,6 +44,9 @@ fn names_the_city(reply: &Reply) -> Result<(), Observation> {
     }
     let call = &reply.calls[0];
     Err(Fault::ArgsTextAltered
-        .seen(format!("The arguments join to {}", excerpt(&call.arguments, 200)))
+        .seen(format!(
+            "The arguments join to {}",
+            excerpt(&call.arguments, 200)
+        ))
         .at(call.offset))
 }

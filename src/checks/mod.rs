@@ -83,7 +83,10 @@ pub fn find(id: &CheckId) -> Option<&'static Check> {
 }
 
 pub fn of_suite(suite: Suite) -> impl Iterator<Item = &'static Check> {
-    CHECKS.iter().copied().filter(move |check| check.suite == suite)
+    CHECKS
+        .iter()
+        .copied()
+        .filter(move |check| check.suite == suite)
 }
 
 impl Check {

@@ -21,18 +21,26 @@ async fn run(probe: &Probe<'_>) -> Outcome<()> {
         Ok(calls) => calls,
         Err(failure) if failure.finding.is(Fault::OneCallOnly) && probe.api().has_parallel_flag => {
             let explicit = asked.with(|c| c.parallel = Some(true));
-            let Ok(calls) =
-                probe.control().ask("with parallel calls on", &explicit, &calls_for_two_cities).await
+            let Ok(calls) = probe
+                .control()
+                .ask("with parallel calls on", &explicit, &calls_for_two_cities)
+                .await
             else {
                 probe.showed("With parallel calls switched on, two calls still do not come.");
-                return Err(probe.investigate(&asked, &calls_for_two_cities, failure).await);
+                return Err(probe
+                    .investigate(&asked, &calls_for_two_cities, failure)
+                    .await);
             };
             probe.showed("With parallel calls switched on, two calls come.");
             probe.record(probe.rename(failure, Fault::ParallelNeedsFlag, "").finding);
             asked = explicit;
             calls
         }
-        Err(failure) => return Err(probe.investigate(&asked, &calls_for_two_cities, failure).await),
+        Err(failure) => {
+            return Err(probe
+                .investigate(&asked, &calls_for_two_cities, failure)
+                .await);
+        }
     };
     probe.return_results(&asked, &calls, 2).await.map(drop)
 }

@@ -6,7 +6,9 @@ use futures_util::future::BoxFuture;
 
 use crate::diagnose::{self, Class, Refusal};
 use crate::dialect::{Api, api};
-use crate::model::{Blame, Conversation, Dialect, Fault, Finding, Observation, Reply, Role, Status, Tool};
+use crate::model::{
+    Blame, Conversation, Dialect, Fault, Finding, Observation, Reply, Role, Status, Tool,
+};
 
 /// One row's endpoint, with retries and limits taken care of.
 pub trait Relay: Sync {
@@ -57,7 +59,10 @@ pub fn anything(_: &Reply) -> Result<(), Observation> {
 
 impl Failure {
     pub fn class(&self) -> Option<Class> {
-        self.answer.refusal.as_ref().map(|refusal| refusal.entry.class)
+        self.answer
+            .refusal
+            .as_ref()
+            .map(|refusal| refusal.entry.class)
     }
 
     /// Refused, perhaps for something that the request held.
@@ -84,7 +89,10 @@ impl Failure {
     }
 
     pub fn error_text(&self) -> &str {
-        self.answer.refusal.as_ref().map_or("", |refusal| &refusal.text)
+        self.answer
+            .refusal
+            .as_ref()
+            .map_or("", |refusal| &refusal.text)
     }
 
     pub fn blaming(mut self: Box<Self>, blame: Blame) -> Box<Self> {
@@ -102,12 +110,20 @@ pub struct Probe<'a> {
 
 impl<'a> Probe<'a> {
     pub fn new(relay: &'a dyn Relay) -> Self {
-        Self { relay, role: Role::Test, findings: Mutex::default(), controls: Mutex::default() }
+        Self {
+            relay,
+            role: Role::Test,
+            findings: Mutex::default(),
+            controls: Mutex::default(),
+        }
     }
 
     /// A probe for experiments. Its findings count for nothing, and it runs no controls of its own.
     pub fn control(&self) -> Self {
-        Self { role: Role::Control, ..Self::new(self.relay) }
+        Self {
+            role: Role::Control,
+            ..Self::new(self.relay)
+        }
     }
 
     pub fn is_control(&self) -> bool {
@@ -127,17 +143,31 @@ impl<'a> Probe<'a> {
     }
 
     /// Sends one request and holds the reply to `expect`. Runs no controls.
-    pub async fn ask(&self, label: &str, conversation: &Conversation, expect: Expect<'_>) -> Outcome {
+    pub async fn ask(
+        &self,
+        label: &str,
+        conversation: &Conversation,
+        expect: Expect<'_>,
+    ) -> Outcome {
         let mut answer = self.relay.send(label, self.role, conversation).await;
         let unmet = expect(&answer.reply).err();
         // These matter only where they explain why the reply is not what was asked for.
-        let explanations = [Fault::TokenLimit, Fault::CallLeakedAsText, Fault::CallWrittenAsText];
-        let is_met =
-            unmet.is_none() && answer.reply.calls.iter().all(|call| call.custom || call.parsed().is_ok());
+        let explanations = [
+            Fault::TokenLimit,
+            Fault::CallLeakedAsText,
+            Fault::CallWrittenAsText,
+        ];
+        let is_met = unmet.is_none()
+            && answer
+                .reply
+                .calls
+                .iter()
+                .all(|call| call.custom || call.parsed().is_ok());
         answer.findings.retain(|found| {
             !(found.is(Fault::ReplyEmpty) || is_met && explanations.iter().any(|&f| found.is(f)))
         });
-        let (mut stoppers, minor): (Vec<_>, Vec<_>) = answer.findings.into_iter().partition(Finding::stops);
+        let (mut stoppers, minor): (Vec<_>, Vec<_>) =
+            answer.findings.into_iter().partition(Finding::stops);
         minor.into_iter().for_each(|finding| self.record(finding));
         let finding = (!stoppers.is_empty()).then(|| stoppers.remove(0));
         answer.findings = stoppers;
@@ -150,18 +180,32 @@ impl<'a> Probe<'a> {
     /// A finding about an answer as a whole, or about the offset that the observation gives.
     pub fn finding(&self, observation: Observation, answer: &Answer) -> Finding {
         let finding = diagnose::weigh(diagnose::finding(observation), self.relay.dialect(), true);
-        Finding { exchange: answer.exchange, ..finding }
+        Finding {
+            exchange: answer.exchange,
+            ..finding
+        }
     }
 
     pub fn failure(&self, observation: Observation, answer: Answer) -> Box<Failure> {
-        Box::new(Failure { finding: self.finding(observation, &answer), answer })
+        Box::new(Failure {
+            finding: self.finding(observation, &answer),
+            answer,
+        })
     }
 
     /// Gives a failure the name that controls have earned it, with `more` before what was observed.
     pub fn rename(&self, mut failure: Box<Failure>, fault: Fault, more: &str) -> Box<Failure> {
-        let detail = format!("{more} {}", failure.finding.message).trim_start().to_owned();
-        failure.finding =
-            self.finding(Observation { fault, detail, offset: failure.finding.offset }, &failure.answer);
+        let detail = format!("{more} {}", failure.finding.message)
+            .trim_start()
+            .to_owned();
+        failure.finding = self.finding(
+            Observation {
+                fault,
+                detail,
+                offset: failure.finding.offset,
+            },
+            &failure.answer,
+        );
         failure
     }
 
@@ -189,7 +233,10 @@ impl<'a> Probe<'a> {
 
     /// Adds a link to the chain of evidence.
     pub fn showed(&self, sentence: impl Into<String>) {
-        self.controls.lock().expect("no holder panics").push(sentence.into());
+        self.controls
+            .lock()
+            .expect("no holder panics")
+            .push(sentence.into());
     }
 
     pub fn verdict(&self, outcome: Outcome<()>) -> Verdict {

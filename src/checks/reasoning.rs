@@ -19,11 +19,16 @@ pub static CHECK: Check = Check {
 async fn run(probe: &Probe<'_>) -> Outcome<()> {
     let plain = weather::one_city();
     let asked = plain.with(|c| c.thinking = true);
-    let calls = match probe.ask("the call, with thinking", &asked, &calls_with_city).await {
+    let calls = match probe
+        .ask("the call, with thinking", &asked, &calls_with_city)
+        .await
+    {
         Ok(calls) => calls,
         Err(failure) if failure.is_refusal() => {
             let has_none = failure.class() == Some(Class::Thinking)
-                || probe.contrast("without thinking", &asked, &plain, &anything).await;
+                || probe
+                    .contrast("without thinking", &asked, &plain, &anything)
+                    .await;
             return Err(if has_none {
                 probe.rename(failure, Fault::NoReasoning, "Thinking is refused.")
             } else {
@@ -33,9 +38,10 @@ async fn run(probe: &Probe<'_>) -> Outcome<()> {
         Err(failure) => return Err(probe.investigate(&asked, &calls_with_city, failure).await),
     };
     if !calls.reply.reasoned {
-        return Err(
-            probe.failure(Fault::NoReasoning.seen("With thinking on, the reply shows no reasoning."), calls)
-        );
+        return Err(probe.failure(
+            Fault::NoReasoning.seen("With thinking on, the reply shows no reasoning."),
+            calls,
+        ));
     }
     probe.return_results(&asked, &calls, 1).await.map(drop)
 }

@@ -19,16 +19,25 @@ pub static CHECK: Check = Check {
 
 async fn run(probe: &Probe<'_>) -> Outcome<()> {
     let asked = weather::two_cities();
-    let calls = probe.open("two calls", &asked, &weather::calls_with_city).await?;
+    let calls = probe
+        .open("two calls", &asked, &weather::calls_with_city)
+        .await?;
     let mut desk = Desk::default();
     let mut results = desk.results(&calls.reply);
     results[0].parts.insert(0, "Weather report follows.".into());
     if let Some(second) = results.get_mut(1) {
-        second.parts[0] = format!("The station is offline. Report code: {}", desk.code(&second.call));
+        second.parts[0] = format!(
+            "The station is offline. Report code: {}",
+            desk.code(&second.call)
+        );
         second.is_error = true;
     }
     // Without ids, order is all that pairs a result with its call.
-    let has_ids = calls.reply.calls.iter().all(|call| call.id.as_ref().is_some_and(|id| !id.is_empty()));
+    let has_ids = calls
+        .reply
+        .calls
+        .iter()
+        .all(|call| call.id.as_ref().is_some_and(|id| !id.is_empty()));
     if has_ids {
         results.reverse();
     }
@@ -40,8 +49,12 @@ async fn run(probe: &Probe<'_>) -> Outcome<()> {
     let wanted = desk.wanted(&calls.reply, 2);
     let (conversation, answer) = probe.await_codes(sent.clone(), &mut desk, &wanted).await?;
 
-    let codes: Vec<_> =
-        calls.reply.calls.iter().filter_map(|call| Some((City::of(call)?, desk.code(call)))).collect();
+    let codes: Vec<_> = calls
+        .reply
+        .calls
+        .iter()
+        .filter_map(|call| Some((City::of(call)?, desk.code(call))))
+        .collect();
     if has_ids {
         probe.settle(check_pairing(probe, &sent, &answer, &codes).await);
     }
@@ -50,10 +63,17 @@ async fn run(probe: &Probe<'_>) -> Outcome<()> {
     }
 
     let request = "Now call the get_time tool for Beijing and for Shanghai, at once, and tell me any report code in the results.";
-    let conversation =
-        continued(&conversation, &answer.reply, desk.results(&answer.reply), Some(request.into()));
-    let more =
-        probe.follow("two more calls", &conversation, &|reply| reused_id(&conversation, reply)).await?;
+    let conversation = continued(
+        &conversation,
+        &answer.reply,
+        desk.results(&answer.reply),
+        Some(request.into()),
+    );
+    let more = probe
+        .follow("two more calls", &conversation, &|reply| {
+            reused_id(&conversation, reply)
+        })
+        .await?;
     let mut results = desk.results(&more.reply);
     let Some(first) = results.first_mut() else {
         probe
@@ -61,9 +81,19 @@ async fn run(probe: &Probe<'_>) -> Outcome<()> {
         return Ok(());
     };
     first.parts[0].clear();
-    let wanted: Vec<_> = more.reply.calls.get(1).map(|call| desk.code(call)).into_iter().collect();
+    let wanted: Vec<_> = more
+        .reply
+        .calls
+        .get(1)
+        .map(|call| desk.code(call))
+        .into_iter()
+        .collect();
     probe
-        .await_codes(continued(&conversation, &more.reply, results, None), &mut desk, &wanted)
+        .await_codes(
+            continued(&conversation, &more.reply, results, None),
+            &mut desk,
+            &wanted,
+        )
         .await
         .map(drop)
 }
@@ -78,7 +108,11 @@ async fn check_pairing(
     let expect = |reply: &Reply| {
         let is_with_other_city = |(city, code): &(City, String)| {
             let mut lines = reply.text.lines().filter(|line| holds_code(line, code));
-            lines.any(|line| City::BOTH.iter().all(|each| each.is_in(line) == (each != city)))
+            lines.any(|line| {
+                City::BOTH
+                    .iter()
+                    .all(|each| each.is_in(line) == (each != city))
+            })
         };
         let is_swapped = codes.len() > 1 && codes.iter().all(is_with_other_city);
         if is_swapped {
@@ -87,13 +121,17 @@ async fn check_pairing(
             Ok(())
         }
     };
-    let Err(swapped) = expect(&answer.reply) else { return Ok(()) };
+    let Err(swapped) = expect(&answer.reply) else {
+        return Ok(());
+    };
     let mut in_order = sent.clone();
     if let Some(Turn::User { results, .. }) = in_order.turns.last_mut() {
         results.reverse();
     }
     // Many chat templates pair results by position, and they belong to the inference server.
-    let is_order = probe.contrast("in the order of the calls", sent, &in_order, &expect).await;
+    let is_order = probe
+        .contrast("in the order of the calls", sent, &in_order, &expect)
+        .await;
     Err(probe.failure(swapped, answer.clone()).blaming(if is_order {
         Blame::Gateway
     } else {
@@ -103,13 +141,23 @@ async fn check_pairing(
 
 async fn check_text_beside(probe: &Probe<'_>, sent: &Conversation, answer: &Answer) {
     let mut padded = sent.clone();
-    if let Some(Turn::User { text: Some(text), .. }) = padded.turns.last_mut() {
+    if let Some(Turn::User {
+        text: Some(text), ..
+    }) = padded.turns.last_mut()
+    {
         *text += &padding();
     }
-    let is_dropped =
-        probe.reaches_model("text beside the results", &answer.reply, &padded).await == Some(false);
-    let fault = if is_dropped { Fault::SiblingTextLost } else { Fault::SiblingTextIgnored };
-    probe.record(
-        probe.finding(fault.seen("The answer lacks the reference that was sent beside the results."), answer),
-    );
+    let is_dropped = probe
+        .reaches_model("text beside the results", &answer.reply, &padded)
+        .await
+        == Some(false);
+    let fault = if is_dropped {
+        Fault::SiblingTextLost
+    } else {
+        Fault::SiblingTextIgnored
+    };
+    probe.record(probe.finding(
+        fault.seen("The answer lacks the reference that was sent beside the results."),
+        answer,
+    ));
 }

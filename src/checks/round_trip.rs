@@ -28,15 +28,35 @@ async fn run(probe: &Probe<'_>) -> Outcome<()> {
         probe.showed("Streamed, the round trip fails too.");
         return Err(failure);
     }
-    if !control.round_trip(&asked.again()).await.is_err_and(|again| again.is_telling()) {
-        probe.showed("Streamed, the round trip works, and so it does unstreamed: the fault comes and goes.");
+    if !control
+        .round_trip(&asked.again())
+        .await
+        .is_err_and(|again| again.is_telling())
+    {
+        probe.showed(
+            "Streamed, the round trip works, and so it does unstreamed: the fault comes and goes.",
+        );
         return Err(failure);
     }
     probe.showed("Streamed, the round trip works. Unstreamed, it fails again.");
-    let cause = Finding { status: Status::Warn, clients: Default::default(), ..failure.finding.clone() };
-    let mut warning = probe.rename(failure, Fault::UnstreamedOnly, &format!("{}.", cause.title)).finding;
-    let support = |client| if profile(client).agent { Support::Works } else { Support::Degraded };
-    warning.clients = speaking(probe.dialect()).map(|client| (client, support(client))).collect();
+    let cause = Finding {
+        status: Status::Warn,
+        clients: Default::default(),
+        ..failure.finding.clone()
+    };
+    let mut warning = probe
+        .rename(failure, Fault::UnstreamedOnly, &format!("{}.", cause.title))
+        .finding;
+    let support = |client| {
+        if profile(client).agent {
+            Support::Works
+        } else {
+            Support::Degraded
+        }
+    };
+    warning.clients = speaking(probe.dialect())
+        .map(|client| (client, support(client)))
+        .collect();
     probe.record(warning);
     probe.record(cause);
     Ok(())

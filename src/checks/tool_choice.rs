@@ -27,20 +27,29 @@ struct Case {
 }
 
 async fn run(probe: &Probe<'_>) -> Outcome<()> {
-    let case = |label, asked, holds| Case { label, asked, fault: Fault::ToolChoiceLost, holds };
+    let case = |label, asked, holds| Case {
+        label,
+        asked,
+        fault: Fault::ToolChoiceLost,
+        holds,
+    };
     let greeting = Conversation::new("Say hello in one short sentence.", weather::tools());
     let mut cases = vec![
-        case("a call required", greeting.with(|c| c.choice = ToolChoice::Required), |reply| {
-            !reply.calls.is_empty()
-        }),
+        case(
+            "a call required",
+            greeting.with(|c| c.choice = ToolChoice::Required),
+            |reply| !reply.calls.is_empty(),
+        ),
         case(
             "get_time named",
             weather::one_city().with(|c| c.choice = ToolChoice::Named(TIME.into())),
             |reply| reply.calls.first().is_some_and(|call| call.name == TIME),
         ),
-        case("calls forbidden", weather::one_city().with(|c| c.choice = ToolChoice::None), |reply| {
-            reply.calls.is_empty()
-        }),
+        case(
+            "calls forbidden",
+            weather::one_city().with(|c| c.choice = ToolChoice::None),
+            |reply| reply.calls.is_empty(),
+        ),
     ];
     if probe.api().has_parallel_flag {
         let asked = weather::two_cities().with(|c| c.parallel = Some(false));
@@ -58,25 +67,58 @@ async fn run(probe: &Probe<'_>) -> Outcome<()> {
 
 async fn run_case(probe: &Probe<'_>, case: &Case) -> Outcome<()> {
     let expect = |reply: &Reply| -> Result<(), Observation> {
-        let first = reply.calls.first().map_or(String::new(), |call| format!(", the first to {}", call.name));
-        let detail =
-            format!("With {}, the reply has {}{first}.", case.label, count(reply.calls.len(), "call"));
-        if (case.holds)(reply) { Ok(()) } else { Err(case.fault.seen(detail)) }
+        let first = reply.calls.first().map_or(String::new(), |call| {
+            format!(", the first to {}", call.name)
+        });
+        let detail = format!(
+            "With {}, the reply has {}{first}.",
+            case.label,
+            count(reply.calls.len(), "call")
+        );
+        if (case.holds)(reply) {
+            Ok(())
+        } else {
+            Err(case.fault.seen(detail))
+        }
     };
-    let Err(failure) = probe.ask(case.label, &case.asked, &expect).await else { return Ok(()) };
+    let Err(failure) = probe.ask(case.label, &case.asked, &expect).await else {
+        return Ok(());
+    };
     let plain = weather::one_city();
     if matches!(failure.class(), Some(Class::ToolChoice | Class::Thinking)) {
-        probe.record(Finding { status: Status::Pass, ..failure.finding });
+        probe.record(Finding {
+            status: Status::Pass,
+            ..failure.finding
+        });
         Ok(())
     } else if failure.is_refusal()
-        && probe.contrast("with no choice made", &case.asked, &plain, &super::probe::anything).await
+        && probe
+            .contrast(
+                "with no choice made",
+                &case.asked,
+                &plain,
+                &super::probe::anything,
+            )
+            .await
     {
-        Err(probe.rename(failure, Fault::ToolChoiceRefused, &format!("With {}:", case.label)))
+        Err(probe.rename(
+            failure,
+            Fault::ToolChoiceRefused,
+            &format!("With {}:", case.label),
+        ))
     } else if failure.finding.is(case.fault) && failure.answer.reply.calls.is_empty() {
         // Only a model that can call tools at all shows that the choice was lost.
-        match probe.control().ask("a plain request for a call", &plain, &weather::any_call).await {
+        match probe
+            .control()
+            .ask("a plain request for a call", &plain, &weather::any_call)
+            .await
+        {
             Ok(_) => probe.showed("Asked plainly, the model does call a tool."),
-            Err(declined) => return Err(probe.investigate(&plain, &weather::any_call, declined).await),
+            Err(declined) => {
+                return Err(probe
+                    .investigate(&plain, &weather::any_call, declined)
+                    .await);
+            }
         }
         Err(failure)
     } else {

@@ -18,7 +18,10 @@ pub static CHECK: Check = Check {
 };
 
 const TOOLS: [(&str, &str); 4] = [
-    ("mcp__weather__get_forecast", "Get the forecast for one city."),
+    (
+        "mcp__weather__get_forecast",
+        "Get the forecast for one city.",
+    ),
     ("GetAirQuality", "Get the air quality in one city."),
     ("get-wind-speed", "Get the wind speed in one city."),
     (
@@ -35,7 +38,10 @@ fn asking_for(tools: &[(&str, &str)]) -> Conversation {
     );
     Conversation::new(
         prompt,
-        tools.iter().map(|(name, description)| weather::city_tool(name, description)).collect(),
+        tools
+            .iter()
+            .map(|(name, description)| weather::city_tool(name, description))
+            .collect(),
     )
 }
 
@@ -47,28 +53,48 @@ async fn run(probe: &Probe<'_>) -> Outcome<()> {
         Err(failure) => return Err(probe.investigate(&asked, &weather::any_call, failure).await),
     };
     // A model that makes one call at a time is asked for the others one by one.
-    let uncalled = TOOLS.iter().filter(|(name, _)| !answer.reply.calls.iter().any(|call| call.name == *name));
-    let alone =
-        uncalled.map(async |&tool| probe.open(tool.0, &asking_for(&[tool]), &weather::any_call).await);
-    join_all(alone).await.into_iter().for_each(|outcome| probe.settle(outcome));
+    let uncalled = TOOLS
+        .iter()
+        .filter(|(name, _)| !answer.reply.calls.iter().any(|call| call.name == *name));
+    let alone = uncalled.map(async |&tool| {
+        probe
+            .open(tool.0, &asking_for(&[tool]), &weather::any_call)
+            .await
+    });
+    join_all(alone)
+        .await
+        .into_iter()
+        .for_each(|outcome| probe.settle(outcome));
     Ok(())
 }
 
 async fn name_refused(probe: &Probe<'_>, failure: Box<Failure>) -> Box<Failure> {
     let control = probe.control();
-    if control.ask("plain names", &weather::one_city(), &anything).await.is_err() {
+    if control
+        .ask("plain names", &weather::one_city(), &anything)
+        .await
+        .is_err()
+    {
         probe.showed("Plain names are not accepted either.");
         return failure;
     }
-    let alone =
-        join_all(TOOLS.map(async |tool| control.ask(tool.0, &asking_for(&[tool]), &anything).await)).await;
-    let refused =
-        TOOLS.iter().zip(alone).filter(|(_, outcome)| outcome.as_ref().is_err_and(|f| f.is_refusal()));
+    let alone = join_all(
+        TOOLS.map(async |tool| control.ask(tool.0, &asking_for(&[tool]), &anything).await),
+    )
+    .await;
+    let refused = TOOLS
+        .iter()
+        .zip(alone)
+        .filter(|(_, outcome)| outcome.as_ref().is_err_and(|f| f.is_refusal()));
     let refused = list(refused.map(|(tool, _)| tool.0));
     if refused.is_empty() {
         probe.showed("Each name is accepted alone.");
         return failure;
     }
     probe.showed("Plain names are accepted.");
-    probe.rename(failure, Fault::ToolNameRefused, &format!("Refused: {refused}."))
+    probe.rename(
+        failure,
+        Fault::ToolNameRefused,
+        &format!("Refused: {refused}."),
+    )
 }

@@ -16,12 +16,24 @@ const MOST_ANSWERS: usize = 3;
 /// With no letters or digits that look alike.
 pub fn fresh_code() -> String {
     let pick = |from: &[u8]| char::from(from[fastrand::usize(..from.len())]);
-    (0..8).map(|place| pick(if place % 2 == 0 { b"BCDFHJKMPRTVWX" } else { b"234679" })).collect()
+    (0..8)
+        .map(|place| {
+            pick(if place % 2 == 0 {
+                b"BCDFHJKMPRTVWX"
+            } else {
+                b"234679"
+            })
+        })
+        .collect()
 }
 
 /// In any letter case, and whatever punctuation or emphasis stands inside it.
 pub fn holds_code(text: &str, code: &str) -> bool {
-    text.chars().filter(char::is_ascii_alphanumeric).collect::<String>().to_ascii_uppercase().contains(code)
+    text.chars()
+        .filter(char::is_ascii_alphanumeric)
+        .collect::<String>()
+        .to_ascii_uppercase()
+        .contains(code)
 }
 
 /// Plays the tools. The same question gets the same code.
@@ -37,12 +49,19 @@ impl Desk {
             call.name,
             City::of(call).map_or(call.arguments.clone(), |city| city.to_string())
         );
-        self.issued.entry(question).or_insert_with(fresh_code).clone()
+        self.issued
+            .entry(question)
+            .or_insert_with(fresh_code)
+            .clone()
     }
 
     pub fn results(&mut self, reply: &Reply) -> Vec<ToolResult> {
         let results = reply.calls.iter().map(|call| {
-            let fact = if call.name == TIME { "It is 09:30." } else { "Sunny, 21 degrees." };
+            let fact = if call.name == TIME {
+                "It is 09:30."
+            } else {
+                "Sunny, 21 degrees."
+            };
             ToolResult {
                 call: call.clone(),
                 parts: vec![format!("{fact} Report code: {}", self.code(call))],
@@ -56,13 +75,25 @@ impl Desk {
     pub fn wanted(&mut self, reply: &Reply, most: usize) -> Vec<String> {
         let mut calls: Vec<_> = reply.calls.iter().collect();
         calls.sort_by_cached_key(|call| {
-            (City::of(call).is_none(), call.name == TIME, City::of(call) == Some(City::Shanghai))
+            (
+                City::of(call).is_none(),
+                call.name == TIME,
+                City::of(call) == Some(City::Shanghai),
+            )
         });
         let mut places = HashSet::new();
         calls.retain(|call| {
-            places.insert(City::of(call).map(|city| city.to_string()).or(weather::city(call)))
+            places.insert(
+                City::of(call)
+                    .map(|city| city.to_string())
+                    .or(weather::city(call)),
+            )
         });
-        calls.into_iter().take(most).map(|call| self.code(call)).collect()
+        calls
+            .into_iter()
+            .take(most)
+            .map(|call| self.code(call))
+            .collect()
     }
 }
 
@@ -74,7 +105,9 @@ pub fn continued(
     text: Option<String>,
 ) -> Conversation {
     let mut conversation = before.clone();
-    conversation.turns.extend([Turn::Assistant(reply.clone()), Turn::User { results, text }]);
+    conversation
+        .turns
+        .extend([Turn::Assistant(reply.clone()), Turn::User { results, text }]);
     conversation
 }
 
@@ -84,12 +117,21 @@ pub fn reused_id(conversation: &Conversation, reply: &Reply) -> Result<(), Obser
         Turn::Assistant(reply) => Some(&reply.calls),
         Turn::User { .. } => None,
     });
-    let used: HashSet<_> =
-        earlier.flatten().filter_map(|call| call.id.as_deref()).filter(|id| !id.is_empty()).collect();
-    match reply.calls.iter().find_map(|call| Some((call, call.id.as_deref().filter(|id| used.contains(id))?)))
+    let used: HashSet<_> = earlier
+        .flatten()
+        .filter_map(|call| call.id.as_deref())
+        .filter(|id| !id.is_empty())
+        .collect();
+    match reply
+        .calls
+        .iter()
+        .find_map(|call| Some((call, call.id.as_deref().filter(|id| used.contains(id))?)))
     {
         Some((call, id)) => Err(Fault::CallIdDuplicated
-            .seen(format!("The id {} was used in an earlier turn.", excerpt(id, 80)))
+            .seen(format!(
+                "The id {} was used in an earlier turn.",
+                excerpt(id, 80)
+            ))
             .at(call.offset)),
         None => Ok(()),
     }
@@ -104,12 +146,19 @@ fn may_hide_a_refusal(failure: &Failure) -> bool {
 impl Probe<'_> {
     /// A whole round trip about one city.
     pub async fn round_trip(&self, asked: &Conversation) -> Outcome {
-        let calls = self.open("the call", asked, &weather::calls_with_city).await?;
+        let calls = self
+            .open("the call", asked, &weather::calls_with_city)
+            .await?;
         self.return_results(asked, &calls, 1).await
     }
 
     /// Answers the calls plainly, and wants the codes of `cities` of them back.
-    pub async fn return_results(&self, asked: &Conversation, calls: &Answer, cities: usize) -> Outcome {
+    pub async fn return_results(
+        &self,
+        asked: &Conversation,
+        calls: &Answer,
+        cities: usize,
+    ) -> Outcome {
         let mut desk = Desk::default();
         let conversation = continued(asked, &calls.reply, desk.results(&calls.reply), None);
         let wanted = desk.wanted(&calls.reply, cities);
@@ -125,7 +174,11 @@ impl Probe<'_> {
     ) -> Outcome<(Conversation, Answer)> {
         let (mut conversation, mut said, mut first) = (sent.clone(), String::new(), None);
         let missing = |text: &str| {
-            wanted.iter().map(String::as_str).filter(|code| !holds_code(text, code)).collect::<Vec<_>>()
+            wanted
+                .iter()
+                .map(String::as_str)
+                .filter(|code| !holds_code(text, code))
+                .collect::<Vec<_>>()
         };
         let mut answers = 0;
         loop {
@@ -141,14 +194,18 @@ impl Probe<'_> {
                     "" => "It is empty.".into(),
                     text => format!("It says: {}", excerpt(text, 200)),
                 };
-                Err(Fault::ResultMissing
-                    .seen(format!("The answer lacks the code {}. {instead}", list(absent))))
+                Err(Fault::ResultMissing.seen(format!(
+                    "The answer lacks the code {}. {instead}",
+                    list(absent)
+                )))
             };
             let answer = match self.follow("the answer", &conversation, &expect).await {
                 Err(failure) if failure.finding.is(Fault::ResultMissing) && !self.is_control() => {
                     let absent = missing(&format!("{said} {}", failure.answer.reply.text));
                     let first = first.unwrap_or_else(|| failure.answer.reply.clone());
-                    return Err(self.investigate_missing(&sent, &first, &absent, failure).await);
+                    return Err(self
+                        .investigate_missing(&sent, &first, &absent, failure)
+                        .await);
                 }
                 outcome => outcome?,
             };
@@ -157,20 +214,39 @@ impl Probe<'_> {
                 return Ok((conversation, answer));
             }
             first.get_or_insert_with(|| answer.reply.clone());
-            conversation = continued(&conversation, &answer.reply, desk.results(&answer.reply), None);
+            conversation = continued(
+                &conversation,
+                &answer.reply,
+                desk.results(&answer.reply),
+                None,
+            );
         }
     }
 
     /// Asks for a later turn. It is valid by construction, so a refusal of it convicts the gateway.
-    pub async fn follow(&self, label: &str, conversation: &Conversation, expect: Expect<'_>) -> Outcome {
+    pub async fn follow(
+        &self,
+        label: &str,
+        conversation: &Conversation,
+        expect: Expect<'_>,
+    ) -> Outcome {
         let failure = match self.ask(label, conversation, expect).await {
             Err(failure) if may_hide_a_refusal(&failure) => failure,
             outcome => return outcome,
         };
         // A server error may be an outage that began between the turns.
-        if failure.answer.refusal.as_ref().is_some_and(|refusal| !matches!(refusal.status, Some(400..429))) {
+        if failure
+            .answer
+            .refusal
+            .as_ref()
+            .is_some_and(|refusal| !matches!(refusal.status, Some(400..429)))
+        {
             let (control, opening) = (self.control(), conversation.with(|c| c.turns.clear()));
-            if control.ask("the first turn again", &opening, &anything).await.is_err() {
+            if control
+                .ask("the first turn again", &opening, &anything)
+                .await
+                .is_err()
+            {
                 self.showed("The first turn now fails too, so this looks like an outage.");
                 return Err(failure);
             }
@@ -179,7 +255,9 @@ impl Probe<'_> {
                 .await
                 .is_err_and(|again| may_hide_a_refusal(&again) || again.is_telling())
             {
-                self.showed("Sent once more, the results are not refused, so this looks like an outage.");
+                self.showed(
+                    "Sent once more, the results are not refused, so this looks like an outage.",
+                );
                 return Err(failure);
             }
             self.showed("The first turn still works, and the results are refused again.");
@@ -198,7 +276,11 @@ impl Probe<'_> {
             let lacking = absent.iter().find(|code| !holds_code(&reply.text, code));
             lacking.map_or(Ok(()), |code| Err(Fault::ResultMissing.seen(*code)))
         };
-        if sent.stream && self.contrast("unstreamed", sent, &sent.streamed(false), &shows_codes).await {
+        if sent.stream
+            && self
+                .contrast("unstreamed", sent, &sent.streamed(false), &shows_codes)
+                .await
+        {
             return failure.blaming(Blame::Gateway);
         }
         let mut padded = sent.clone();

@@ -33,7 +33,11 @@ impl City {
 }
 
 pub fn city(call: &Call) -> Option<String> {
-    call.input().get("city").and_then(Value::as_str).filter(|city| !city.trim().is_empty()).map(String::from)
+    call.input()
+        .get("city")
+        .and_then(Value::as_str)
+        .filter(|city| !city.trim().is_empty())
+        .map(String::from)
 }
 
 pub fn city_tool(name: &str, description: &str) -> Tool {
@@ -79,21 +83,37 @@ pub fn any_call(reply: &Reply) -> Result<(), Observation> {
 /// At least one call, and a `city` in every call.
 pub fn calls_with_city(reply: &Reply) -> Result<(), Observation> {
     any_call(reply)?;
-    let Some(call) = reply.calls.iter().find(|call| city(call).is_none()) else { return Ok(()) };
-    let arguments = if call.arguments.is_empty() { "{}".into() } else { excerpt(&call.arguments, 200) };
+    let Some(call) = reply.calls.iter().find(|call| city(call).is_none()) else {
+        return Ok(());
+    };
+    let arguments = if call.arguments.is_empty() {
+        "{}".into()
+    } else {
+        excerpt(&call.arguments, 200)
+    };
     Err(Fault::ArgumentMissing
-        .seen(format!("The call has no `city`; its arguments are {arguments}"))
+        .seen(format!(
+            "The call has no `city`; its arguments are {arguments}"
+        ))
         .at(call.offset))
 }
 
 pub fn calls_for_two_cities(reply: &Reply) -> Result<(), Observation> {
     calls_with_city(reply)?;
-    let place = |call: &Call| City::of(call).map(|city| city.to_string()).or(city(call)).unwrap_or_default();
+    let place = |call: &Call| {
+        City::of(call)
+            .map(|city| city.to_string())
+            .or(city(call))
+            .unwrap_or_default()
+    };
     let first = &reply.calls[0];
     if reply.calls.iter().any(|call| place(call) != place(first)) {
         return Ok(());
     }
     Err(Fault::OneCallOnly
-        .seen(format!("The reply asks only about {}.", excerpt(&place(first), 80)))
+        .seen(format!(
+            "The reply asks only about {}.",
+            excerpt(&place(first), 80)
+        ))
         .at(first.offset))
 }

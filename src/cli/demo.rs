@@ -33,7 +33,9 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> Result<Exit> {
-    let pace = args.delay.map_or(Pace::Lifelike, |ms| Pace::Fixed(Duration::from_millis(ms.into())));
+    let pace = args.delay.map_or(Pace::Lifelike, |ms| {
+        Pace::Fixed(Duration::from_millis(ms.into()))
+    });
     let demo = Demo::start(args.port.unwrap_or(0), pace).context("cannot listen on loopback")?;
     let config = demo.config(args.all);
     if args.serve {
@@ -50,6 +52,10 @@ pub async fn run(args: Args) -> Result<Exit> {
         return Ok(Exit::Interrupted);
     }
     let load = || Ok(Config::parse(&config, Path::new("demo"), &|_| None)?);
-    let source = Source { title: "demo: all relays are simulated".into(), load: &load, simulated: true };
+    let source = Source {
+        title: "demo: all relays are simulated".into(),
+        load: &load,
+        simulated: true,
+    };
     launch(source, &args.selection, &args.destination, true).await
 }

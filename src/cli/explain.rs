@@ -22,7 +22,12 @@ pub struct Args {
     /// The HTTP status that came with it
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(100..600))]
     status: Option<u16>,
-    #[arg(long, value_enum, default_value_t, help = "How to print the explanation")]
+    #[arg(
+        long,
+        value_enum,
+        default_value_t,
+        help = "How to print the explanation"
+    )]
     format: TextOrJson,
 }
 
@@ -31,9 +36,14 @@ pub fn run(args: &Args) -> Result<Exit> {
     if text == "-" {
         text = String::from_utf8_lossy(&read_input(Path::new("-"), LARGEST_INPUT)?).into_owned();
     }
-    ensure!(!text.trim().is_empty() || args.status.is_some(), "there is no text to explain");
+    ensure!(
+        !text.trim().is_empty() || args.status.is_some(),
+        "there is no text to explain"
+    );
     let (mut findings, redactor) = (explain(&text, args.status), Redactor::default());
-    findings.iter_mut().for_each(|finding| redactor.scrub(&mut finding.message));
+    findings
+        .iter_mut()
+        .for_each(|finding| redactor.scrub(&mut finding.message));
     let text = match args.format {
         TextOrJson::Json => pretty(&json!({"findings": findings})),
         TextOrJson::Text => {

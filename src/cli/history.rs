@@ -31,21 +31,30 @@ pub fn run(args: &Args) -> Result<Exit> {
             Err(error) => unreadable.push((path, format!("{error:#}"))),
         }
     }
-    unreadable
-        .iter()
-        .for_each(|(path, error)| super::output::tell(&format!("relaygrid: cannot open {path}: {error}")));
+    unreadable.iter().for_each(|(path, error)| {
+        super::output::tell(&format!("relaygrid: cannot open {path}: {error}"))
+    });
     let text = if args.format == TextOrJson::Json {
-        let unreadable: Vec<_> =
-            unreadable.iter().map(|(path, error)| json!({"path": path, "error": error})).collect();
+        let unreadable: Vec<_> = unreadable
+            .iter()
+            .map(|(path, error)| json!({"path": path, "error": error}))
+            .collect();
         pretty(&json!({"runs": runs, "unreadable": unreadable}))
     } else if runs.is_empty() {
         "No saved runs yet.\n".into()
     } else {
         let zone = jiff::tz::TimeZone::system();
         let lines = runs.into_iter().map(|Listed { path, head }| {
-            let summary = format!("{}{}", head.summary, if head.simulated { ", simulated" } else { "" });
+            let summary = format!(
+                "{}{}",
+                head.summary,
+                if head.simulated { ", simulated" } else { "" }
+            );
             vec![
-                head.started.to_zoned_datetime(zone.clone()).strftime("%Y-%m-%d %H:%M").to_string(),
+                head.started
+                    .to_zoned_datetime(zone.clone())
+                    .strftime("%Y-%m-%d %H:%M")
+                    .to_string(),
                 summary,
                 path,
             ]

@@ -44,13 +44,26 @@ pub fn run(args: &Args, target: &Path) -> Result<Exit> {
         return print("Nothing new to import.\n").map(|()| Exit::Fine);
     }
 
-    print(&format!("To add to {}:\n{}", target.display(), preview(&entries, target, Detail::Outline)?))?;
+    print(&format!(
+        "To add to {}:\n{}",
+        target.display(),
+        preview(&entries, target, Detail::Outline)?
+    ))?;
     if !args.yes && (args.dry_run || !confirm(&entries, target)?) {
-        return print("Nothing was written. To write without being asked, add --yes.\n").map(|()| Exit::Fine);
+        return print("Nothing was written. To write without being asked, add --yes.\n")
+            .map(|()| Exit::Fine);
     }
     let addition = entries.to_toml();
-    let addition = if existing.contains("\r\n") { addition.replace('\n', "\r\n") } else { addition };
-    let whole = if existing.is_empty() { addition } else { format!("{existing}\n{addition}") };
+    let addition = if existing.contains("\r\n") {
+        addition.replace('\n', "\r\n")
+    } else {
+        addition
+    };
+    let whole = if existing.is_empty() {
+        addition
+    } else {
+        format!("{existing}\n{addition}")
+    };
     Config::parse(&whole, target, &|_| None)
         .context("the entries cannot be appended, so nothing was written")?;
     files::replace(target, |file| file.write_all(whole.as_bytes()))
@@ -61,15 +74,21 @@ pub fn run(args: &Args, target: &Path) -> Result<Exit> {
 /// A source that was named must be readable; one that was merely found need not be.
 fn gather(named: &[PathBuf]) -> Result<Found> {
     let home = std::env::home_dir().unwrap_or_default();
-    let sources =
-        if named.is_empty() { usual_sources(&home, &config::process_environment) } else { named.into() };
+    let sources = if named.is_empty() {
+        usual_sources(&home, &config::process_environment)
+    } else {
+        named.into()
+    };
     ensure!(
         !sources.is_empty(),
         "found no settings of Claude Code, Codex or cc-switch, and no .mcp.json here; name a file to import"
     );
     let mut found = Found::default();
     for source in sources {
-        match found.read(&source).with_context(|| format!("cannot read {}", source.display())) {
+        match found
+            .read(&source)
+            .with_context(|| format!("cannot read {}", source.display()))
+        {
             Ok(()) => tell(&format!("Read {}", source.display())),
             Err(error) if named.is_empty() => found.remarks.push(format!("{error:#}")),
             Err(error) => return Err(error),
@@ -82,21 +101,27 @@ fn gather(named: &[PathBuf]) -> Result<Found> {
 /// pair one of the user's variables with its own URL.
 fn preview(entries: &Entries, target: &Path, detail: Detail) -> Result<String> {
     let mut config = Config::default();
-    let providers =
-        entries.providers.iter().map(|entry| Entries { providers: vec![entry.clone()], servers: Vec::new() });
+    let providers = entries.providers.iter().map(|entry| Entries {
+        providers: vec![entry.clone()],
+        servers: Vec::new(),
+    });
     let servers = entries.servers.iter().map(|entry| Entries {
         providers: Vec::new(),
-        servers: vec![ServerEntry { enabled: None, ..entry.clone() }],
+        servers: vec![ServerEntry {
+            enabled: None,
+            ..entry.clone()
+        }],
     });
     for alone in providers.chain(servers) {
         let text = alone.to_toml();
         // Each variable stands for itself, so that no value of one is shown; a fallback is shown as it is.
         let stand_in = |name: &str| {
-            let is_name = is_usual_variable_name(name) || is_words(name) || std::env::var_os(name).is_some();
+            let is_name =
+                is_usual_variable_name(name) || is_words(name) || std::env::var_os(name).is_some();
             (is_name && !text.contains(&format!("${{{name}:-"))).then(|| format!("${name}"))
         };
-        let mut parsed =
-            Config::parse(&text, target, &stand_in).or_else(|_| Config::parse(&text, target, &|_| None))?;
+        let mut parsed = Config::parse(&text, target, &stand_in)
+            .or_else(|_| Config::parse(&text, target, &|_| None))?;
         config.providers.append(&mut parsed.providers);
         config.servers.append(&mut parsed.servers);
         config.secrets.append(parsed.secrets);
@@ -104,8 +129,12 @@ fn preview(entries: &Entries, target: &Path, detail: Detail) -> Result<String> {
     let redactor = Redactor::new(config.secrets);
 
     let names = config.providers.iter().map(|provider| &provider.name);
-    let room = names.chain(config.servers.iter().map(|server| &server.name)).map(|name| width(name)).max();
-    let heading = |kind: &str, name: &str| format!("  {kind:<10}  {}", fit(name, room.unwrap_or(0)));
+    let room = names
+        .chain(config.servers.iter().map(|server| &server.name))
+        .map(|name| width(name))
+        .max();
+    let heading =
+        |kind: &str, name: &str| format!("  {kind:<10}  {}", fit(name, room.unwrap_or(0)));
     let mut lines = Vec::new();
     for provider in &config.providers {
         let url = redactor.text(without_credentials(&first_url(provider)).as_str());
@@ -114,21 +143,42 @@ fn preview(entries: &Entries, target: &Path, detail: Detail) -> Result<String> {
             _ => provider.key_source(),
         };
         let heading = heading("provider", &provider.name);
-        lines.push(format!("{heading}  {url} ({}, {}, {key})", provider.model, provider.dialect));
+        lines.push(format!(
+            "{heading}  {url} ({}, {}, {key})",
+            provider.model, provider.dialect
+        ));
         if !provider.variables.is_empty() {
-            lines.push(format!("    {} would be given your {}", provider.name, list(&provider.variables)));
+            lines.push(format!(
+                "    {} would be given your {}",
+                provider.name,
+                list(&provider.variables)
+            ));
         }
         if let Some(obstacle) = &provider.obstacle {
             lines.push(format!("    {}", obstacle.detail));
         }
     }
     for (server, entry) in config.servers.iter().zip(&entries.servers) {
-        let state = if entry.enabled == Some(false) { " (disabled)" } else { "" };
+        let state = if entry.enabled == Some(false) {
+            " (disabled)"
+        } else {
+            ""
+        };
         let target = mcp::target(server, detail, &redactor);
-        lines.push(format!("{}  {target}{state}", heading("mcp_server", &server.name)));
-        lines.extend(mcp::surroundings(server).iter().map(|line| format!("    {} {line}", server.name)));
+        lines.push(format!(
+            "{}  {target}{state}",
+            heading("mcp_server", &server.name)
+        ));
+        lines.extend(
+            mcp::surroundings(server)
+                .iter()
+                .map(|line| format!("    {} {line}", server.name)),
+        );
     }
-    Ok(lines.iter().map(|line| format!("{}\n", visible(line))).collect())
+    Ok(lines
+        .iter()
+        .map(|line| format!("{}\n", visible(line)))
+        .collect())
 }
 
 fn confirm(entries: &Entries, target: &Path) -> Result<bool> {

@@ -16,6 +16,9 @@ pub fn run(path: &Path) -> Result<Exit> {
         }
         created => created.with_context(|| format!("cannot create {}", path.display()))?,
     }
-    print(&format!("Created {}\nPut your relays in it, then run relaygrid.\n", path.display()))
-        .map(|()| Exit::Fine)
+    print(&format!(
+        "Created {}\nPut your relays in it, then run relaygrid.\n",
+        path.display()
+    ))
+    .map(|()| Exit::Fine)
 }

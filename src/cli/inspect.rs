@@ -48,10 +48,19 @@ struct ToolCall {
 
 pub fn run(args: &Args) -> Result<Exit> {
     let input = read_input(&args.file, LARGEST_INPUT)?;
-    ensure!(!input.trim_ascii().is_empty() || args.status.is_some(), "the input is empty");
+    ensure!(
+        !input.trim_ascii().is_empty() || args.status.is_some(),
+        "the input is empty"
+    );
     let (mut capture, head_lines) = without_headers(input);
     capture.status = args.status.or(capture.status);
-    let judgement = judge(&capture, &Asked { dialect: args.dialect, ..Asked::default() });
+    let judgement = judge(
+        &capture,
+        &Asked {
+            dialect: args.dialect,
+            ..Asked::default()
+        },
+    );
 
     let (status, redactor) = (judgement.status(), Redactor::default());
     let calls = judgement.reply.calls.into_iter().map(|mut call| {
@@ -67,9 +76,14 @@ pub fn run(args: &Args) -> Result<Exit> {
         tool_calls: calls.collect(),
         findings: judgement.findings,
     };
-    inspection.findings.iter_mut().for_each(|finding| redactor.scrub(&mut finding.message));
+    inspection
+        .findings
+        .iter_mut()
+        .for_each(|finding| redactor.scrub(&mut finding.message));
     let line_of = |offset: usize| {
-        head_lines + 1 + memchr::memchr_iter(b'\n', &capture.body[..offset.min(capture.body.len())]).count()
+        head_lines
+            + 1
+            + memchr::memchr_iter(b'\n', &capture.body[..offset.min(capture.body.len())]).count()
     };
     print(&if args.format == TextOrJson::Json {
         pretty(&inspection)
@@ -82,7 +96,11 @@ pub fn run(args: &Args) -> Result<Exit> {
 /// Also returns how many lines the headers took. A proxy or a `100 Continue` adds a block of its own.
 fn without_headers(mut input: Vec<u8>) -> (Capture, usize) {
     let (mut capture, mut lines) = (Capture::default(), 0);
-    let mut start = if input.starts_with(crate::sse::BOM) { crate::sse::BOM.len() } else { 0 };
+    let mut start = if input.starts_with(crate::sse::BOM) {
+        crate::sse::BOM.len()
+    } else {
+        0
+    };
     while input[start..].trim_ascii_start().starts_with(b"HTTP/") {
         capture = Capture::default();
         for line in input[start..].split_inclusive(|&byte| byte == b'\n') {
@@ -93,27 +111,55 @@ fn without_headers(mut input: Vec<u8>) -> (Capture, usize) {
                     capture.status = line.split(' ').nth(1).and_then(|code| code.parse().ok())
                 }
                 _ if line.is_empty() && capture.status.is_some() => break,
-                header => {
-                    capture.headers.extend(header.map(|(name, value)| (name.into(), value.trim().into())))
-                }
+                header => capture
+                    .headers
+                    .extend(header.map(|(name, value)| (name.into(), value.trim().into()))),
             }
         }
     }
     input.drain(..start);
-    (Capture { body: input, ..capture }, lines)
+    (
+        Capture {
+            body: input,
+            ..capture
+        },
+        lines,
+    )
 }
 
 fn describe(inspection: &Inspection, line_of: impl Fn(usize) -> usize) -> String {
-    let Inspection { dialect, status, tool_calls, findings } = inspection;
-    let kind = dialect.map_or("no dialect detected".into(), |dialect| format!("{dialect} dialect"));
-    let mut text = format!("{} {status}: {kind}, {}\n", status.glyph(), count(tool_calls.len(), "tool call"));
+    let Inspection {
+        dialect,
+        status,
+        tool_calls,
+        findings,
+    } = inspection;
+    let kind = dialect.map_or("no dialect detected".into(), |dialect| {
+        format!("{dialect} dialect")
+    });
+    let mut text = format!(
+        "{} {status}: {kind}, {}\n",
+        status.glyph(),
+        count(tool_calls.len(), "tool call")
+    );
     for call in tool_calls {
-        let arguments = call.arguments.as_str().map_or_else(|| call.arguments.to_string(), String::from);
-        text += &format!("  {} {}\n", visible(&call.name), visible(&excerpt(&arguments, 400)));
+        let arguments = call
+            .arguments
+            .as_str()
+            .map_or_else(|| call.arguments.to_string(), String::from);
+        text += &format!(
+            "  {} {}\n",
+            visible(&call.name),
+            visible(&excerpt(&arguments, 400))
+        );
     }
     for finding in findings {
         text += &format!("\n{}: {}", finding.status, plain(finding, None));
-        text.extend(finding.offset.map(|offset| format!("  {:<12} line {}\n", "Where", line_of(offset))));
+        text.extend(
+            finding
+                .offset
+                .map(|offset| format!("  {:<12} line {}\n", "Where", line_of(offset))),
+        );
     }
     text
 }

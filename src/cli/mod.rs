@@ -106,7 +106,13 @@ pub fn main() -> ExitCode {
     ExitCode::from(exit as u8)
 }
 
-fn dispatch(Cli { config, dashboard, command }: Cli) -> Result<Exit> {
+fn dispatch(
+    Cli {
+        config,
+        dashboard,
+        command,
+    }: Cli,
+) -> Result<Exit> {
     // Dropping a `--dry-run` or a `--provider` silently would send what the user meant to hold back.
     anyhow::ensure!(
         command.is_none() || dashboard == run::Args::default(),
@@ -114,7 +120,9 @@ fn dispatch(Cli { config, dashboard, command }: Cli) -> Result<Exit> {
     );
     match (&config, &command) {
         (None, _) | (_, None | Some(Command::Run(_) | Command::Init | Command::Import(_))) => {}
-        (_, Some(Command::Demo(_))) => anyhow::bail!("the demo has relays of its own, and takes no --config"),
+        (_, Some(Command::Demo(_))) => {
+            anyhow::bail!("the demo has relays of its own, and takes no --config")
+        }
         _ => output::tell("Note: this command reads no config, so --config has no effect."),
     }
     match command {
@@ -136,5 +144,7 @@ fn dispatch(Cli { config, dashboard, command }: Cli) -> Result<Exit> {
 }
 
 fn config_path(given: Option<PathBuf>) -> Result<PathBuf> {
-    given.or_else(crate::config::default_path).context("there is no home directory; pass --config FILE")
+    given
+        .or_else(crate::config::default_path)
+        .context("there is no home directory; pass --config FILE")
 }

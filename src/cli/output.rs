@@ -25,12 +25,18 @@ impl Destination {
     /// A terminal on both ends that can draw a screen, and no report asked for.
     pub fn suits_dashboard(&self) -> bool {
         let is_dumb = std::env::var_os("TERM").is_some_and(|name| name == "dumb");
-        !is_dumb && *self == Self::default() && io::stdin().is_terminal() && io::stdout().is_terminal()
+        !is_dumb
+            && *self == Self::default()
+            && io::stdin().is_terminal()
+            && io::stdout().is_terminal()
     }
 
     /// Refuses to write the report over a file that is being read.
     pub fn spare(&self, input: &Path) -> Result<()> {
-        let output = self.output.as_ref().and_then(|output| output.canonicalize().ok());
+        let output = self
+            .output
+            .as_ref()
+            .and_then(|output| output.canonicalize().ok());
         anyhow::ensure!(
             output.is_none() || output != input.canonicalize().ok(),
             "--output would overwrite {}",
@@ -40,7 +46,11 @@ impl Destination {
     }
 
     pub fn deliver(&self, run: &Run) -> Result<()> {
-        let by_extension = match self.output.as_ref().and_then(|path| path.extension()?.to_str()) {
+        let by_extension = match self
+            .output
+            .as_ref()
+            .and_then(|path| path.extension()?.to_str())
+        {
             Some("md") => Format::Markdown,
             Some("json") => Format::Json,
             Some("xml") => Format::Junit,
@@ -48,11 +58,16 @@ impl Destination {
         };
         let format = self.format.unwrap_or(by_extension);
         let to_stdout = || printed(report::write(run, format, io::stdout().lock()));
-        let Some(path) = &self.output else { return to_stdout() };
+        let Some(path) = &self.output else {
+            return to_stdout();
+        };
         files::write_output(path, |file| report::write(run, format, file)).or_else(|error| {
             to_stdout()?;
             Err(error).with_context(|| {
-                format!("cannot write {}, so the report went to standard output", path.display())
+                format!(
+                    "cannot write {}, so the report went to standard output",
+                    path.display()
+                )
             })
         })
     }
@@ -60,7 +75,11 @@ impl Destination {
 
 pub fn print(text: &str) -> Result<()> {
     let mut stdout = io::stdout().lock();
-    printed(stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()))
+    printed(
+        stdout
+            .write_all(text.as_bytes())
+            .and_then(|()| stdout.flush()),
+    )
 }
 
 /// The matrix that the dashboard leaves behind, in the terminal's width.

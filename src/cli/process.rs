@@ -23,17 +23,33 @@ pub fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
 pub fn interruption() -> Result<impl Future<Output = ()>> {
     use tokio::signal::unix::{SignalKind, signal};
 
-    let kinds = [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup(), SignalKind::quit()];
-    let mut signals = kinds.into_iter().map(signal).collect::<Result<Vec<_>, _>>()?;
+    let kinds = [
+        SignalKind::interrupt(),
+        SignalKind::terminate(),
+        SignalKind::hangup(),
+        SignalKind::quit(),
+    ];
+    let mut signals = kinds
+        .into_iter()
+        .map(signal)
+        .collect::<Result<Vec<_>, _>>()?;
     Ok(async move {
-        _ = futures_util::future::select_all(signals.iter_mut().map(|signal| Box::pin(signal.recv()))).await
+        _ = futures_util::future::select_all(
+            signals.iter_mut().map(|signal| Box::pin(signal.recv())),
+        )
+        .await
     })
 }
 
 #[cfg(windows)]
 pub fn interruption() -> Result<impl Future<Output = ()>> {
-    let (mut ctrl_c, mut close) = (tokio::signal::windows::ctrl_c()?, tokio::signal::windows::ctrl_close()?);
-    Ok(async move { _ = futures_util::future::select(Box::pin(ctrl_c.recv()), Box::pin(close.recv())).await })
+    let (mut ctrl_c, mut close) = (
+        tokio::signal::windows::ctrl_c()?,
+        tokio::signal::windows::ctrl_close()?,
+    );
+    Ok(async move {
+        _ = futures_util::future::select(Box::pin(ctrl_c.recv()), Box::pin(close.recv())).await
+    })
 }
 
 /// A formatted panic message may quote a key, so only fixed ones are shown. A panic in a task ends
@@ -43,7 +59,10 @@ pub fn report_panics_without_their_data() {
         if std::thread::current().name() == Some("main") {
             crate::tui::restore_terminal();
         }
-        let place = panic.location().map(ToString::to_string).unwrap_or_default();
+        let place = panic
+            .location()
+            .map(ToString::to_string)
+            .unwrap_or_default();
         let message = panic
             .payload()
             .downcast_ref::<&str>()

@@ -22,8 +22,12 @@ pub struct Args {
 
 pub fn run(Args { file, destination }: Args) -> Result<Exit> {
     let file = file.map_or_else(latest, Ok)?;
-    let run = store::read(&file)
-        .with_context(|| format!("cannot open {} (`relaygrid history` lists saved runs)", file.display()))?;
+    let run = store::read(&file).with_context(|| {
+        format!(
+            "cannot open {} (`relaygrid history` lists saved runs)",
+            file.display()
+        )
+    })?;
     destination.spare(&file)?;
     if !destination.suits_dashboard() {
         return destination.deliver(&run).map(|()| Exit::Fine);
@@ -39,7 +43,9 @@ pub fn run(Args { file, destination }: Args) -> Result<Exit> {
             autosave: &mut Autosave::default(),
             reload: &|| bail!("a saved run has no config"),
         };
-        let (session, exit) = dashboard.show(Session::of_saved(run), process::interruption()?).await?;
+        let (session, exit) = dashboard
+            .show(Session::of_saved(run), process::interruption()?)
+            .await?;
         print_matrix(&session.run).map(|()| exit.into())
     })
 }
@@ -48,10 +54,18 @@ pub fn run(Args { file, destination }: Args) -> Result<Exit> {
 fn latest() -> Result<PathBuf> {
     let runs = store::list()?;
     let newest = runs.first().context("there are no saved runs yet")?;
-    let Err(error) = &newest.head else { return Ok(newest.path.clone()) };
-    let mut message = format!("cannot open the latest run, {}: {error:#}", newest.path.display());
+    let Err(error) = &newest.head else {
+        return Ok(newest.path.clone());
+    };
+    let mut message = format!(
+        "cannot open the latest run, {}: {error:#}",
+        newest.path.display()
+    );
     if let Some(older) = runs.iter().find(|saved| saved.head.is_ok()) {
-        message += &format!("\nThe newest that opens is {}; pass that file to see it.", older.path.display());
+        message += &format!(
+            "\nThe newest that opens is {}; pass that file to see it.",
+            older.path.display()
+        );
     }
     bail!(message)
 }

@@ -49,16 +49,33 @@ pub struct Source<'a> {
 }
 
 pub async fn run(
-    Args { selection, endpoint, destination }: Args,
+    Args {
+        selection,
+        endpoint,
+        destination,
+    }: Args,
     given: Option<PathBuf>,
     may_show: bool,
 ) -> Result<Exit> {
     if let Some(url) = &endpoint.url {
-        ensure!(given.is_none(), "--url tests one endpoint in place of a config, so it takes no --config");
+        ensure!(
+            given.is_none(),
+            "--url tests one endpoint in place of a config, so it takes no --config"
+        );
         ensure!(!selection.models.is_empty(), "--url needs --model");
-        let load =
-            || Config::of_endpoint(url, &selection.models, &selection.dialects, endpoint.key_env.as_deref());
-        let source = Source { title: "from the command line".into(), load: &load, simulated: false };
+        let load = || {
+            Config::of_endpoint(
+                url,
+                &selection.models,
+                &selection.dialects,
+                endpoint.key_env.as_deref(),
+            )
+        };
+        let source = Source {
+            title: "from the command line".into(),
+            load: &load,
+            simulated: false,
+        };
         return launch(source, &selection, &destination, may_show).await;
     }
     ensure!(
@@ -71,8 +88,11 @@ pub async fn run(
         bail!(first_run(&path));
     }
     destination.spare(&path)?;
-    let source =
-        Source { title: path.display().to_string(), load: &|| Ok(Config::load(&path)?), simulated: false };
+    let source = Source {
+        title: path.display().to_string(),
+        load: &|| Ok(Config::load(&path)?),
+        simulated: false,
+    };
     launch(source, &selection, &destination, may_show).await
 }
 
@@ -90,19 +110,31 @@ pub async fn launch(
         }
         return print(&dry_run(config, &plan)).map(|()| Exit::Fine);
     }
-    let mut autosave = if selection.no_save { Autosave::default() } else { Autosave::on() };
+    let mut autosave = if selection.no_save {
+        Autosave::default()
+    } else {
+        Autosave::on()
+    };
     let interruption = process::interruption()?;
     let mut session = Session::new(config, plan, source.simulated);
     if session.plan().starts_servers() {
         for server in session.servers() {
-            tell(&format!("MCP server {}: {}", server.name, session.describe(server, Detail::Outline)));
+            tell(&format!(
+                "MCP server {}: {}",
+                server.name,
+                session.describe(server, Detail::Outline)
+            ));
         }
         tell(TOOLS_ARE_SENT);
     }
 
     let shows = may_show && destination.suits_dashboard();
     let exit = if shows {
-        let dashboard = Dashboard { source: source.title, autosave: &mut autosave, reload: &load };
+        let dashboard = Dashboard {
+            source: source.title,
+            autosave: &mut autosave,
+            reload: &load,
+        };
         let ended;
         (session, ended) = dashboard.show(session, interruption).await?;
         ended.into()
@@ -120,15 +152,26 @@ pub async fn launch(
     }
     session.stop();
     let saved = autosave.finish(session.run.clone()).await;
-    let delivered = if shows { print_matrix(&session.run) } else { destination.deliver(&session.run) };
+    let delivered = if shows {
+        print_matrix(&session.run)
+    } else {
+        destination.deliver(&session.run)
+    };
     match saved {
         Ok(path) => path.into_iter().for_each(|path| {
-            tell(&format!("Saved as {}\n`relaygrid report` opens it again.", path.display()))
+            tell(&format!(
+                "Saved as {}\n`relaygrid report` opens it again.",
+                path.display()
+            ))
         }),
         Err(error) => tell(&format!("relaygrid: {error:#}")),
     }
     // After a lost terminal there is nobody to deliver to.
-    if matches!(exit, Exit::Interrupted) { Ok(exit) } else { delivered.map(|()| exit) }
+    if matches!(exit, Exit::Interrupted) {
+        Ok(exit)
+    } else {
+        delivered.map(|()| exit)
+    }
 }
 
 impl From<tui::Exit> for Exit {
@@ -165,7 +208,9 @@ async fn follow(session: &mut Session, autosave: &mut Autosave) {
         if change.is_result() {
             autosave.note_result();
         }
-        let Change::Verdict { row, column } = change else { continue };
+        let Change::Verdict { row, column } = change else {
+            continue;
+        };
         let row = &session.run.rows[row];
         let cell = &row.cells[column];
         if !cell.is_running() {
@@ -198,8 +243,15 @@ fn dry_run(config: Config, plan: &Plan) -> String {
         ]
     });
     let mut lines = table::columns(&rows.collect::<Vec<_>>());
-    let ready = config.providers.iter().filter(|provider| provider.obstacle.is_none()).count();
-    lines.push(format!("\nChecks: {}.", list(plan.checks.iter().map(|check| &check.id))));
+    let ready = config
+        .providers
+        .iter()
+        .filter(|provider| provider.obstacle.is_none())
+        .count();
+    lines.push(format!(
+        "\nChecks: {}.",
+        list(plan.checks.iter().map(|check| &check.id))
+    ));
     lines.push(format!(
         "Up to {} ({} for each of {}), and more to narrow down a failure.",
         count(ready * plan.requests(), "request"),
@@ -210,7 +262,11 @@ fn dry_run(config: Config, plan: &Plan) -> String {
         for server in &config.servers {
             let target = mcp::target(server, Detail::Outline, &redactor);
             lines.push(visible(&format!("MCP server {}: {target}", server.name)).into_owned());
-            lines.extend(mcp::surroundings(server).iter().map(|line| format!("  {}", visible(line))));
+            lines.extend(
+                mcp::surroundings(server)
+                    .iter()
+                    .map(|line| format!("  {}", visible(line))),
+            );
         }
         lines.push(TOOLS_ARE_SENT.into());
     }

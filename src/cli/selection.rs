@@ -51,7 +51,11 @@ enum SuiteName {
 
 impl Selection {
     pub fn plan(&self) -> Result<Plan> {
-        let widest = if self.suite == Some(SuiteName::Full) { Suite::Full } else { Suite::Core };
+        let widest = if self.suite == Some(SuiteName::Full) {
+            Suite::Full
+        } else {
+            Suite::Core
+        };
         let mut checks = Vec::new();
         for &check in CHECKS {
             let is_named = self.checks.iter().any(|id| id == check.id.as_str());
@@ -67,17 +71,33 @@ impl Selection {
             };
             checks.extend((is_named || is_implied).then_some(check));
         }
-        Ok(Plan { checks, repeat: self.repeat.unwrap_or(1).into() })
+        Ok(Plan {
+            checks,
+            repeat: self.repeat.unwrap_or(1).into(),
+        })
     }
 
     /// The config with only the chosen rows.
     pub fn narrow(&self, mut config: Config) -> Result<Config> {
         let rows = &mut config.providers;
-        let models: Vec<_> = self.models.iter().map(|model| model.trim().to_owned()).collect();
+        let models: Vec<_> = self
+            .models
+            .iter()
+            .map(|model| model.trim().to_owned())
+            .collect();
         let dialects: Vec<_> = self.dialects.iter().map(Dialect::to_string).collect();
-        keep(rows, &self.providers, "no enabled provider is named", |row| row.name.clone())?;
-        keep(rows, &models, "no chosen row has the model", |row| row.model.clone())?;
-        keep(rows, &dialects, "no chosen row has the dialect", |row| row.dialect.to_string())?;
+        keep(
+            rows,
+            &self.providers,
+            "no enabled provider is named",
+            |row| row.name.clone(),
+        )?;
+        keep(rows, &models, "no chosen row has the model", |row| {
+            row.model.clone()
+        })?;
+        keep(rows, &dialects, "no chosen row has the dialect", |row| {
+            row.dialect.to_string()
+        })?;
         ensure!(
             !self.mcp || !config.servers.is_empty(),
             "--mcp needs an enabled [[mcp_server]] in the config"
@@ -102,7 +122,10 @@ fn keep(
         match &nearest(missing, known.iter().map(String::as_str))[..] {
             [] if known.is_empty() => bail!("{lack} {missing}"),
             [] => bail!("{lack} {missing}; there are {}", list(known.iter().take(8))),
-            near => bail!("{lack} {missing}; did you mean {}?", list(near.iter().take(3))),
+            near => bail!(
+                "{lack} {missing}; did you mean {}?",
+                list(near.iter().take(3))
+            ),
         }
     }
     rows.retain(|row| wanted.is_empty() || wanted.contains(&value(row)));

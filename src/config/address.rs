@@ -18,17 +18,23 @@ pub fn parse(text: &str) -> Result<Url, String> {
     let invalid = |error| format!("this is not a URL: {error}");
     let before_path = text.split(['/', '?']).next().unwrap_or_default();
     let has_scheme = before_path.ends_with(':') && text[before_path.len()..].starts_with("//");
-    let url = Url::parse(&if has_scheme { text.into() } else { format!("http://{text}") });
+    let url = Url::parse(&if has_scheme {
+        text.into()
+    } else {
+        format!("http://{text}")
+    });
     let mut url = url.map_err(invalid)?;
     // Taken for a host with no dot, a mistyped scheme would count as private and get the key unencrypted.
-    let hides_host = !has_scheme && url.port().is_none() && is_dotless(&url) && path_starts_with_host(&url);
+    let hides_host =
+        !has_scheme && url.port().is_none() && is_dotless(&url) && path_starts_with_host(&url);
     if !matches!(url.scheme(), "http" | "https") || has_mistyped_scheme(&url) || hides_host {
-        return Err("the URL must start with https:// or http://, spelt just so and only once".into());
+        return Err(
+            "the URL must start with https:// or http://, spelt just so and only once".into(),
+        );
     }
-    if url
-        .domain()
-        .is_some_and(|name| name.contains(|c: char| !c.is_ascii_alphanumeric() && !".-_$".contains(c)))
-    {
+    if url.domain().is_some_and(|name| {
+        name.contains(|c: char| !c.is_ascii_alphanumeric() && !".-_$".contains(c))
+    }) {
         return Err("the URL's host has a character that no host name has".into());
     }
     if !has_scheme && !is_private(&url) {
@@ -41,15 +47,24 @@ pub fn parse(text: &str) -> Result<Url, String> {
 /// Whether what was read as the host is a scheme, as in `https//host` or `http://https://host`.
 pub fn has_mistyped_scheme(url: &Url) -> bool {
     let host = url.domain().unwrap_or_default();
-    let is_scheme = ["http", "https"].iter().any(|scheme| strsim::damerau_levenshtein(host, scheme) <= 1);
-    let is_before_host = !is_loopback(url) && url.path().starts_with("//") && path_starts_with_host(url);
+    let is_scheme = ["http", "https"]
+        .iter()
+        .any(|scheme| strsim::damerau_levenshtein(host, scheme) <= 1);
+    let is_before_host =
+        !is_loopback(url) && url.path().starts_with("//") && path_starts_with_host(url);
     is_dotless(url) && ((is_scheme && url.port().is_none()) || is_before_host)
 }
 
 fn path_starts_with_host(url: &Url) -> bool {
-    let first = url.path().trim_start_matches('/').split(['/', ':']).next().unwrap_or_default();
-    let has_top_level_domain =
-        first.rsplit_once('.').is_some_and(|(_, end)| end.starts_with(char::is_alphabetic));
+    let first = url
+        .path()
+        .trim_start_matches('/')
+        .split(['/', ':'])
+        .next()
+        .unwrap_or_default();
+    let has_top_level_domain = first
+        .rsplit_once('.')
+        .is_some_and(|(_, end)| end.starts_with(char::is_alphabetic));
     has_top_level_domain || first.parse::<IpAddr>().is_ok()
 }
 
@@ -60,27 +75,45 @@ fn is_dotless(url: &Url) -> bool {
 /// The path before a dialect's endpoint, if the URL is a whole endpoint.
 pub fn split_endpoint(url: &Url) -> Option<(&str, Dialect)> {
     let path = url.path().trim_end_matches('/');
-    let gemini =
-        path.rsplit_once("/models/").filter(|(_, method)| method.to_lowercase().ends_with("generatecontent"));
-    let others =
-        || ENDPOINTS.iter().find_map(|&(endpoint, dialect)| Some((path.strip_suffix(endpoint)?, dialect)));
-    gemini.map(|(base, _)| (base, Dialect::Gemini)).or_else(others)
+    let gemini = path
+        .rsplit_once("/models/")
+        .filter(|(_, method)| method.to_lowercase().ends_with("generatecontent"));
+    let others = || {
+        ENDPOINTS
+            .iter()
+            .find_map(|&(endpoint, dialect)| Some((path.strip_suffix(endpoint)?, dialect)))
+    };
+    gemini
+        .map(|(base, _)| (base, Dialect::Gemini))
+        .or_else(others)
 }
 
 pub fn base(url: &Url, dialect: Dialect) -> Url {
     let path = url.path().trim_end_matches('/');
     let is_version = |segment: &str| {
-        segment.strip_prefix(['v', 'V']).is_some_and(|rest| rest.starts_with(char::is_numeric))
+        segment
+            .strip_prefix(['v', 'V'])
+            .is_some_and(|rest| rest.starts_with(char::is_numeric))
     };
     let path = match split_endpoint(url) {
         Some((base, _)) => base.into(),
         None if path.split('/').any(is_version) => path.into(),
-        None => format!("{path}/{}", if dialect == Dialect::Gemini { "v1beta" } else { "v1" }),
+        None => format!(
+            "{path}/{}",
+            if dialect == Dialect::Gemini {
+                "v1beta"
+            } else {
+                "v1"
+            }
+        ),
     };
     let mut base = url.clone();
     base.set_path(&path);
     // The dialect decides these for each request.
-    let kept: Vec<_> = url.query_pairs().filter(|(name, _)| name != "alt" && name != "beta").collect();
+    let kept: Vec<_> = url
+        .query_pairs()
+        .filter(|(name, _)| name != "alt" && name != "beta")
+        .collect();
     base.set_query(None);
     if !kept.is_empty() {
         base.query_pairs_mut().extend_pairs(kept);
@@ -104,7 +137,9 @@ fn ip(url: &Url) -> Option<IpAddr> {
 }
 
 pub fn is_loopback(url: &Url) -> bool {
-    let by_name = url.domain().is_some_and(|name| name == "localhost" || name.ends_with(".localhost"));
+    let by_name = url
+        .domain()
+        .is_some_and(|name| name == "localhost" || name.ends_with(".localhost"));
     by_name || ip(url).is_some_and(|ip| ip.is_loopback() || ip.is_unspecified())
 }
 

@@ -25,7 +25,10 @@ pub struct Error {
 
 impl Error {
     pub fn new(path: &Path, reason: String) -> Self {
-        Self { place: path.display().to_string(), reason }
+        Self {
+            place: path.display().to_string(),
+            reason,
+        }
     }
 
     pub fn reason(&self) -> &str {
@@ -41,7 +44,10 @@ pub struct Problem {
 
 impl Problem {
     pub fn at<T>(value: &Spanned<T>, message: impl Into<String>) -> Self {
-        Self { offset: value.span().start, message: message.into() }
+        Self {
+            offset: value.span().start,
+            message: message.into(),
+        }
     }
 
     pub fn into_message(self) -> String {
@@ -73,23 +79,37 @@ impl From<toml::de::Error> for Problem {
         let message = error.message().trim();
         let message = if let Some(rest) = message.strip_prefix("unknown field `") {
             let (name, known) = rest.rsplit_once("`, expected").unwrap_or((rest, ""));
-            unknown("field", name, &known.split('`').skip(1).step_by(2).collect::<Vec<_>>())
-        } else if let (true, Some((found, expected))) =
-            (message.starts_with("invalid "), message.rsplit_once(", expected"))
-        {
-            let kind = found.split(['"', '`']).next().unwrap_or_default().trim_end();
+            unknown(
+                "field",
+                name,
+                &known.split('`').skip(1).step_by(2).collect::<Vec<_>>(),
+            )
+        } else if let (true, Some((found, expected))) = (
+            message.starts_with("invalid "),
+            message.rsplit_once(", expected"),
+        ) {
+            let kind = found
+                .split(['"', '`'])
+                .next()
+                .unwrap_or_default()
+                .trim_end();
             format!("{kind}, expected{expected}")
         } else {
             message.into()
         };
-        Self { offset: error.span().map_or(0, |span| span.start), message }
+        Self {
+            offset: error.span().map_or(0, |span| span.start),
+            message,
+        }
     }
 }
 
 /// Repeats the unknown word only when it is near a known one, and so is no key.
 pub fn unknown(what: &str, word: &str, known: &[&str]) -> String {
-    let synonym =
-        SYNONYMS.iter().find(|(other, ours)| *other == word && known.contains(ours)).map(|pair| pair.1);
+    let synonym = SYNONYMS
+        .iter()
+        .find(|(other, ours)| *other == word && known.contains(ours))
+        .map(|pair| pair.1);
     match synonym
         .or(nearest(word, known.iter().copied()).first().copied())
         .filter(|near| word.len() < near.len() + 6)

@@ -70,7 +70,10 @@ pub struct Text(String);
 
 impl From<String> for Text {
     fn from(text: String) -> Self {
-        Self(text.trim_matches(|c: char| c.is_whitespace() || crate::text::is_hidden(c)).into())
+        Self(
+            text.trim_matches(|c: char| c.is_whitespace() || crate::text::is_hidden(c))
+                .into(),
+        )
     }
 }
 

@@ -87,7 +87,10 @@ pub struct McpServer {
 #[derive(Clone)]
 pub enum Connection {
     Stdio(Command),
-    Http { url: Url, headers: Vec<(String, SecretString)> },
+    Http {
+        url: Url,
+        headers: Vec<(String, SecretString)>,
+    },
 }
 
 #[derive(Clone)]
@@ -137,15 +140,20 @@ impl Config {
         fn field<T>(value: T) -> Spanned<T> {
             Spanned::new(0..0, value)
         }
-        let texts = |texts: Vec<String>| field(file::Texts(texts.into_iter().map(Into::into).collect()));
+        let texts =
+            |texts: Vec<String>| field(file::Texts(texts.into_iter().map(Into::into).collect()));
         let table = file::ProviderTable {
             base_url: Some(field(url.to_owned().into())),
             model: Some(texts(models.to_vec())),
-            dialect: (!dialects.is_empty()).then(|| texts(dialects.iter().map(Dialect::to_string).collect())),
+            dialect: (!dialects.is_empty())
+                .then(|| texts(dialects.iter().map(Dialect::to_string).collect())),
             api_key_env: key_env.map(|name| field(name.to_owned().into())),
             ..Default::default()
         };
-        let file = file::File { provider: vec![field(table)], ..Default::default() };
+        let file = file::File {
+            provider: vec![field(table)],
+            ..Default::default()
+        };
         resolve::resolve(file, Path::new(""), &process_environment)
             .map_err(|problem| anyhow::anyhow!(problem.into_message()))
     }
@@ -168,6 +176,9 @@ fn cleaned(text: &str) -> String {
 
 /// A config file's text, refused if it is too large to be one.
 pub fn read(path: &Path) -> std::io::Result<String> {
-    String::from_utf8(crate::files::read_file(std::fs::File::open(path)?, LARGEST_FILE)?)
-        .map_err(|_| std::io::Error::other("the file is not UTF-8 text; save it as UTF-8"))
+    String::from_utf8(crate::files::read_file(
+        std::fs::File::open(path)?,
+        LARGEST_FILE,
+    )?)
+    .map_err(|_| std::io::Error::other("the file is not UTF-8 text; save it as UTF-8"))
 }

@@ -23,9 +23,19 @@ const MOST_ROWS: usize = 5_000;
 const LONGEST_TIMEOUT: f64 = 86_400.0;
 
 pub fn resolve(file: File, folder: &Path, environment: Environment) -> Result<Config, Problem> {
-    let File { defaults, provider: providers, mcp_server: servers } = file;
-    let misplaced = [&defaults.name, &defaults.base_url, &defaults.api_key, &defaults.api_key_env];
-    let message = "[defaults] cannot hold name, base_url, keys or headers; move this into each [[provider]]";
+    let File {
+        defaults,
+        provider: providers,
+        mcp_server: servers,
+    } = file;
+    let misplaced = [
+        &defaults.name,
+        &defaults.base_url,
+        &defaults.api_key,
+        &defaults.api_key_env,
+    ];
+    let message =
+        "[defaults] cannot hold name, base_url, keys or headers; move this into each [[provider]]";
     if let Some(field) = misplaced.into_iter().flatten().next() {
         return Err(Problem::at(field, message));
     }
@@ -40,7 +50,10 @@ pub fn resolve(file: File, folder: &Path, environment: Environment) -> Result<Co
         let mut resolver = Resolver::new(environment, folder);
         let rows = resolver.provider(table, &defaults, MOST_ROWS - config.providers.len())?;
         config.secrets.append(resolver.variables.secrets);
-        for row in rows.into_iter().filter(|_| table.get_ref().enabled.or(defaults.enabled) != Some(false)) {
+        for row in rows
+            .into_iter()
+            .filter(|_| table.get_ref().enabled.or(defaults.enabled) != Some(false))
+        {
             if !identities.insert((row.name.clone(), row.model.clone(), row.dialect)) {
                 return Err(Problem::at(
                     table,
@@ -56,13 +69,22 @@ pub fn resolve(file: File, folder: &Path, environment: Environment) -> Result<Co
         config.secrets.append(resolver.variables.secrets);
         if table.get_ref().enabled != Some(false) {
             if config.servers.iter().any(|other| other.name == server.name) {
-                return Err(Problem::at(table, "another MCP server has the same name; rename one"));
+                return Err(Problem::at(
+                    table,
+                    "another MCP server has the same name; rename one",
+                ));
             }
             config.servers.push(server);
         }
     }
     // A header that routes by model name would otherwise have that name masked everywhere.
-    config.secrets.allow(&config.providers.iter().map(|row| row.model.as_str()).collect());
+    config.secrets.allow(
+        &config
+            .providers
+            .iter()
+            .map(|row| row.model.as_str())
+            .collect(),
+    );
     Ok(config)
 }
 
@@ -76,7 +98,11 @@ struct Resolver<'a> {
 
 impl<'a> Resolver<'a> {
     fn new(environment: Environment<'a>, folder: &'a Path) -> Self {
-        Self { variables: Variables::new(environment), folder, obstacle: None }
+        Self {
+            variables: Variables::new(environment),
+            folder,
+            obstacle: None,
+        }
     }
 
     fn take_obstacle(&mut self) -> Option<Observation> {
@@ -95,32 +121,44 @@ impl<'a> Resolver<'a> {
         let table = spanned.get_ref();
         let missing = |field| Problem::at(spanned, format!("this provider has no `{field}`"));
         let url = self.url(table.base_url.as_ref().ok_or_else(|| missing("base_url"))?)?;
-        let models = table.model.as_ref().or(defaults.model.as_ref()).ok_or_else(|| missing("model"))?;
-        if models.get_ref().0.is_empty() || models.get_ref().0.iter().any(|model| model.is_empty()) {
+        let models = table
+            .model
+            .as_ref()
+            .or(defaults.model.as_ref())
+            .ok_or_else(|| missing("model"))?;
+        if models.get_ref().0.is_empty() || models.get_ref().0.iter().any(|model| model.is_empty())
+        {
             return Err(Problem::at(models, "the model's name is empty"));
         }
         let endpoint_dialect = address::split_endpoint(&url).map(|(_, dialect)| dialect);
-        let dialects =
-            match table.dialect.as_ref().or(defaults.dialect.as_ref().filter(|_| endpoint_dialect.is_none()))
-            {
-                Some(names) if names.get_ref().0.is_empty() => {
-                    return Err(Problem::at(names, "the list of dialects is empty"));
-                }
-                Some(names) => names
-                    .get_ref()
-                    .0
-                    .iter()
-                    .map(|name| choice("dialect", name, names))
-                    .collect::<Result<_, _>>()?,
-                None => vec![endpoint_dialect.unwrap_or_default()],
-            };
+        let dialects = match table.dialect.as_ref().or(defaults
+            .dialect
+            .as_ref()
+            .filter(|_| endpoint_dialect.is_none()))
+        {
+            Some(names) if names.get_ref().0.is_empty() => {
+                return Err(Problem::at(names, "the list of dialects is empty"));
+            }
+            Some(names) => names
+                .get_ref()
+                .0
+                .iter()
+                .map(|name| choice("dialect", name, names))
+                .collect::<Result<_, _>>()?,
+            None => vec![endpoint_dialect.unwrap_or_default()],
+        };
         if models.get_ref().0.len() * dialects.len() > room {
-            return Err(Problem::at(spanned, format!("the config makes more than {MOST_ROWS} rows")));
+            return Err(Problem::at(
+                spanned,
+                format!("the config makes more than {MOST_ROWS} rows"),
+            ));
         }
 
         let (key, key_env) = self.key(table)?;
-        let headers =
-            table.headers.as_ref().map_or(Ok(Vec::new()), |headers| self.headers(headers.get_ref()))?;
+        let headers = table
+            .headers
+            .as_ref()
+            .map_or(Ok(Vec::new()), |headers| self.headers(headers.get_ref()))?;
         let mut extra_body = defaults.extra_body.clone().unwrap_or_default();
         extra_body.extend(table.extra_body.clone().unwrap_or_default());
         let mut body_secrets = Secrets::default();
@@ -135,7 +173,11 @@ impl<'a> Resolver<'a> {
         let is_full_url = table.full_url.or(defaults.full_url) == Some(true);
         let auth = table.auth.as_ref().or(defaults.auth.as_ref());
         let ca_file = table.ca_file.as_ref().or(defaults.ca_file.as_ref());
-        let name = table.name.as_ref().map(|name| &**name.get_ref()).filter(|name| !name.is_empty());
+        let name = table
+            .name
+            .as_ref()
+            .map(|name| &**name.get_ref())
+            .filter(|name| !name.is_empty());
         let template = Provider {
             name: name.or(url.host_str()).unwrap_or_default().into(),
             base: url.clone(),
@@ -144,7 +186,9 @@ impl<'a> Resolver<'a> {
             dialect: Dialect::default(),
             key,
             key_env,
-            auth: auth.map(|auth| choice("auth style", auth.get_ref(), auth)).transpose()?,
+            auth: auth
+                .map(|auth| choice("auth style", auth.get_ref(), auth))
+                .transpose()?,
             headers,
             extra_body,
             max_tokens: positive(&table.max_tokens, &defaults.max_tokens, 4096)?,
@@ -160,16 +204,26 @@ impl<'a> Resolver<'a> {
             variables: self.variables.names.clone(),
             fingerprint: 0,
         };
-        let pairs =
-            models.get_ref().0.iter().flat_map(|model| dialects.iter().map(move |&dialect| (model, dialect)));
+        let pairs = models
+            .get_ref()
+            .0
+            .iter()
+            .flat_map(|model| dialects.iter().map(move |&dialect| (model, dialect)));
         let rows = pairs.map(|(model, dialect)| {
             let row = Provider {
-                base: if is_full_url { url.clone() } else { address::base(&url, dialect) },
+                base: if is_full_url {
+                    url.clone()
+                } else {
+                    address::base(&url, dialect)
+                },
                 model: model.to_string(),
                 dialect,
                 ..template.clone()
             };
-            Provider { fingerprint: fingerprint(&row), ..row }
+            Provider {
+                fingerprint: fingerprint(&row),
+                ..row
+            }
         });
         Ok(rows.collect())
     }
@@ -178,17 +232,29 @@ impl<'a> Resolver<'a> {
         let table = spanned.get_ref();
         let connection = match (&table.command, &table.url) {
             (Some(command), None) if table.headers.is_empty() => {
-                let args: Vec<_> =
-                    table.args.iter().map(|argument| self.variables.expand(argument)).collect();
+                let args: Vec<_> = table
+                    .args
+                    .iter()
+                    .map(|argument| self.variables.expand(argument))
+                    .collect();
                 let command = self.variables.expand(command.get_ref());
                 self.secrets().add_arguments(&args);
                 self.secrets().add_arguments(std::slice::from_ref(&command));
-                let cwd =
-                    table.cwd.as_ref().map(|cwd| self.folder.join(self.variables.expand(cwd.get_ref())));
+                let cwd = table
+                    .cwd
+                    .as_ref()
+                    .map(|cwd| self.folder.join(self.variables.expand(cwd.get_ref())));
                 let env = self.fields(&table.env, Secrets::add_setting);
-                Connection::Stdio(Command { program: command, args, env, cwd })
+                Connection::Stdio(Command {
+                    program: command,
+                    args,
+                    env,
+                    cwd,
+                })
             }
-            (None, Some(url)) if table.args.is_empty() && table.env.is_empty() && table.cwd.is_none() => {
+            (None, Some(url))
+                if table.args.is_empty() && table.env.is_empty() && table.cwd.is_none() =>
+            {
                 let (url, headers) = (self.url(url)?, self.headers(&table.headers)?);
                 if !table.allow_http {
                     self.forbid_plain_http(&url, false, &headers);
@@ -205,9 +271,12 @@ impl<'a> Resolver<'a> {
         let timeout = seconds(table.timeout.as_ref(), 30)?;
         let mut hasher = DefaultHasher::new();
         match &connection {
-            Connection::Stdio(Command { program, args, env, cwd }) => {
-                (program, args, exposed(env), cwd).hash(&mut hasher)
-            }
+            Connection::Stdio(Command {
+                program,
+                args,
+                env,
+                cwd,
+            }) => (program, args, exposed(env), cwd).hash(&mut hasher),
             Connection::Http { url, headers } => (url, exposed(headers)).hash(&mut hasher),
         }
         (table.name.get_ref(), timeout).hash(&mut hasher);
@@ -226,7 +295,9 @@ impl<'a> Resolver<'a> {
         match value {
             Value::Object(fields) => fields.values_mut().for_each(|value| self.fill_in(value)),
             Value::Array(items) => items.iter_mut().for_each(|value| self.fill_in(value)),
-            Value::String(text) if text.starts_with('$') && self.variables.sole_reference(text).is_some() => {
+            Value::String(text)
+                if text.starts_with('$') && self.variables.sole_reference(text).is_some() =>
+            {
                 *text = self.variables.expand(text);
             }
             _ => {}
@@ -245,13 +316,20 @@ impl<'a> Resolver<'a> {
     }
 
     /// The key, and the name of the variable that it came from.
-    fn key(&mut self, table: &ProviderTable) -> Result<(Option<SecretString>, Option<String>), Problem> {
+    fn key(
+        &mut self,
+        table: &ProviderTable,
+    ) -> Result<(Option<SecretString>, Option<String>), Problem> {
         let (key, variable, field) = match (&table.api_key, &table.api_key_env) {
             (None, None) => return Ok((None, None)),
-            (Some(key), Some(_)) => return Err(Problem::at(key, "set `api_key` or `api_key_env`, not both")),
+            (Some(key), Some(_)) => {
+                return Err(Problem::at(key, "set `api_key` or `api_key_env`, not both"));
+            }
             (Some(field), None) => {
                 let written = bare_key(field.get_ref());
-                if written.starts_with("$(") || (written.starts_with("${") && !written.contains('}')) {
+                if written.starts_with("$(")
+                    || (written.starts_with("${") && !written.contains('}'))
+                {
                     return Err(Problem::at(
                         field,
                         "a variable is written as ${NAME}, and no command is run",
@@ -259,7 +337,9 @@ impl<'a> Resolver<'a> {
                 }
                 (
                     self.variables.expand(written),
-                    self.variables.sole_reference(written).filter(|name| self.variables.is_name(name)),
+                    self.variables
+                        .sole_reference(written)
+                        .filter(|name| self.variables.is_name(name)),
                     field,
                 )
             }
@@ -267,13 +347,18 @@ impl<'a> Resolver<'a> {
                 let written = field.get_ref();
                 let name = self.variables.sole_reference(written);
                 let name = name.unwrap_or(written.trim_matches(['$', '{', '}', '%']));
-                let is_key_like =
-                    name.split('_').any(|word| word.len() >= 16 && word.contains(char::is_numeric));
+                let is_key_like = name
+                    .split('_')
+                    .any(|word| word.len() >= 16 && word.contains(char::is_numeric));
                 if !is_identifier(name) || (is_key_like && !self.variables.is_name(name)) {
                     let message = "`api_key_env` and --key-env take the name of an environment variable; a key itself goes in `api_key`";
                     return Err(Problem::at(field, message));
                 }
-                (self.variables.value(name, None), self.variables.is_name(name).then_some(name), field)
+                (
+                    self.variables.value(name, None),
+                    self.variables.is_name(name).then_some(name),
+                    field,
+                )
             }
         };
         let key = bare_key(&key);
@@ -281,15 +366,24 @@ impl<'a> Resolver<'a> {
         if !key.chars().all(|c| c.is_ascii_graphic() || c == ' ') {
             let message = "the key has a line break or a character outside ASCII; copy it again";
             match variable {
-                Some(name) => self.obstacle = Some(Fault::SetupFailed.seen(format!("{name}: {message}."))),
+                Some(name) => {
+                    self.obstacle = Some(Fault::SetupFailed.seen(format!("{name}: {message}.")))
+                }
                 None => return Err(Problem::at(field, message)),
             }
         }
-        Ok(((!key.is_empty()).then(|| key.into()), variable.map(String::from)))
+        Ok((
+            (!key.is_empty()).then(|| key.into()),
+            variable.map(String::from),
+        ))
     }
 
     /// A field whose references come to nothing, as `${NAME:-}` may, is left out.
-    fn fields(&mut self, fields: &Fields, note: fn(&mut Secrets, &str, &str)) -> Vec<(String, SecretString)> {
+    fn fields(
+        &mut self,
+        fields: &Fields,
+        note: fn(&mut Secrets, &str, &str),
+    ) -> Vec<(String, SecretString)> {
         let mut resolved = Vec::new();
         for (name, written) in fields {
             let value = self.variables.expand(written.get_ref());
@@ -324,13 +418,21 @@ impl<'a> Resolver<'a> {
         if ["", "none", "direct"].contains(&text.to_lowercase().as_str()) {
             return Ok(Proxy::None);
         }
-        let url = Url::parse(&if text.contains("://") { text } else { format!("http://{text}") }).ok();
+        let url = Url::parse(&if text.contains("://") {
+            text
+        } else {
+            format!("http://{text}")
+        })
+        .ok();
         let url = url.filter(|url| {
             ["http", "https", "socks4", "socks4a", "socks5", "socks5h"].contains(&url.scheme())
                 && !address::has_mistyped_scheme(url)
         });
         let url = url.ok_or_else(|| {
-            Problem::at(field, "a proxy is an http://, https://, socks5:// or socks5h:// URL, or \"none\"")
+            Problem::at(
+                field,
+                "a proxy is an http://, https://, socks5:// or socks5h:// URL, or \"none\"",
+            )
         })?;
         self.secrets().add_url(&url);
         Ok(Proxy::Through(url))
@@ -342,12 +444,17 @@ impl<'a> Resolver<'a> {
         let has_secret = has_key
             || url_secrets.has_key()
             || !url.username().is_empty()
-            || url.query_pairs().any(|(name, value)| is_secret_field(&name, &value))
-            || headers.iter().any(|(name, value)| is_secret_field(name, value.expose_secret()));
+            || url
+                .query_pairs()
+                .any(|(name, value)| is_secret_field(&name, &value))
+            || headers
+                .iter()
+                .any(|(name, value)| is_secret_field(name, value.expose_secret()));
         if has_secret && url.scheme() == "http" && !address::is_private(url) {
             let host = url.host_str().unwrap_or_default();
-            let detail =
-                format!("{host} is a public host, the URL is plain HTTP, and allow_http is not set.");
+            let detail = format!(
+                "{host} is a public host, the URL is plain HTTP, and allow_http is not set."
+            );
             self.obstacle.get_or_insert(Fault::PlainHttp.seen(detail));
         }
     }
@@ -356,13 +463,20 @@ impl<'a> Resolver<'a> {
 /// A key without the quotes, the header's name and the scheme that people copy along with it.
 fn bare_key(written: &str) -> &str {
     let unquoted = written.trim_matches(['"', '\'']);
-    let is_header = |name: &str| name.eq_ignore_ascii_case("authorization") || name.parse::<Auth>().is_ok();
+    let is_header =
+        |name: &str| name.eq_ignore_ascii_case("authorization") || name.parse::<Auth>().is_ok();
     let value = match unquoted.split_once(':') {
         Some((name, value)) if is_header(name) => value.trim(),
         _ => unquoted,
     };
-    let is_bearer = value.get(..6).is_some_and(|scheme| scheme.eq_ignore_ascii_case("bearer"));
-    if is_bearer { without_scheme(value) } else { value }
+    let is_bearer = value
+        .get(..6)
+        .is_some_and(|scheme| scheme.eq_ignore_ascii_case("bearer"));
+    if is_bearer {
+        without_scheme(value)
+    } else {
+        value
+    }
 }
 
 fn choice<T: FromStr + VariantArray + ToString, S>(
@@ -372,39 +486,73 @@ fn choice<T: FromStr + VariantArray + ToString, S>(
 ) -> Result<T, Problem> {
     word.parse().map_err(|_| {
         let known: Vec<_> = T::VARIANTS.iter().map(T::to_string).collect();
-        Problem::at(field, unknown(what, word, &known.iter().map(String::as_str).collect::<Vec<_>>()))
+        Problem::at(
+            field,
+            unknown(
+                what,
+                word,
+                &known.iter().map(String::as_str).collect::<Vec<_>>(),
+            ),
+        )
     })
 }
 
 fn positive(own: &Field<Number>, shared: &Field<Number>, default: u32) -> Result<u32, Problem> {
-    let Some(field) = own.as_ref().or(shared.as_ref()) else { return Ok(default) };
+    let Some(field) = own.as_ref().or(shared.as_ref()) else {
+        return Ok(default);
+    };
     match *field.get_ref() {
         Number(number @ 1.0..) if number.fract() == 0.0 => Ok(number as u32),
-        _ => Err(Problem::at(field, "this must be a whole number, at least 1")),
+        _ => Err(Problem::at(
+            field,
+            "this must be a whole number, at least 1",
+        )),
     }
 }
 
 fn seconds(field: Option<&Spanned<Number>>, default: u64) -> Result<Duration, Problem> {
-    let Some(field) = field else { return Ok(Duration::from_secs(default)) };
+    let Some(field) = field else {
+        return Ok(Duration::from_secs(default));
+    };
     match *field.get_ref() {
         Number(seconds @ 0.001..=LONGEST_TIMEOUT) => Ok(Duration::from_secs_f64(seconds)),
-        _ => {
-            Err(Problem::at(field, format!("a timeout is in seconds, above 0 and at most {LONGEST_TIMEOUT}")))
-        }
+        _ => Err(Problem::at(
+            field,
+            format!("a timeout is in seconds, above 0 and at most {LONGEST_TIMEOUT}"),
+        )),
     }
 }
 
 fn exposed(fields: &[(String, SecretString)]) -> Vec<(&str, &str)> {
-    fields.iter().map(|(name, value)| (name.as_str(), value.expose_secret())).collect()
+    fields
+        .iter()
+        .map(|(name, value)| (name.as_str(), value.expose_secret()))
+        .collect()
 }
 
 fn fingerprint(row: &Provider) -> u64 {
     let mut hasher = DefaultHasher::new();
     let headers = exposed(&row.headers);
     let key = row.key.as_ref().map(ExposeSecret::expose_secret);
-    (&row.name, &row.base, &row.model, row.dialect, key, row.auth, headers, &row.extra_body)
+    (
+        &row.name,
+        &row.base,
+        &row.model,
+        row.dialect,
+        key,
+        row.auth,
+        headers,
+        &row.extra_body,
+    )
         .hash(&mut hasher);
-    (row.is_full_url, row.max_tokens, row.timeout, &row.proxy, &row.ca_file, row.obstacle.is_some())
+    (
+        row.is_full_url,
+        row.max_tokens,
+        row.timeout,
+        &row.proxy,
+        &row.ca_file,
+        row.obstacle.is_some(),
+    )
         .hash(&mut hasher);
     hasher.finish()
 }

@@ -5,7 +5,8 @@ use super::file::Text;
 use crate::model::{Fault, Observation};
 use crate::redact::{Secrets, is_usual_variable_name, looks_random, without_scheme};
 
-const NAME_WITHHELD: &str = "Its name is withheld, since it may be a key; a key itself goes in `api_key`.";
+const NAME_WITHHELD: &str =
+    "Its name is withheld, since it may be a key; a key itself goes in `api_key`.";
 
 /// Fills in the references of one entry, and notes what they named.
 pub struct Variables<'a> {
@@ -19,7 +20,12 @@ pub struct Variables<'a> {
 
 impl<'a> Variables<'a> {
     pub fn new(environment: Environment<'a>) -> Self {
-        Self { environment, names: Vec::new(), unset: None, secrets: Secrets::default() }
+        Self {
+            environment,
+            names: Vec::new(),
+            unset: None,
+            secrets: Secrets::default(),
+        }
     }
 
     /// People type keys where a name belongs, so only a name that is set or looks like one is repeated.
@@ -33,12 +39,19 @@ impl<'a> Variables<'a> {
         if !is_name {
             self.secrets.add_setting("", name);
         }
-        let shown = if is_name { name } else { "variable with a name like a key" };
+        let shown = if is_name {
+            name
+        } else {
+            "variable with a name like a key"
+        };
         if !self.names.iter().any(|known| known == shown) {
             self.names.push(shown.into());
         }
         let value = (self.environment)(name).map(|value| Text::from(value).to_string());
-        if let Some(value) = value.filter(|value| !value.is_empty()).or(fallback.map(String::from)) {
+        if let Some(value) = value
+            .filter(|value| !value.is_empty())
+            .or(fallback.map(String::from))
+        {
             return value;
         }
         let detail = if is_name {
@@ -61,11 +74,13 @@ impl<'a> Variables<'a> {
             ("%", "%"),
             ("os.environ/", ""),
         ];
-        let mut names =
-            SPELLINGS.iter().filter_map(|(open, close)| value.strip_prefix(open)?.strip_suffix(close));
+        let mut names = SPELLINGS
+            .iter()
+            .filter_map(|(open, close)| value.strip_prefix(open)?.strip_suffix(close));
         // A password may start with `$` too, but is hardly words joined by underscores.
         names.find(|name| {
-            is_identifier(name) && (self.is_name(name) || (name.contains('_') && !looks_random(name)))
+            is_identifier(name)
+                && (self.is_name(name) || (name.contains('_') && !looks_random(name)))
         })
     }
 

@@ -58,11 +58,18 @@ pub struct Refusal {
 }
 
 pub fn refuse<T>(status: u16, message: impl Into<String>) -> Result<T, Refusal> {
-    Err(Refusal { status, message: message.into() })
+    Err(Refusal {
+        status,
+        message: message.into(),
+    })
 }
 
 pub fn refuse_if(condition: bool, status: u16, message: &str) -> Result<(), Refusal> {
-    if condition { refuse(status, message) } else { Ok(()) }
+    if condition {
+        refuse(status, message)
+    } else {
+        Ok(())
+    }
 }
 
 pub fn each(list: &Value) -> impl Iterator<Item = &Value> {
@@ -76,7 +83,12 @@ fn string(value: &Value) -> String {
 /// A string, or a list of strings or text parts.
 fn parts(content: &Value) -> Vec<String> {
     let listed = each(content).filter_map(|part| part.as_str().or(part["text"].as_str()));
-    content.as_str().into_iter().chain(listed).map(String::from).collect()
+    content
+        .as_str()
+        .into_iter()
+        .chain(listed)
+        .map(String::from)
+        .collect()
 }
 
 fn declared(tool: &Value, schema: &Value, namespace: Option<String>) -> Declared {
@@ -103,7 +115,9 @@ impl Ask {
             return refuse(400, "The body is not a JSON object.");
         };
         let choice = &body["tool_choice"];
-        let named = choice["name"].as_str().or(choice["function"]["name"].as_str());
+        let named = choice["name"]
+            .as_str()
+            .or(choice["function"]["name"].as_str());
         let mut ask = Self {
             dialect,
             headers,
@@ -116,11 +130,18 @@ impl Ask {
                 (_, Some("none")) => Choice::None,
                 _ => Choice::Auto,
             },
-            parallel: body["parallel_tool_calls"] != false && choice["disable_parallel_tool_use"] != true,
-            thinking: body["reasoning_effort"].as_str().is_some_and(|effort| effort != "none")
-                || [&body["thinking"], &body["reasoning"], &body["generationConfig"]["thinkingConfig"]]
-                    .iter()
-                    .any(|v| v.is_object()),
+            parallel: body["parallel_tool_calls"] != false
+                && choice["disable_parallel_tool_use"] != true,
+            thinking: body["reasoning_effort"]
+                .as_str()
+                .is_some_and(|effort| effort != "none")
+                || [
+                    &body["thinking"],
+                    &body["reasoning"],
+                    &body["generationConfig"]["thinkingConfig"],
+                ]
+                .iter()
+                .any(|v| v.is_object()),
             body: Value::Null,
             nth: 0,
         };
@@ -141,9 +162,10 @@ impl Ask {
             let content = parts(&message["content"]);
             match message["role"].as_str() {
                 Some("user") => self.history.push(Item::User(content.concat())),
-                Some("tool") => {
-                    self.history.push(Item::Result { id: string(&message["tool_call_id"]), parts: content })
-                }
+                Some("tool") => self.history.push(Item::Result {
+                    id: string(&message["tool_call_id"]),
+                    parts: content,
+                }),
                 _ => {}
             }
             if message["reasoning_content"] == super::mind::THOUGHT
@@ -152,7 +174,9 @@ impl Ask {
                 self.history.push(Item::Signature);
             }
             self.history
-                .extend(each(&message["tool_calls"]).map(|call| Item::Call { id: string(&call["id"]) }));
+                .extend(each(&message["tool_calls"]).map(|call| Item::Call {
+                    id: string(&call["id"]),
+                }));
         }
     }
 
@@ -160,11 +184,17 @@ impl Ask {
         if !body["max_tokens"].is_u64() || !self.headers.contains_key("anthropic-version") {
             return refuse(400, "max_tokens and anthropic-version: Field required");
         }
-        self.tools = each(&body["tools"]).map(|tool| declared(tool, &tool["input_schema"], None)).collect();
+        self.tools = each(&body["tools"])
+            .map(|tool| declared(tool, &tool["input_schema"], None))
+            .collect();
         for message in each(&body["messages"]).filter(|message| message["role"] != "system") {
             let is_user = message["role"] == "user";
-            self.history
-                .extend(message["content"].as_str().filter(|_| is_user).map(|text| Item::User(text.into())));
+            self.history.extend(
+                message["content"]
+                    .as_str()
+                    .filter(|_| is_user)
+                    .map(|text| Item::User(text.into())),
+            );
             for block in each(&message["content"]) {
                 self.history.push(match block["type"].as_str() {
                     Some("text") if block["text"] == "" => {
@@ -172,14 +202,18 @@ impl Ask {
                     }
                     Some("text") if is_user => Item::User(string(&block["text"])),
                     Some("thinking")
-                        if block["signature"] == SIGNATURE && block["thinking"] == super::mind::THOUGHT =>
+                        if block["signature"] == SIGNATURE
+                            && block["thinking"] == super::mind::THOUGHT =>
                     {
                         Item::Signature
                     }
-                    Some("tool_use") => Item::Call { id: string(&block["id"]) },
-                    Some("tool_result") => {
-                        Item::Result { id: string(&block["tool_use_id"]), parts: parts(&block["content"]) }
-                    }
+                    Some("tool_use") => Item::Call {
+                        id: string(&block["id"]),
+                    },
+                    Some("tool_result") => Item::Result {
+                        id: string(&block["tool_use_id"]),
+                        parts: parts(&block["content"]),
+                    },
                     _ => continue,
                 });
             }
@@ -191,19 +225,20 @@ impl Ask {
         for tool in each(&body["tools"]) {
             let children = each(&tool["tools"])
                 .map(|child| declared(child, &child["parameters"], Some(string(&tool["name"]))));
-            self.tools.extend(
-                children
-                    .chain((tool["type"] != "namespace").then(|| declared(tool, &tool["parameters"], None))),
-            );
+            self.tools.extend(children.chain(
+                (tool["type"] != "namespace").then(|| declared(tool, &tool["parameters"], None)),
+            ));
         }
-        self.history.extend(body["input"].as_str().map(|text| Item::User(text.into())));
+        self.history
+            .extend(body["input"].as_str().map(|text| Item::User(text.into())));
         for item in each(&body["input"]) {
             let id = string(&item["call_id"]);
             self.history.push(match item["type"].as_str() {
                 Some("function_call" | "custom_tool_call") => Item::Call { id },
-                Some("function_call_output" | "custom_tool_call_output") => {
-                    Item::Result { id, parts: parts(&item["output"]) }
-                }
+                Some("function_call_output" | "custom_tool_call_output") => Item::Result {
+                    id,
+                    parts: parts(&item["output"]),
+                },
                 Some("reasoning") if item["encrypted_content"] == SIGNATURE => Item::Signature,
                 _ if item["role"] == "user" => Item::User(parts(&item["content"]).concat()),
                 _ => continue,
@@ -213,15 +248,25 @@ impl Ask {
 
     fn read_gemini(&mut self, body: &Value) {
         for tool in each(&body["tools"]).flat_map(|tools| each(&tools["functionDeclarations"])) {
-            let fields = ["parametersJsonSchema", "parameters_json_schema", "parameters"];
+            let fields = [
+                "parametersJsonSchema",
+                "parameters_json_schema",
+                "parameters",
+            ];
             self.tools.push(declared(
                 tool,
-                fields.iter().find_map(|&field| tool.get(field)).unwrap_or(&Value::Null),
+                fields
+                    .iter()
+                    .find_map(|&field| tool.get(field))
+                    .unwrap_or(&Value::Null),
                 None,
             ));
         }
         let calling = &body["toolConfig"]["functionCallingConfig"];
-        self.choice = match (calling["mode"].as_str(), calling["allowedFunctionNames"][0].as_str()) {
+        self.choice = match (
+            calling["mode"].as_str(),
+            calling["allowedFunctionNames"][0].as_str(),
+        ) {
             (Some("ANY"), Some(name)) => Choice::Named(name.into()),
             (Some("ANY"), None) => Choice::Required,
             (Some("NONE"), _) => Choice::None,
@@ -229,17 +274,27 @@ impl Ask {
         };
         for content in each(&body["contents"]) {
             for part in each(&content["parts"]) {
-                self.history.extend((part["thoughtSignature"] == SIGNATURE).then_some(Item::Signature));
-                self.history.push(match (part.get("functionCall"), part.get("functionResponse")) {
-                    (Some(call), _) => Item::Call { id: string(&call["id"]) },
-                    (_, Some(result)) => {
-                        let values =
-                            result["response"].as_object().into_iter().flat_map(|fields| fields.values());
-                        Item::Result { id: string(&result["id"]), parts: values.flat_map(parts).collect() }
-                    }
-                    _ if content["role"] == "model" => continue,
-                    _ => Item::User(string(&part["text"])),
-                });
+                self.history
+                    .extend((part["thoughtSignature"] == SIGNATURE).then_some(Item::Signature));
+                self.history.push(
+                    match (part.get("functionCall"), part.get("functionResponse")) {
+                        (Some(call), _) => Item::Call {
+                            id: string(&call["id"]),
+                        },
+                        (_, Some(result)) => {
+                            let values = result["response"]
+                                .as_object()
+                                .into_iter()
+                                .flat_map(|fields| fields.values());
+                            Item::Result {
+                                id: string(&result["id"]),
+                                parts: values.flat_map(parts).collect(),
+                            }
+                        }
+                        _ if content["role"] == "model" => continue,
+                        _ => Item::User(string(&part["text"])),
+                    },
+                );
             }
         }
     }
@@ -291,6 +346,8 @@ impl Ask {
     }
 
     pub fn has_results(&self) -> bool {
-        self.history.iter().any(|item| matches!(item, Item::Result { .. }))
+        self.history
+            .iter()
+            .any(|item| matches!(item, Item::Result { .. }))
     }
 }

@@ -7,8 +7,10 @@ pub fn answer(request: &Value) -> Option<Value> {
     let id = request.get("id")?;
     let text = json!({"type": "string"});
     let result = match request["method"].as_str() {
-        Some("initialize") => json!({"protocolVersion": "2025-06-18", "capabilities": {"tools": {}},
-            "serverInfo": {"name": "simulated-notes", "version": "1"}}),
+        Some("initialize") => {
+            json!({"protocolVersion": "2025-06-18", "capabilities": {"tools": {}},
+            "serverInfo": {"name": "simulated-notes", "version": "1"}})
+        }
         Some("tools/list") => json!({"tools": [
             {"name": "list", "description": "List the notes.", "inputSchema": {"type": "object", "properties": {}}},
             {"name": "search", "description": "Search the notes.",

@@ -28,16 +28,30 @@ pub struct Said {
 }
 
 pub fn think(ask: &Ask) -> Say {
-    let latest = ask.history.rsplit(|item| matches!(item, Item::Call { .. })).next().unwrap_or_default();
-    let texts =
-        latest.iter().filter_map(|item| if let Item::User(text) = item { Some(text.as_str()) } else { None });
+    let latest = ask
+        .history
+        .rsplit(|item| matches!(item, Item::Call { .. }))
+        .next()
+        .unwrap_or_default();
+    let texts = latest.iter().filter_map(|item| {
+        if let Item::User(text) = item {
+            Some(text.as_str())
+        } else {
+            None
+        }
+    });
     let request = texts.collect::<Vec<_>>().join("\n");
-    let results = latest
-        .iter()
-        .filter_map(|item| if let Item::Result { parts, .. } = item { Some(parts.join(" ")) } else { None });
+    let results = latest.iter().filter_map(|item| {
+        if let Item::Result { parts, .. } = item {
+            Some(parts.join(" "))
+        } else {
+            None
+        }
+    });
 
     let mentioned = |tool: &&Declared| {
-        request.contains(&tool.name) || (tool.name.ends_with("weather") && request.contains("weather in"))
+        request.contains(&tool.name)
+            || (tool.name.ends_with("weather") && request.contains("weather in"))
     };
     let chosen: Vec<_> = match &ask.choice {
         Choice::None => Vec::new(),
@@ -47,34 +61,60 @@ pub fn think(ask: &Ask) -> Say {
         }
         _ => ask.tools.iter().filter(mentioned).collect(),
     };
-    let mut calls: Vec<_> = chosen.into_iter().flat_map(|tool| calls(ask, tool, &request)).collect();
+    let mut calls: Vec<_> = chosen
+        .into_iter()
+        .flat_map(|tool| calls(ask, tool, &request))
+        .collect();
     calls.truncate(if ask.parallel { usize::MAX } else { 1 });
-    let heard = results.chain([request.clone()]).collect::<Vec<_>>().join("\n");
+    let heard = results
+        .chain([request.clone()])
+        .collect::<Vec<_>>()
+        .join("\n");
     let text = match heard.trim() {
         _ if !calls.is_empty() => String::new(),
         "" => "The tool gave me nothing.".into(),
         heard => format!("Here is what I was told: {heard}"),
     };
-    Say { thinks: ask.thinking, text, calls, cut: false, fragment: 6, input_tokens: 8 + size(ask) / 4 }
+    Say {
+        thinks: ask.thinking,
+        text,
+        calls,
+        cut: false,
+        fragment: 6,
+        input_tokens: 8 + size(ask) / 4,
+    }
 }
 
 fn calls(ask: &Ask, tool: &Declared, request: &str) -> Vec<Said> {
-    let dictated = request.split_once("```json").and_then(|(_, rest)| rest.rsplit_once("```"));
-    let mut cities: Vec<_> =
-        ["Beijing", "Shanghai"].into_iter().filter(|city| request.contains(city)).collect();
+    let dictated = request
+        .split_once("```json")
+        .and_then(|(_, rest)| rest.rsplit_once("```"));
+    let mut cities: Vec<_> = ["Beijing", "Shanghai"]
+        .into_iter()
+        .filter(|city| request.contains(city))
+        .collect();
     cities.extend(cities.is_empty().then_some("Beijing"));
     let arguments = match dictated {
         _ if tool.custom => vec!["Beijing is sunny.".into()],
         Some((json, _)) => vec![json.trim().into()],
-        None if tool.schema["properties"].get("city").is_some() => {
-            cities.iter().map(|city| format!("{{\"city\": \"{city}\"}}")).collect()
-        }
+        None if tool.schema["properties"].get("city").is_some() => cities
+            .iter()
+            .map(|city| format!("{{\"city\": \"{city}\"}}"))
+            .collect(),
         None if tool.schema.is_null() => vec!["{}".into()],
         None => vec![fill(&tool.schema, &tool.schema, 0).to_string()],
     };
-    let prefix = if ask.dialect == Dialect::Messages { "toolu" } else { "call" };
+    let prefix = if ask.dialect == Dialect::Messages {
+        "toolu"
+    } else {
+        "call"
+    };
     let said = arguments.into_iter().map(|arguments| Said {
-        id: format!("{prefix}_{}{:012x}", if ask.thinking { REASONED } else { "" }, fastrand::u64(..1 << 48)),
+        id: format!(
+            "{prefix}_{}{:012x}",
+            if ask.thinking { REASONED } else { "" },
+            fastrand::u64(..1 << 48)
+        ),
         name: tool.name.clone(),
         arguments,
         namespace: tool.namespace.clone(),
@@ -85,8 +125,13 @@ fn calls(ask: &Ask, tool: &Declared, request: &str) -> Vec<Said> {
 
 /// The first value that a schema allows, or a guess where it does not say.
 fn fill(schema: &Value, root: &Value, depth: usize) -> Value {
-    let referred = schema["$ref"].as_str().and_then(|reference| root.pointer(reference.strip_prefix('#')?));
-    if let Some(inner) = referred.or(schema["oneOf"].get(0)).or(schema["anyOf"].get(0)).filter(|_| depth < 8)
+    let referred = schema["$ref"]
+        .as_str()
+        .and_then(|reference| root.pointer(reference.strip_prefix('#')?));
+    if let Some(inner) = referred
+        .or(schema["oneOf"].get(0))
+        .or(schema["anyOf"].get(0))
+        .filter(|_| depth < 8)
     {
         return fill(inner, root, depth + 1);
     }
@@ -96,7 +141,12 @@ fn fill(schema: &Value, root: &Value, depth: usize) -> Value {
             let required = each(&schema["required"]).filter_map(Value::as_str);
             Value::Object(
                 required
-                    .map(|name| (name.into(), fill(&schema["properties"][name], root, depth + 1)))
+                    .map(|name| {
+                        (
+                            name.into(),
+                            fill(&schema["properties"][name], root, depth + 1),
+                        )
+                    })
                     .collect(),
             )
         }
@@ -105,8 +155,10 @@ fn fill(schema: &Value, root: &Value, depth: usize) -> Value {
 }
 
 fn size(ask: &Ask) -> usize {
-    let tools =
-        ask.tools.iter().map(|tool| tool.name.len() + tool.description.len() + tool.schema.to_string().len());
+    let tools = ask
+        .tools
+        .iter()
+        .map(|tool| tool.name.len() + tool.description.len() + tool.schema.to_string().len());
     let history = ask.history.iter().map(|item| match item {
         Item::User(text) => text.len(),
         Item::Result { parts, .. } => parts.iter().map(String::len).sum(),
@@ -117,12 +169,22 @@ fn size(ask: &Ask) -> usize {
 
 impl Say {
     pub fn output_tokens(&self) -> usize {
-        4 + (self.text.len() + self.calls.iter().map(|call| call.arguments.len() + 40).sum::<usize>()) / 4
+        4 + (self.text.len()
+            + self
+                .calls
+                .iter()
+                .map(|call| call.arguments.len() + 40)
+                .sum::<usize>())
+            / 4
     }
 
     pub fn fragments(&self, text: &str) -> Vec<String> {
         // Long texts come in longer pieces, so that the demo stays brisk.
         let size = self.fragment.max(text.len() / 24);
-        text.chars().collect::<Vec<_>>().chunks(size).map(String::from_iter).collect()
+        text.chars()
+            .collect::<Vec<_>>()
+            .chunks(size)
+            .map(String::from_iter)
+            .collect()
     }
 }

@@ -42,7 +42,11 @@ impl Demo {
         let mut key = DefaultHasher::new();
         name.hash(&mut key);
         let dialects: Vec<_> = dialects.iter().map(Dialect::to_string).collect();
-        let dialects = if let [only] = &dialects[..] { format!("{only:?}") } else { format!("{dialects:?}") };
+        let dialects = if let [only] = &dialects[..] {
+            format!("{only:?}")
+        } else {
+            format!("{dialects:?}")
+        };
         format!(
             "[[provider]]\nname = {name:?}\nbase_url = \"{}/v1\"\nmodel = \"{MODEL}\"\ndialect = {dialects}\napi_key = \"sk-{:016x}\"\n",
             self.url(relay),
@@ -57,10 +61,20 @@ impl Demo {
         );
         let every = relays().map(|relay| (relay.name, relay.dialects)).collect();
         for (name, dialects) in if every_relay { every } else { LINE_UP.to_vec() } {
-            let about = relays().find(|relay| relay.name == name).map_or("", |relay| relay.about);
-            write!(config, "\n# {about}\n{}", self.provider(name, name, dialects))
-                .expect("a String accepts every write");
+            let about = relays()
+                .find(|relay| relay.name == name)
+                .map_or("", |relay| relay.about);
+            write!(
+                config,
+                "\n# {about}\n{}",
+                self.provider(name, name, dialects)
+            )
+            .expect("a String accepts every write");
         }
-        config + &format!("\n[[mcp_server]]\nname = \"notes\"\nurl = \"{}\"\n", self.url("mcp"))
+        config
+            + &format!(
+                "\n[[mcp_server]]\nname = \"notes\"\nurl = \"{}\"\n",
+                self.url("mcp")
+            )
     }
 }

@@ -19,11 +19,17 @@ pub fn render(ask: &Ask, say: &Say) -> (Value, Vec<Value>) {
 
 pub fn frames(dialect: Dialect, events: &[Value]) -> Vec<String> {
     let frame = |event: &Value| match (dialect, event["type"].as_str()) {
-        (Dialect::Messages | Dialect::Responses, Some(name)) => format!("event: {name}\ndata: {event}\n\n"),
+        (Dialect::Messages | Dialect::Responses, Some(name)) => {
+            format!("event: {name}\ndata: {event}\n\n")
+        }
         (Dialect::Gemini, _) => format!("data: {event}\r\n\r\n"),
         _ => format!("data: {event}\n\n"),
     };
-    events.iter().map(frame).chain((dialect == Dialect::Chat).then(|| "data: [DONE]\n\n".into())).collect()
+    events
+        .iter()
+        .map(frame)
+        .chain((dialect == Dialect::Chat).then(|| "data: [DONE]\n\n".into()))
+        .collect()
 }
 
 fn finish(say: &Say, [cut, calls, answer]: [&'static str; 3]) -> &'static str {
@@ -57,9 +63,11 @@ fn chat(ask: &Ask, say: &Say, id: &str) -> (Value, Vec<Value>) {
         )
     };
     let call = |call: &Said, arguments: &str| json!({"id": call.id, "type": "function", "function": {"name": call.name, "arguments": arguments}});
-    let detail = |fields: Value| json!([with(json!({"type": "reasoning.text", "index": 0}), fields)]);
+    let detail =
+        |fields: Value| json!([with(json!({"type": "reasoning.text", "index": 0}), fields)]);
 
-    let mut message = json!({"role": "assistant", "content": (!say.text.is_empty()).then_some(&say.text)});
+    let mut message =
+        json!({"role": "assistant", "content": (!say.text.is_empty()).then_some(&say.text)});
     let mut deltas = vec![json!({"role": "assistant", "content": ""})];
     if say.thinks {
         message["reasoning_content"] = THOUGHT.into();
@@ -70,37 +78,56 @@ fn chat(ask: &Ask, say: &Say, id: &str) -> (Value, Vec<Value>) {
         ));
         deltas.push(json!({"reasoning_details": detail(json!({"signature": SIGNATURE}))}));
     }
-    deltas.extend(say.fragments(&say.text).into_iter().map(|piece| json!({"content": piece})));
+    deltas.extend(
+        say.fragments(&say.text)
+            .into_iter()
+            .map(|piece| json!({"content": piece})),
+    );
     for (index, said) in say.calls.iter().enumerate() {
         deltas.push(json!({"tool_calls": [with(json!({"index": index}), call(said, ""))]}));
         let pieces = say.fragments(&said.arguments).into_iter();
-        deltas.extend(
-            pieces.map(|piece| json!({"tool_calls": [{"index": index, "function": {"arguments": piece}}]})),
-        );
+        deltas.extend(pieces.map(
+            |piece| json!({"tool_calls": [{"index": index, "function": {"arguments": piece}}]}),
+        ));
     }
     if !say.calls.is_empty() {
-        message["tool_calls"] = say.calls.iter().map(|said| call(said, &said.arguments)).collect();
+        message["tool_calls"] = say
+            .calls
+            .iter()
+            .map(|said| call(said, &said.arguments))
+            .collect();
     }
     let mut events: Vec<_> = deltas.into_iter().map(|delta| chunk(delta, None)).collect();
     events.push(chunk(json!({}), Some(finish)));
     if ask.body["stream_options"]["include_usage"] == true {
-        events.push(with(head("chat.completion.chunk"), json!({"choices": [], "usage": usage})));
+        events.push(with(
+            head("chat.completion.chunk"),
+            json!({"choices": [], "usage": usage}),
+        ));
     }
     let choices = json!([{"index": 0, "message": message, "finish_reason": finish}]);
-    (with(head("chat.completion"), json!({"choices": choices, "usage": usage})), events)
+    (
+        with(
+            head("chat.completion"),
+            json!({"choices": choices, "usage": usage}),
+        ),
+        events,
+    )
 }
 
 fn messages(ask: &Ask, say: &Say, id: &str) -> (Value, Vec<Value>) {
     let deltas = |kind: &str, field: &str, text: &str| -> Vec<_> {
-        say.fragments(text).into_iter().map(|piece| json!({"type": kind, field: piece})).collect()
+        say.fragments(text)
+            .into_iter()
+            .map(|piece| json!({"type": kind, field: piece}))
+            .collect()
     };
     // Each block whole, as it starts, and its deltas.
     let mut blocks = Vec::new();
     if say.thinks {
         let mut deltas = deltas("thinking_delta", "thinking", THOUGHT);
         deltas.push(json!({"type": "signature_delta", "signature": SIGNATURE}));
-        let block =
-            |thinking, signature| json!({"type": "thinking", "thinking": thinking, "signature": signature});
+        let block = |thinking, signature| json!({"type": "thinking", "thinking": thinking, "signature": signature});
         blocks.push((block(THOUGHT, SIGNATURE), block("", ""), deltas));
     }
     if !say.text.is_empty() {
@@ -111,7 +138,8 @@ fn messages(ask: &Ask, say: &Say, id: &str) -> (Value, Vec<Value>) {
         ));
     }
     for call in &say.calls {
-        let block = |input| json!({"type": "tool_use", "id": call.id, "name": call.name, "input": input});
+        let block =
+            |input| json!({"type": "tool_use", "id": call.id, "name": call.name, "input": input});
         blocks.push((
             block(input(call)),
             block(json!({})),
@@ -131,7 +159,9 @@ fn messages(ask: &Ask, say: &Say, id: &str) -> (Value, Vec<Value>) {
     for (index, (_, start, deltas)) in blocks.iter().enumerate() {
         events.push(json!({"type": "content_block_start", "index": index, "content_block": start}));
         events.extend(
-            deltas.iter().map(|delta| json!({"type": "content_block_delta", "index": index, "delta": delta})),
+            deltas.iter().map(
+                |delta| json!({"type": "content_block_delta", "index": index, "delta": delta}),
+            ),
         );
         events.push(json!({"type": "content_block_stop", "index": index}));
     }
@@ -140,7 +170,14 @@ fn messages(ask: &Ask, say: &Say, id: &str) -> (Value, Vec<Value>) {
         json!({"type": "message_delta", "delta": delta, "usage": {"output_tokens": say.output_tokens()}}),
     );
     events.push(json!({"type": "message_stop"}));
-    (message(blocks.into_iter().map(|block| block.0).collect(), Some(reason), say.output_tokens()), events)
+    (
+        message(
+            blocks.into_iter().map(|block| block.0).collect(),
+            Some(reason),
+            say.output_tokens(),
+        ),
+        events,
+    )
 }
 
 fn responses(ask: &Ask, say: &Say, id: &str) -> (Value, Vec<Value>) {
@@ -148,30 +185,53 @@ fn responses(ask: &Ask, say: &Say, id: &str) -> (Value, Vec<Value>) {
     let mut items = Vec::new();
     if say.thinks {
         let added = json!({"type": "reasoning", "id": format!("rs_{id}"), "summary": []});
-        items.push((with(added.clone(), json!({"encrypted_content": SIGNATURE})), added, Vec::new()));
+        items.push((
+            with(added.clone(), json!({"encrypted_content": SIGNATURE})),
+            added,
+            Vec::new(),
+        ));
     }
     if !say.text.is_empty() {
         let part = |text: &str| json!({"type": "output_text", "text": text, "annotations": []});
         let item = |status, content| json!({"type": "message", "id": format!("msg_{id}"), "role": "assistant", "status": status, "content": content});
         let event = |kind: &str, fields| with(json!({"type": kind, "content_index": 0}), fields);
-        let mut between = vec![event("response.content_part.added", json!({"part": part("")}))];
-        between.extend(
-            say.fragments(&say.text)
-                .iter()
-                .map(|piece| event("response.output_text.delta", json!({"delta": piece, "logprobs": []}))),
-        );
-        between.push(event("response.output_text.done", json!({"text": say.text, "logprobs": []})));
-        between.push(event("response.content_part.done", json!({"part": part(&say.text)})));
-        items.push((item("completed", json!([part(&say.text)])), item("in_progress", json!([])), between));
+        let mut between = vec![event(
+            "response.content_part.added",
+            json!({"part": part("")}),
+        )];
+        between.extend(say.fragments(&say.text).iter().map(|piece| {
+            event(
+                "response.output_text.delta",
+                json!({"delta": piece, "logprobs": []}),
+            )
+        }));
+        between.push(event(
+            "response.output_text.done",
+            json!({"text": say.text, "logprobs": []}),
+        ));
+        between.push(event(
+            "response.content_part.done",
+            json!({"part": part(&say.text)}),
+        ));
+        items.push((
+            item("completed", json!([part(&say.text)])),
+            item("in_progress", json!([])),
+            between,
+        ));
     }
     for (place, call) in say.calls.iter().enumerate() {
-        let (kind, field) =
-            if call.custom { ("custom_tool_call", "input") } else { ("function_call", "arguments") };
+        let (kind, field) = if call.custom {
+            ("custom_tool_call", "input")
+        } else {
+            ("function_call", "arguments")
+        };
         let item = |status, arguments: &str| {
             let item = json!({"type": kind, "id": format!("fc_{id}{place}"), "call_id": call.id, "name": call.name, field: arguments, "status": status});
             with(
                 item,
-                call.namespace.as_ref().map_or(Value::Null, |namespace| json!({"namespace": namespace})),
+                call.namespace
+                    .as_ref()
+                    .map_or(Value::Null, |namespace| json!({"namespace": namespace})),
             )
         };
         let deltas = say
@@ -199,13 +259,17 @@ fn responses(ask: &Ask, say: &Say, id: &str) -> (Value, Vec<Value>) {
     let whole = with(started.clone(), ended);
     let mut events = vec![json!({"type": "response.created", "response": started})];
     for (index, (done, added, between)) in items.into_iter().enumerate() {
-        events.push(json!({"type": "response.output_item.added", "output_index": index, "item": added}));
+        events.push(
+            json!({"type": "response.output_item.added", "output_index": index, "item": added}),
+        );
         events.extend(
             between
                 .into_iter()
                 .map(|event| with(event, json!({"output_index": index, "item_id": done["id"]}))),
         );
-        events.push(json!({"type": "response.output_item.done", "output_index": index, "item": done}));
+        events.push(
+            json!({"type": "response.output_item.done", "output_index": index, "item": done}),
+        );
     }
     events.push(json!({"type": format!("response.{status}"), "response": whole}));
     (
@@ -219,15 +283,30 @@ fn responses(ask: &Ask, say: &Say, id: &str) -> (Value, Vec<Value>) {
 }
 
 fn gemini(say: &Say) -> (Value, Vec<Value>) {
-    let thought = say.thinks.then(|| json!({"text": THOUGHT, "thought": true}));
-    let calls = say.calls.iter().enumerate().filter(|_| !say.cut).map(|(place, call)| {
-        let part = json!({"functionCall": {"id": call.id, "name": call.name, "args": input(call)}});
-        with(
-            part,
-            if say.thinks && place == 0 { json!({"thoughtSignature": SIGNATURE}) } else { Value::Null },
-        )
-    });
-    let texts = say.fragments(&say.text).into_iter().map(|piece| json!({"text": piece}));
+    let thought = say
+        .thinks
+        .then(|| json!({"text": THOUGHT, "thought": true}));
+    let calls = say
+        .calls
+        .iter()
+        .enumerate()
+        .filter(|_| !say.cut)
+        .map(|(place, call)| {
+            let part =
+                json!({"functionCall": {"id": call.id, "name": call.name, "args": input(call)}});
+            with(
+                part,
+                if say.thinks && place == 0 {
+                    json!({"thoughtSignature": SIGNATURE})
+                } else {
+                    Value::Null
+                },
+            )
+        });
+    let texts = say
+        .fragments(&say.text)
+        .into_iter()
+        .map(|piece| json!({"text": piece}));
     let parts: Vec<_> = thought.into_iter().chain(texts).chain(calls).collect();
     let (input, output) = (say.input_tokens, say.output_tokens());
     let response = |parts: Value, end: Value| {

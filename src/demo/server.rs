@@ -53,9 +53,15 @@ impl Demo {
         socket.bind((Ipv4Addr::LOCALHOST, port).into())?;
         let listener = socket.listen(4096)?;
         let address = listener.local_addr()?;
-        let shared = Arc::new(Shared { pace, seen: Mutex::default() });
+        let shared = Arc::new(Shared {
+            pace,
+            seen: Mutex::default(),
+        });
         let models = async || {
-            json_response(200, &json!({"object": "list", "data": [{"id": MODEL, "object": "model"}]}))
+            json_response(
+                200,
+                &json!({"object": "list", "data": [{"id": MODEL, "object": "model"}]}),
+            )
         };
         let routes = Router::new()
             .route("/mcp", post(serve_mcp))
@@ -64,24 +70,41 @@ impl Demo {
             listener.tap_io(|stream| _ = stream.set_nodelay(true)),
             routes.with_state(shared.clone()),
         );
-        Ok(Self { address, shared, _server: AbortOnDropHandle::new(tokio::spawn(serving.into_future())) })
+        Ok(Self {
+            address,
+            shared,
+            _server: AbortOnDropHandle::new(tokio::spawn(serving.into_future())),
+        })
     }
 
     /// How many model requests have come.
     pub fn requests(&self) -> usize {
-        self.shared.seen.lock().expect("no holder panics").values().sum()
+        self.shared
+            .seen
+            .lock()
+            .expect("no holder panics")
+            .values()
+            .sum()
     }
 }
 
 fn json_response(status: u16, body: &Value) -> Response {
     let status = StatusCode::from_u16(status).expect("the relays use real statuses");
     let wait = (status >= StatusCode::TOO_MANY_REQUESTS).then_some([(header::RETRY_AFTER, "0")]);
-    (status, [(header::CONTENT_TYPE, "application/json")], wait, body.to_string()).into_response()
+    (
+        status,
+        [(header::CONTENT_TYPE, "application/json")],
+        wait,
+        body.to_string(),
+    )
+        .into_response()
 }
 
 async fn serve_mcp(body: Bytes) -> Response {
     let answer = mcp::answer(&serde_json::from_slice(&body).unwrap_or_default());
-    answer.map_or(StatusCode::ACCEPTED.into_response(), |answer| json_response(200, &answer))
+    answer.map_or(StatusCode::ACCEPTED.into_response(), |answer| {
+        json_response(200, &answer)
+    })
 }
 
 async fn serve_relay(
@@ -100,8 +123,15 @@ async fn serve_relay(
     let due = Instant::now() + wait;
     let response = respond(&shared, &name, &path, headers, &body, between).unwrap_or_else(
         |Refusal { status, message }| {
-            let kind = if status < 500 { "invalid_request_error" } else { "api_error" };
-            json_response(status, &json!({"type": "error", "error": {"type": kind, "message": message}}))
+            let kind = if status < 500 {
+                "invalid_request_error"
+            } else {
+                "api_error"
+            };
+            json_response(
+                status,
+                &json!({"type": "error", "error": {"type": kind, "message": message}}),
+            )
         },
     );
     tokio::time::sleep_until(due).await;
@@ -121,7 +151,11 @@ fn respond(
     };
     let mut ask = Ask::read(path, headers, body)?;
     ask.nth = shared.count(name, &ask);
-    let twist = if relay.dialects.contains(&ask.dialect) { relay.twist } else { Twist::None };
+    let twist = if relay.dialects.contains(&ask.dialect) {
+        relay.twist
+    } else {
+        Twist::None
+    };
     if let Twist::Request(twist) = twist {
         twist(&mut ask)?;
     }
@@ -142,26 +176,45 @@ fn respond(
         twist(&ask, &mut frames);
     }
     let pieces: Vec<Vec<u8>> = match twist {
-        Twist::Packets(size) => frames.concat().as_bytes().chunks(size).map(Vec::from).collect(),
+        Twist::Packets(size) => frames
+            .concat()
+            .as_bytes()
+            .chunks(size)
+            .map(Vec::from)
+            .collect(),
         _ if between.is_zero() => vec![frames.concat().into()],
         _ => frames.into_iter().map(Vec::from).collect(),
     };
     let between = between.min(Duration::from_secs(2) / (pieces.len() as u32 + 1));
-    let paced = stream::iter(pieces).enumerate().then(move |(place, piece)| async move {
-        if place > 0 && between >= Duration::from_millis(1) {
-            tokio::time::sleep(between).await;
-        } else if place > 0 {
-            tokio::task::yield_now().await;
-        }
-        Ok::<_, Infallible>(piece)
-    });
-    Ok(([(header::CONTENT_TYPE, "text/event-stream")], Body::from_stream(paced)).into_response())
+    let paced = stream::iter(pieces)
+        .enumerate()
+        .then(move |(place, piece)| async move {
+            if place > 0 && between >= Duration::from_millis(1) {
+                tokio::time::sleep(between).await;
+            } else if place > 0 {
+                tokio::task::yield_now().await;
+            }
+            Ok::<_, Infallible>(piece)
+        });
+    Ok((
+        [(header::CONTENT_TYPE, "text/event-stream")],
+        Body::from_stream(paced),
+    )
+        .into_response())
 }
 
 impl Shared {
     fn count(&self, relay: &str, ask: &Ask) -> usize {
-        let opening = if let Some(Item::User(text)) = ask.history.first() { text.as_str() } else { "" };
-        let words: String = opening.chars().filter(|c| c.is_lowercase()).take(60).collect();
+        let opening = if let Some(Item::User(text)) = ask.history.first() {
+            text.as_str()
+        } else {
+            ""
+        };
+        let words: String = opening
+            .chars()
+            .filter(|c| c.is_lowercase())
+            .take(60)
+            .collect();
         let kind: (&str, Dialect, bool, usize, String) =
             (relay, ask.dialect, ask.stream, ask.history.len(), words);
         let mut seen = self.seen.lock().expect("no holder panics");

@@ -7,7 +7,10 @@ use crate::text::around;
 
 /// The byte at which the arguments stop being JSON.
 pub fn broken_at(call: &Call) -> Option<usize> {
-    call.parsed().err().filter(|_| !call.custom).map(|error| position(&call.arguments, &error))
+    call.parsed()
+        .err()
+        .filter(|_| !call.custom)
+        .map(|error| position(&call.arguments, &error))
 }
 
 pub(super) fn examine(call: &Call) -> Option<Observation> {
@@ -17,11 +20,22 @@ pub(super) fn examine(call: &Call) -> Option<Observation> {
         _ if call.custom => return None,
         Ok(Value::Object(_)) => {
             let at = text.find('\u{fffd}').or_else(|| text.find("\\ufffd"))?;
-            let detail = format!("The arguments hold U+FFFD, the mark of a broken character: {}", shown(at));
-            return Some(Fault::Utf8SplitCorrupted.seen(detail).at(call.offset_of(at)));
+            let detail = format!(
+                "The arguments hold U+FFFD, the mark of a broken character: {}",
+                shown(at)
+            );
+            return Some(
+                Fault::Utf8SplitCorrupted
+                    .seen(detail)
+                    .at(call.offset_of(at)),
+            );
         }
         Ok(Value::Null) => {
-            return Some(Fault::ArgsNull.seen("The arguments are `null`.").at(call.offset_of(0)));
+            return Some(
+                Fault::ArgsNull
+                    .seen("The arguments are `null`.")
+                    .at(call.offset_of(0)),
+            );
         }
         Ok(other) => {
             // Only a gateway encodes twice; a model can write a list by itself.
@@ -35,8 +49,11 @@ pub(super) fn examine(call: &Call) -> Option<Observation> {
         }
         Err(error) => error,
     };
-    let values: Vec<Value> =
-        serde_json::Deserializer::from_str(text).into_iter().map_while(Result::ok).take(2).collect();
+    let values: Vec<Value> = serde_json::Deserializer::from_str(text)
+        .into_iter()
+        .map_while(Result::ok)
+        .take(2)
+        .collect();
     let fault = match &values[..] {
         [first, second] if first == second => Fault::ArgsResent,
         [Value::Object(first), _] if first.is_empty() => Fault::ArgsBracePrefix,
@@ -69,16 +86,25 @@ fn fragments(call: &Call) -> impl Iterator<Item = &str> {
 }
 
 fn is_cumulative(call: &Call) -> bool {
-    let grows = fragments(call).zip(fragments(call).skip(1)).all(|(before, after)| after.starts_with(before));
-    grows && fragments(call).skip(1).last().is_some_and(|last| serde_json::from_str::<Value>(last).is_ok())
+    let grows = fragments(call)
+        .zip(fragments(call).skip(1))
+        .all(|(before, after)| after.starts_with(before));
+    grows
+        && fragments(call)
+            .skip(1)
+            .last()
+            .is_some_and(|last| serde_json::from_str::<Value>(last).is_ok())
 }
 
 fn position(text: &str, error: &Error) -> usize {
     if error.is_eof() {
         return text.len();
     }
-    let line_start: usize =
-        text.split_inclusive('\n').take(error.line().saturating_sub(1)).map(str::len).sum();
+    let line_start: usize = text
+        .split_inclusive('\n')
+        .take(error.line().saturating_sub(1))
+        .map(str::len)
+        .sum();
     text.floor_char_boundary((line_start + error.column()).saturating_sub(1))
 }
 
@@ -95,7 +121,8 @@ fn python_error(text: &str, error: &Error, at: usize) -> String {
         ("Invalid control character at", at)
     } else if says("invalid escape") {
         ("Invalid \\escape", text[..at].rfind('\\').unwrap_or(at))
-    } else if says("expected `:`") || (says("EOF while parsing an object") && ends_with_name(text)) {
+    } else if says("expected `:`") || (says("EOF while parsing an object") && ends_with_name(text))
+    {
         ("Expecting ':' delimiter", at)
     } else if says("key must be")
         || last_token == Some('{')
@@ -107,10 +134,19 @@ fn python_error(text: &str, error: &Error, at: usize) -> String {
     {
         ("Expecting ',' delimiter", at)
     } else {
-        ("Expecting value", text[..at].trim_end_matches(char::is_alphabetic).len())
+        (
+            "Expecting value",
+            text[..at].trim_end_matches(char::is_alphabetic).len(),
+        )
     };
     let before = &text[..at];
-    let column = before.rsplit('\n').next().unwrap_or_default().chars().count() + 1;
+    let column = before
+        .rsplit('\n')
+        .next()
+        .unwrap_or_default()
+        .chars()
+        .count()
+        + 1;
     format!(
         "{message}: line {} column {column} (char {})",
         before.matches('\n').count() + 1,
@@ -119,9 +155,19 @@ fn python_error(text: &str, error: &Error, at: usize) -> String {
 }
 
 fn last_quote(text: &str) -> usize {
-    let is_unescaped =
-        |&at: &usize| text[..at].bytes().rev().take_while(|&byte| byte == b'\\').count() % 2 == 0;
-    text.rmatch_indices('"').map(|(at, _)| at).find(is_unescaped).unwrap_or(0)
+    let is_unescaped = |&at: &usize| {
+        text[..at]
+            .bytes()
+            .rev()
+            .take_while(|&byte| byte == b'\\')
+            .count()
+            % 2
+            == 0
+    };
+    text.rmatch_indices('"')
+        .map(|(at, _)| at)
+        .find(is_unescaped)
+        .unwrap_or(0)
 }
 
 fn ends_with_name(text: &str) -> bool {
@@ -144,19 +190,47 @@ mod tests {
     #[test]
     fn the_client_error_is_the_one_python_prints() {
         for (text, expected) in [
-            (r#"{"city": "北京"}{"city": "b"}"#, "Extra data: line 1 column 15 (char 14)"),
-            (r#"{"city": "Beijing""#, "Expecting ',' delimiter: line 1 column 19 (char 18)"),
-            (r#"{"city": "Bei"jing"}"#, "Expecting ',' delimiter: line 1 column 15 (char 14)"),
-            (r#"{"city": "Bei"#, "Unterminated string starting at: line 1 column 10 (char 9)"),
-            (r#"{"city""#, "Expecting ':' delimiter: line 1 column 8 (char 7)"),
+            (
+                r#"{"city": "北京"}{"city": "b"}"#,
+                "Extra data: line 1 column 15 (char 14)",
+            ),
+            (
+                r#"{"city": "Beijing""#,
+                "Expecting ',' delimiter: line 1 column 19 (char 18)",
+            ),
+            (
+                r#"{"city": "Bei"jing"}"#,
+                "Expecting ',' delimiter: line 1 column 15 (char 14)",
+            ),
+            (
+                r#"{"city": "Bei"#,
+                "Unterminated string starting at: line 1 column 10 (char 9)",
+            ),
+            (
+                r#"{"city""#,
+                "Expecting ':' delimiter: line 1 column 8 (char 7)",
+            ),
             (r#"{"city":"#, "Expecting value: line 1 column 9 (char 8)"),
-            (r#"{"a": 1,"#, "Expecting property name enclosed in double quotes: line 1 column 9 (char 8)"),
+            (
+                r#"{"a": 1,"#,
+                "Expecting property name enclosed in double quotes: line 1 column 9 (char 8)",
+            ),
             (r#"{"a": [1,"#, "Expecting value: line 1 column 10 (char 9)"),
-            ("{\n'a': 1}", "Expecting property name enclosed in double quotes: line 2 column 1 (char 2)"),
-            (r#"{"a": "\d"}"#, "Invalid \\escape: line 1 column 8 (char 7)"),
+            (
+                "{\n'a': 1}",
+                "Expecting property name enclosed in double quotes: line 2 column 1 (char 2)",
+            ),
+            (
+                r#"{"a": "\d"}"#,
+                "Invalid \\escape: line 1 column 8 (char 7)",
+            ),
         ] {
             let error = serde_json::from_str::<Value>(text).unwrap_err();
-            assert_eq!(python_error(text, &error, position(text, &error)), expected, "{text}");
+            assert_eq!(
+                python_error(text, &error, position(text, &error)),
+                expected,
+                "{text}"
+            );
         }
     }
 }

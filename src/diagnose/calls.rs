@@ -13,7 +13,12 @@ use crate::text::{around, excerpt, list};
 /// The longest id that OpenAI's Chat API takes back.
 const PORTABLE_ID_LENGTH: usize = 40;
 /// Markup that opens a call written in JSON.
-const JSON_MARKERS: [&str; 4] = ["<tool_call>", "[TOOL_CALLS]", "<|python_tag|>", "<tool_calls>"];
+const JSON_MARKERS: [&str; 4] = [
+    "<tool_call>",
+    "[TOOL_CALLS]",
+    "<|python_tag|>",
+    "<tool_calls>",
+];
 /// Other markup that opens a call, and what a whole call then holds.
 const CALL_MARKERS: [(&str, &str); 7] = [
     ("<｜DSML｜", "invoke"),
@@ -25,7 +30,13 @@ const CALL_MARKERS: [(&str, &str); 7] = [
     ("<|channel|>commentary to=", "<|message|>"),
 ];
 
-pub(super) fn examine(reply: &mut Reply, dialect: Dialect, streamed: bool, asked: &Asked, last: usize) {
+pub(super) fn examine(
+    reply: &mut Reply,
+    dialect: Dialect,
+    streamed: bool,
+    asked: &Asked,
+    last: usize,
+) {
     let mut found: Vec<_> = reply.calls.iter().filter_map(arguments::examine).collect();
     found.extend(names(reply, asked));
     found.extend(ids(reply, api(dialect).needs_call_ids, streamed));
@@ -42,18 +53,36 @@ pub(super) fn examine(reply: &mut Reply, dialect: Dialect, streamed: bool, asked
 fn drop_consequences(reply: &mut Reply, asked: &Asked) {
     use Fault::*;
 
-    let used_up = asked.limit.is_some_and(|limit| reply.usage.output >= Some(limit.into()));
+    let used_up = asked
+        .limit
+        .is_some_and(|limit| reply.usage.output >= Some(limit.into()));
     let causes: [(Fault, &[Fault], &[Fault]); 3] = [
         (TokenLimit, &[], &[ArgsFragmentLost, ArgsCopiesDiffer]),
-        (StreamCut, &[ArgsFragmentLost], &[AnswerNeverFinishes, TerminalEventMissing, GeminiFinishAbsent]),
-        (IndexCollapsed, &[CallsMerged, ArgsInvalid, ArgsResent, ArgsBracePrefix], &[NameLateOrRepeated]),
+        (
+            StreamCut,
+            &[ArgsFragmentLost],
+            &[
+                AnswerNeverFinishes,
+                TerminalEventMissing,
+                GeminiFinishAbsent,
+            ],
+        ),
+        (
+            IndexCollapsed,
+            &[CallsMerged, ArgsInvalid, ArgsResent, ArgsBracePrefix],
+            &[NameLateOrRepeated],
+        ),
     ];
     for (cause, quoted, dropped) in causes {
         if !reply.saw(cause) {
             continue;
         }
-        reply.observations.retain(|seen| !dropped.contains(&seen.fault));
-        let quotes = reply.observations.extract_if(.., |seen| quoted.contains(&seen.fault));
+        reply
+            .observations
+            .retain(|seen| !dropped.contains(&seen.fault));
+        let quotes = reply
+            .observations
+            .extract_if(.., |seen| quoted.contains(&seen.fault));
         let more: String = quotes.map(|seen| format!(" {}", seen.detail)).collect();
         reply
             .observations
@@ -61,7 +90,10 @@ fn drop_consequences(reply: &mut Reply, asked: &Asked) {
             .filter(|seen| seen.fault == cause)
             .for_each(|seen| seen.detail += &more);
     }
-    let cuts = reply.observations.iter_mut().filter(|seen| used_up && seen.fault == ArgsFragmentLost);
+    let cuts = reply
+        .observations
+        .iter_mut()
+        .filter(|seen| used_up && seen.fault == ArgsFragmentLost);
     cuts.for_each(|seen| seen.fault = TruncationMasked);
 }
 
@@ -76,8 +108,10 @@ fn names<'a>(reply: &'a Reply, asked: &'a Asked) -> impl Iterator<Item = Observa
         } else if let Some(tool) = declared().find(|tool| is_respelling(tool, &name)) {
             Fault::ToolNameNotRestored.seen(format!("The tool {tool} came back as {name}."))
         } else {
-            Fault::ToolUndeclared
-                .seen(format!("The reply calls {name}; the tools are {}.", list(declared().take(8))))
+            Fault::ToolUndeclared.seen(format!(
+                "The reply calls {name}; the tools are {}.",
+                list(declared().take(8))
+            ))
         };
         Some(observation.at(call.offset))
     })
@@ -86,7 +120,11 @@ fn names<'a>(reply: &'a Reply, asked: &'a Asked) -> impl Iterator<Item = Observa
 fn is_respelling(declared: &str, returned: &str) -> bool {
     let letters = |name: &str| name.to_lowercase().replace(['_', '-', '.'], "");
     let (declared, returned) = (letters(declared), letters(returned));
-    let shared_start = declared.bytes().zip(returned.bytes()).take_while(|(a, b)| a == b).count();
+    let shared_start = declared
+        .bytes()
+        .zip(returned.bytes())
+        .take_while(|(a, b)| a == b)
+        .count();
     returned.contains(&declared)
         || (returned.len() >= 6 && declared.contains(&returned))
         || shared_start >= 24
@@ -97,9 +135,8 @@ fn ids(reply: &Reply, needed: bool, streamed: bool) -> impl Iterator<Item = Obse
     reply.calls.iter().filter_map(move |call| {
         let observation = match call.id.as_deref() {
             None if needed => Fault::CallIdMissing.seen("A call has no id."),
-            Some(id) if !seen.insert(id) && (streamed || !id.is_empty()) => {
-                Fault::CallIdDuplicated.seen(format!("Two calls have the id {:?}.", excerpt(id, 80)))
-            }
+            Some(id) if !seen.insert(id) && (streamed || !id.is_empty()) => Fault::CallIdDuplicated
+                .seen(format!("Two calls have the id {:?}.", excerpt(id, 80))),
             Some("") => Fault::CallIdEmpty.seen("A call's id is an empty string."),
             Some(id) if !is_portable(id) => {
                 Fault::CallIdNotPortable.seen(format!("A call's id is {}.", excerpt(id, 80)))
@@ -111,7 +148,10 @@ fn ids(reply: &Reply, needed: bool, streamed: bool) -> impl Iterator<Item = Obse
 }
 
 fn is_portable(id: &str) -> bool {
-    id.len() <= PORTABLE_ID_LENGTH && id.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '_' | '-'))
+    id.len() <= PORTABLE_ID_LENGTH
+        && id
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || matches!(c, '_' | '-'))
 }
 
 fn ending(reply: &Reply, asked: &Asked) -> Option<Observation> {
@@ -119,7 +159,9 @@ fn ending(reply: &Reply, asked: &Asked) -> Option<Observation> {
     let is_blank = reply.text.trim().is_empty();
     Some(match reply.finish {
         Some(Finish::Length) => Fault::TokenLimit.seen("The reply stops at the output limit."),
-        Some(Finish::Refusal) => Fault::ContentRefused.seen("The reply is marked as refused or filtered."),
+        Some(Finish::Refusal) => {
+            Fault::ContentRefused.seen("The reply is marked as refused or filtered.")
+        }
         Some(Finish::MalformedCall) => {
             Fault::ModelCallMalformed.seen("The finish reason says that the call was malformed.")
         }
@@ -127,7 +169,9 @@ fn ending(reply: &Reply, asked: &Asked) -> Option<Observation> {
         Some(Finish::Stop) if has_calls && !asked.forced => {
             Fault::FinishReasonWrong.seen("The reply holds a call but ends as a plain answer.")
         }
-        _ if has_calls || reply.saw(Fault::LegacyFunctionCall) || reply.saw(Fault::StreamCut) => return None,
+        _ if has_calls || reply.saw(Fault::LegacyFunctionCall) || reply.saw(Fault::StreamCut) => {
+            return None;
+        }
         Some(Finish::ToolCalls) => {
             Fault::CallsDroppedFromReply.seen("The reply ends as a tool turn but holds no call.")
         }
@@ -145,14 +189,18 @@ fn leak(text: &str, asked: &Asked) -> Option<Observation> {
         return None;
     }
     let quote = |at| format!("The text holds: {}", around(text, at + 100, 100));
-    let names_a_tool = asked.tools.is_empty() || asked.tools.iter().any(|tool| text.contains(&tool.name));
+    let names_a_tool =
+        asked.tools.is_empty() || asked.tools.iter().any(|tool| text.contains(&tool.name));
     let whole = |&(open, close): &(&str, &str)| {
-        text.find(open).filter(|&at| names_a_tool && text[at..].contains(close))
+        text.find(open)
+            .filter(|&at| names_a_tool && text[at..].contains(close))
     };
     if let Some(at) = CALL_MARKERS.iter().find_map(whole) {
         return Some(Fault::CallLeakedAsText.seen(quote(at)));
     }
-    let marked = JSON_MARKERS.iter().find_map(|marker| Some((text.find(marker)?, marker.len())));
+    let marked = JSON_MARKERS
+        .iter()
+        .find_map(|marker| Some((text.find(marker)?, marker.len())));
     if let Some((at, length)) = marked {
         let body = text[at + length..].trim_start();
         let fault = if called_name(body, asked).is_some() {
@@ -167,9 +215,14 @@ fn leak(text: &str, asked: &Asked) -> Option<Observation> {
 }
 
 fn called_name(text: &str, asked: &Asked) -> Option<String> {
-    let value: Value = serde_json::Deserializer::from_str(text).into_iter().next()?.ok()?;
+    let value: Value = serde_json::Deserializer::from_str(text)
+        .into_iter()
+        .next()?
+        .ok()?;
     let call = value.get(0).unwrap_or(&value);
-    let name =
-        call["name"].as_str().filter(|_| call["arguments"].is_object() || call["parameters"].is_object())?;
-    (asked.tools.is_empty() || asked.tools.iter().any(|tool| tool.name == name)).then(|| name.into())
+    let name = call["name"]
+        .as_str()
+        .filter(|_| call["arguments"].is_object() || call["parameters"].is_object())?;
+    (asked.tools.is_empty() || asked.tools.iter().any(|tool| tool.name == name))
+        .then(|| name.into())
 }

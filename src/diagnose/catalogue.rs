@@ -71,8 +71,11 @@ fn accepted_request() -> String {
 /// Errors first, in the order in which they are tried.
 pub fn catalogue() -> &'static IndexMap<Code, Entry> {
     static CATALOGUE: LazyLock<IndexMap<Code, Entry>> = LazyLock::new(|| {
-        toml::from_str(concat!(include_str!("errors.toml"), include_str!("findings.toml")))
-            .expect("the tests parse the catalogue")
+        toml::from_str(concat!(
+            include_str!("errors.toml"),
+            include_str!("findings.toml")
+        ))
+        .expect("the tests parse the catalogue")
     });
     &CATALOGUE
 }
@@ -81,9 +84,16 @@ impl Entry {
     pub(super) fn matches(&self, normalised: &str) -> bool {
         let compile = || {
             let mut builder = RegexBuilder::new(&self.patterns.join("|"));
-            builder.unicode(false).build().expect("the tests compile every pattern")
+            builder
+                .unicode(false)
+                .build()
+                .expect("the tests compile every pattern")
         };
-        !self.patterns.is_empty() && self.regex.get_or_init(compile).is_match(normalised.as_bytes())
+        !self.patterns.is_empty()
+            && self
+                .regex
+                .get_or_init(compile)
+                .is_match(normalised.as_bytes())
     }
 
     fn remedy(&self, blame: Blame) -> String {
@@ -117,7 +127,10 @@ impl Entry {
 /// The catalogue's view of an observation, with no regard to any client.
 pub fn finding(observation: Observation) -> Finding {
     let code = Code::from(observation.fault);
-    Finding { offset: observation.offset, ..catalogue()[&code].finding(&code, observation.detail) }
+    Finding {
+        offset: observation.offset,
+        ..catalogue()[&code].finding(&code, observation.detail)
+    }
 }
 
 /// Moves the blame, and the remedy with it.
@@ -145,8 +158,14 @@ mod tests {
             assert!(catalogue().contains_key(code), "{code} has no entry");
         }
         for (code, entry) in catalogue() {
-            assert!(raised.contains(code) || !entry.patterns.is_empty(), "nothing raises {code}");
-            assert!(!entry.matches("a harmless sentence"), "{code} matches anything");
+            assert!(
+                raised.contains(code) || !entry.patterns.is_empty(),
+                "nothing raises {code}"
+            );
+            assert!(
+                !entry.matches("a harmless sentence"),
+                "{code} matches anything"
+            );
         }
     }
 }

@@ -40,8 +40,9 @@ struct Measured {
     works: Vec<Client>,
 }
 
-static TABLE: LazyLock<Table> =
-    LazyLock::new(|| toml::from_str(include_str!("clients.toml")).expect("the tests parse the table"));
+static TABLE: LazyLock<Table> = LazyLock::new(|| {
+    toml::from_str(include_str!("clients.toml")).expect("the tests parse the table")
+});
 
 pub fn profile(client: Client) -> &'static Profile {
     &TABLE.clients[&client]
@@ -62,8 +63,11 @@ pub(super) fn effects(
     dialect: Dialect,
     streamed: bool,
 ) -> (Status, BTreeMap<Client, Support>) {
-    let measured =
-        TABLE.effects.get(&dialect).and_then(|table| table.get(&finding.code)).filter(|_| streamed);
+    let measured = TABLE
+        .effects
+        .get(&dialect)
+        .and_then(|table| table.get(&finding.code))
+        .filter(|_| streamed);
     let support = |client: Client| match (measured, finding.status) {
         (Some(measured), _) if measured.breaks.contains(&client) => Some(Support::Breaks),
         (Some(measured), _) if measured.degraded.contains(&client) => Some(Support::Degraded),
@@ -75,8 +79,9 @@ pub(super) fn effects(
         (None, Status::Warn) => Some(Support::NotTested),
         (None, _) => None,
     };
-    let clients: BTreeMap<_, _> =
-        speaking(dialect).filter_map(|client| Some((client, support(client)?))).collect();
+    let clients: BTreeMap<_, _> = speaking(dialect)
+        .filter_map(|client| Some((client, support(client)?)))
+        .collect();
     let demanded = clients.iter().map(|(&client, support)| match support {
         Support::Breaks if profile(client).agent => Status::Fail,
         Support::Breaks | Support::Degraded => Status::Warn,
@@ -97,8 +102,16 @@ mod tests {
         for (&dialect, table) in &TABLE.effects {
             for (code, measured) in table {
                 assert!(crate::diagnose::catalogue().contains_key(code), "{code}");
-                for &client in measured.breaks.iter().chain(&measured.degraded).chain(&measured.works) {
-                    assert!(profile(client).dialects.contains(&dialect), "{client} under {dialect} {code}");
+                for &client in measured
+                    .breaks
+                    .iter()
+                    .chain(&measured.degraded)
+                    .chain(&measured.works)
+                {
+                    assert!(
+                        profile(client).dialects.contains(&dialect),
+                        "{client} under {dialect} {code}"
+                    );
                 }
             }
         }

@@ -30,18 +30,26 @@ pub struct Judgement {
 
 impl Judgement {
     pub fn status(&self) -> Status {
-        self.findings.first().map_or(Status::Pass, |finding| finding.status)
+        self.findings
+            .first()
+            .map_or(Status::Pass, |finding| finding.status)
     }
 
     fn refuse(&mut self, error: &str, status: Option<u16>, offset: usize) {
         let (found, refusal) = classify(error, status).swap_remove(0);
-        self.findings.push(Finding { offset: Some(offset), ..found });
+        self.findings.push(Finding {
+            offset: Some(offset),
+            ..found
+        });
         self.refusal = Some(refusal);
     }
 }
 
 pub fn judge(capture: &Capture, asked: &Asked) -> Judgement {
-    let mut judgement = Judgement { dialect: asked.dialect, ..Judgement::default() };
+    let mut judgement = Judgement {
+        dialect: asked.dialect,
+        ..Judgement::default()
+    };
     let is_stream = sse::looks_like_stream(&capture.body);
     let observations = match (capture.status, &capture.failure) {
         (Some(status @ 300..400), _) => {
@@ -49,7 +57,9 @@ pub fn judge(capture: &Capture, asked: &Asked) -> Judgement {
             vec![Fault::Redirected.seen(format!("HTTP {status} points to {target}"))]
         }
         (Some(status @ 400..), _) => {
-            let event = sse::frames(&capture.body).find_map(|frame| frame.data).filter(|_| is_stream);
+            let event = sse::frames(&capture.body)
+                .find_map(|frame| frame.data)
+                .filter(|_| is_stream);
             judgement.refuse(
                 &String::from_utf8_lossy(event.as_deref().unwrap_or(&capture.body)),
                 Some(status),
@@ -57,28 +67,47 @@ pub fn judge(capture: &Capture, asked: &Asked) -> Judgement {
             );
             Vec::new()
         }
-        (_, Some(failure)) if failure.fault != Fault::ConnectionLost || !is_stream => vec![failure.clone()],
+        (_, Some(failure)) if failure.fault != Fault::ConnectionLost || !is_stream => {
+            vec![failure.clone()]
+        }
         _ => success(capture, asked, is_stream, &mut judgement),
     };
-    judgement.findings.extend(observations.into_iter().map(finding));
+    judgement
+        .findings
+        .extend(observations.into_iter().map(finding));
     if let Some(dialect) = judgement.dialect {
         let streamed = asked.stream.unwrap_or(is_stream);
-        judgement.findings =
-            judgement.findings.into_iter().map(|each| weigh(each, dialect, streamed)).collect();
+        judgement.findings = judgement
+            .findings
+            .into_iter()
+            .map(|each| weigh(each, dialect, streamed))
+            .collect();
     }
     // What breaks a call matters more to the reader than what breaks its framing.
-    judgement.findings.sort_by_key(|each| !(each.is(Fault::IndexCollapsed) || each.is(Fault::CallsMerged)));
+    judgement
+        .findings
+        .sort_by_key(|each| !(each.is(Fault::IndexCollapsed) || each.is(Fault::CallsMerged)));
     conclude(&mut judgement.findings);
     judgement
 }
 
-fn success(capture: &Capture, asked: &Asked, is_stream: bool, judgement: &mut Judgement) -> Vec<Observation> {
+fn success(
+    capture: &Capture,
+    asked: &Asked,
+    is_stream: bool,
+    judgement: &mut Judgement,
+) -> Vec<Observation> {
     let body = &capture.body[..];
     let assembled = if body.trim_ascii().is_empty() {
-        Err(Some(Fault::Empty200.seen(format!("The body has {}.", count(body.len(), "byte")))))
+        Err(Some(Fault::Empty200.seen(format!(
+            "The body has {}.",
+            count(body.len(), "byte")
+        ))))
     } else if body.starts_with(b"\x1f\x8b") || body.starts_with(b"\x1f\xef\xbf\xbd") {
         Err(Some(
-            Fault::CompressionMishandled.seen("The body is gzip data with no `Content-Encoding`.").at(0),
+            Fault::CompressionMishandled
+                .seen("The body is gzip data with no `Content-Encoding`.")
+                .at(0),
         ))
     } else if is_stream {
         read_stream(body, asked)
@@ -94,12 +123,22 @@ fn success(capture: &Capture, asked: &Asked, is_stream: bool, judgement: &mut Ju
     let mut observations = match (reply.error.take(), dialect) {
         (Some((error, offset)), _) => {
             judgement.refuse(&error, None, offset);
-            vec![Fault::ErrorInside200.seen("The error came with a success status.").at(offset)]
+            vec![
+                Fault::ErrorInside200
+                    .seen("The error came with a success status.")
+                    .at(offset),
+            ]
         }
         (None, None)
-            if is_stream && sse::frames(body).all(|frame| frame.data.is_none_or(|data| data.len() <= 8)) =>
+            if is_stream
+                && sse::frames(body).all(|frame| frame.data.is_none_or(|data| data.len() <= 8)) =>
         {
-            vec![capture.failure.clone().unwrap_or(Fault::Empty200.seen("The stream holds no events.").at(0))]
+            vec![
+                capture
+                    .failure
+                    .clone()
+                    .unwrap_or(Fault::Empty200.seen("The stream holds no events.").at(0)),
+            ]
         }
         (None, None) => match reply
             .observations
@@ -110,13 +149,26 @@ fn success(capture: &Capture, asked: &Asked, is_stream: bool, judgement: &mut Ju
             None => return not_a_reply(capture, judgement),
         },
         (None, Some(dialect)) if judgement.dialect != Some(dialect) => {
-            vec![Fault::WrongDialectReply.seen(format!("The reply is in the {dialect} dialect.")).at(0)]
+            vec![
+                Fault::WrongDialectReply
+                    .seen(format!("The reply is in the {dialect} dialect."))
+                    .at(0),
+            ]
         }
         (None, Some(dialect)) => {
-            super::calls::examine(&mut reply, dialect, is_stream, asked, body.trim_ascii_end().len() - 1);
+            super::calls::examine(
+                &mut reply,
+                dialect,
+                is_stream,
+                asked,
+                body.trim_ascii_end().len() - 1,
+            );
             let mut observations = std::mem::take(&mut reply.observations);
             observations.extend(framing(capture, asked, is_stream, &reply));
-            if observations.iter().any(|seen| seen.fault == Fault::Utf8Invalid) {
+            if observations
+                .iter()
+                .any(|seen| seen.fault == Fault::Utf8Invalid)
+            {
                 // The marks in the arguments are then of our own decoding.
                 observations.retain(|seen| seen.fault != Fault::Utf8SplitCorrupted);
             }
@@ -136,7 +188,10 @@ type Assembled = Result<(Option<Dialect>, Reply), Option<Observation>>;
 
 fn read_stream(body: &[u8], asked: &Asked) -> Assembled {
     let shown = dialect::detect_stream(body);
-    Ok((shown, dialect::stream(shown.or(asked.dialect).unwrap_or_default(), body)))
+    Ok((
+        shown,
+        dialect::stream(shown.or(asked.dialect).unwrap_or_default(), body),
+    ))
 }
 
 fn read_whole(body: &[u8], asked: &Asked) -> Assembled {
@@ -150,7 +205,11 @@ fn read_whole(body: &[u8], asked: &Asked) -> Assembled {
             if text.trim_start().starts_with(['{', '['])
                 && (asked.stream.is_some() || text.contains('"')) =>
         {
-            Err(Some(Fault::JsonInvalid.seen(format!("The body is not readable JSON: {error}.")).at(0)))
+            Err(Some(
+                Fault::JsonInvalid
+                    .seen(format!("The body is not readable JSON: {error}."))
+                    .at(0),
+            ))
         }
         Err(_) => Err(None),
     }
@@ -160,12 +219,15 @@ fn read_whole(body: &[u8], asked: &Asked) -> Assembled {
 fn not_a_reply(capture: &Capture, judgement: &mut Judgement) -> Vec<Observation> {
     let text = String::from_utf8_lossy(&capture.body);
     judgement.refuse(&text, None, 0);
-    let calls_itself_an_error =
-        ["\"error", "\"message\"", "\"msg\""].iter().any(|field| text.contains(field));
+    let calls_itself_an_error = ["\"error", "\"message\"", "\"msg\""]
+        .iter()
+        .any(|field| text.contains(field));
     if judgement.findings[0].is(Fault::ErrorUnknown) && !calls_itself_an_error {
         (judgement.findings, judgement.refusal) = Default::default();
         return vec![
-            Fault::ReplyUnrecognised.seen(format!("The body begins: {}", excerpt(text.trim(), 200))).at(0),
+            Fault::ReplyUnrecognised
+                .seen(format!("The body begins: {}", excerpt(text.trim(), 200)))
+                .at(0),
         ];
     }
     Vec::new()
@@ -173,22 +235,34 @@ fn not_a_reply(capture: &Capture, judgement: &mut Judgement) -> Vec<Observation>
 
 fn framing(capture: &Capture, asked: &Asked, is_stream: bool, reply: &Reply) -> Vec<Observation> {
     let mut found = Vec::new();
-    if let Some(error) = str::from_utf8(&capture.body).err().filter(|error| error.error_len().is_some()) {
+    if let Some(error) = str::from_utf8(&capture.body)
+        .err()
+        .filter(|error| error.error_len().is_some())
+    {
         let at = error.valid_up_to();
-        found.push(Fault::Utf8Invalid.seen(format!("Byte {at} of the body is not UTF-8.")).at(at));
+        found.push(
+            Fault::Utf8Invalid
+                .seen(format!("Byte {at} of the body is not UTF-8."))
+                .at(at),
+        );
     }
     match (asked.stream, is_stream) {
-        (Some(true), false) => {
-            found.push(Fault::StreamNotStreamed.seen("A stream was asked for, and JSON came.").at(0))
-        }
-        (Some(false), true) => {
-            found.push(Fault::StreamUnasked.seen("JSON was asked for, and a stream came.").at(0))
-        }
+        (Some(true), false) => found.push(
+            Fault::StreamNotStreamed
+                .seen("A stream was asked for, and JSON came.")
+                .at(0),
+        ),
+        (Some(false), true) => found.push(
+            Fault::StreamUnasked
+                .seen("JSON was asked for, and a stream came.")
+                .at(0),
+        ),
         (Some(true), true) => {
             let label = capture.header("content-type").unwrap_or("missing");
             if !label.to_lowercase().contains("text/event-stream") {
                 found.push(
-                    Fault::StreamModeMislabelled.seen(format!("The content type is {}.", excerpt(label, 60))),
+                    Fault::StreamModeMislabelled
+                        .seen(format!("The content type is {}.", excerpt(label, 60))),
                 );
             }
             let first = capture.arrival_of(0);
@@ -197,10 +271,10 @@ fn framing(capture: &Capture, asked: &Asked, is_stream: bool, reply: &Reply) -> 
                 && first >= BUFFERED_AFTER_MS
                 && capture.total_ms.saturating_sub(first) < first / 200
             {
-                found.push(
-                    Fault::StreamBuffered
-                        .seen(format!("Every chunk arrived at once, after {}.", duration(first))),
-                );
+                found.push(Fault::StreamBuffered.seen(format!(
+                    "Every chunk arrived at once, after {}.",
+                    duration(first)
+                )));
             }
         }
         _ => {}
@@ -209,9 +283,18 @@ fn framing(capture: &Capture, asked: &Asked, is_stream: bool, reply: &Reply) -> 
 }
 
 /// A connection that breaks mid-call fails. Anywhere else before the finish, it is only the network.
-fn lost_connection(capture: &Capture, reply: &Reply, mut observations: Vec<Observation>) -> Vec<Observation> {
-    let Some(failure) = &capture.failure else { return observations };
-    match observations.iter_mut().find(|seen| seen.fault == Fault::StreamCut && !reply.calls.is_empty()) {
+fn lost_connection(
+    capture: &Capture,
+    reply: &Reply,
+    mut observations: Vec<Observation>,
+) -> Vec<Observation> {
+    let Some(failure) = &capture.failure else {
+        return observations;
+    };
+    match observations
+        .iter_mut()
+        .find(|seen| seen.fault == Fault::StreamCut && !reply.calls.is_empty())
+    {
         Some(cut) => cut.detail += &format!(" The connection broke: {}", failure.detail),
         None if reply.finish.is_none() => return vec![failure.clone()],
         None => {}

@@ -21,7 +21,11 @@ pub trait Assembler {
     fn whole(&mut self, json: &Json, reply: &mut Reply);
     fn event(&mut self, event: &Event, reply: &mut Reply);
     fn done_marker(&mut self, offset: usize, reply: &mut Reply) {
-        reply.observe(Fault::DoneMarkerExtra, offset, || "The stream has a `data: [DONE]` event.");
+        reply.observe(
+            Fault::DoneMarkerExtra,
+            offset,
+            || "The stream has a `data: [DONE]` event.",
+        );
     }
     /// `last` is the offset of the stream's last event.
     fn end(&mut self, last: usize, reply: &mut Reply);
@@ -35,29 +39,51 @@ pub fn whole(dialect: Dialect, json: &Json) -> Reply {
 
 /// The dialect of the first event that shows one.
 pub fn detect_stream(body: &[u8]) -> Option<Dialect> {
-    sse::frames(body).filter_map(|frame| frame.data).take(100).find_map(|data| {
-        detect(&serde_json::Deserializer::from_slice(&data).into_iter::<Json>().next()?.ok()?)
-    })
+    sse::frames(body)
+        .filter_map(|frame| frame.data)
+        .take(100)
+        .find_map(|data| {
+            detect(
+                &serde_json::Deserializer::from_slice(&data)
+                    .into_iter::<Json>()
+                    .next()?
+                    .ok()?,
+            )
+        })
 }
 
 pub fn stream(dialect: Dialect, body: &[u8]) -> Reply {
-    let mut stream = Stream { assembler: (api(dialect).assembler)(), reply: Reply::default() };
+    let mut stream = Stream {
+        assembler: (api(dialect).assembler)(),
+        reply: Reply::default(),
+    };
     let (mut last, mut has_ids) = (0, false);
     for frame in sse::frames(body) {
         let offset = frame.span.start;
         has_ids |= frame.has_id;
         if frame.has_comment {
-            stream.reply.observe(Fault::SseComment, offset, || "The stream has comment lines.");
+            stream.reply.observe(
+                Fault::SseComment,
+                offset,
+                || "The stream has comment lines.",
+            );
         }
         if has_ids && frame.has_comment && frame.data.is_none() {
-            stream.reply.observe(Fault::SseCommentWithId, offset, || "A comment follows an `id:` line.");
+            stream.reply.observe(
+                Fault::SseCommentWithId,
+                offset,
+                || "A comment follows an `id:` line.",
+            );
         }
         if let Some(data) = &frame.data {
             last = offset;
             stream.payload(&frame, String::from_utf8_lossy(data).trim());
         } else if body[frame.span].trim_ascii_start().starts_with(b"{") {
             // Relays that fail mid-stream often write their error with no `data:` before it.
-            if let Some(Ok(json)) = serde_json::Deserializer::from_slice(&body[offset..]).into_iter().next() {
+            if let Some(Ok(json)) = serde_json::Deserializer::from_slice(&body[offset..])
+                .into_iter()
+                .next()
+            {
                 note_error(&json, offset, &mut stream.reply);
             }
         }
@@ -85,27 +111,57 @@ impl Stream {
             _ if is_error => reply.error = Some((data.into(), offset)),
             Ok(json) if json.is_object() => {
                 if !frame.ended {
-                    reply.observe(Fault::LastEventUnended, offset, || "No blank line ends the last event.");
+                    reply.observe(
+                        Fault::LastEventUnended,
+                        offset,
+                        || "No blank line ends the last event.",
+                    );
                 }
                 note_error(&json, offset, reply);
-                self.assembler.event(&Event { json: &json, name: frame.event, offset }, reply);
+                self.assembler.event(
+                    &Event {
+                        json: &json,
+                        name: frame.event,
+                        offset,
+                    },
+                    reply,
+                );
             }
             _ if data.contains('\n') && data.lines().next().is_some_and(is_whole_payload) => {
                 reply.observe(Fault::EventsNotSeparated, offset, || {
-                    format!("{} `data:` lines follow each other with no blank line.", data.lines().count())
+                    format!(
+                        "{} `data:` lines follow each other with no blank line.",
+                        data.lines().count()
+                    )
                 });
-                let each =
-                    Frame { span: frame.span.clone(), event: frame.event, ended: true, ..Frame::default() };
+                let each = Frame {
+                    span: frame.span.clone(),
+                    event: frame.event,
+                    ended: true,
+                    ..Frame::default()
+                };
                 data.lines().for_each(|line| self.payload(&each, line));
             }
             Err(error) if error.is_eof() && !frame.ended => {
-                reply.observe(Fault::StreamCut, offset, || "The stream ends in the middle of an event.");
+                reply.observe(
+                    Fault::StreamCut,
+                    offset,
+                    || "The stream ends in the middle of an event.",
+                );
             }
-            Err(error) if data.starts_with(['{', '[']) => reply.observe(Fault::JsonInvalid, offset, || {
-                format!("An event is not readable JSON ({error}): {}", excerpt(data, 200))
-            }),
+            Err(error) if data.starts_with(['{', '[']) => {
+                reply.observe(Fault::JsonInvalid, offset, || {
+                    format!(
+                        "An event is not readable JSON ({error}): {}",
+                        excerpt(data, 200)
+                    )
+                })
+            }
             _ => reply.observe(Fault::KeepaliveAsData, offset, || {
-                format!("An event's data is {:?}, which is not a JSON object.", excerpt(data, 80))
+                format!(
+                    "An event's data is {:?}, which is not a JSON object.",
+                    excerpt(data, 80)
+                )
             }),
         }
     }
@@ -118,10 +174,14 @@ fn is_whole_payload(line: &str) -> bool {
 /// Records the `error` of an object that has one.
 pub fn note_error(json: &Json, offset: usize, reply: &mut Reply) {
     let error = json.get("error");
-    let has_error = error.as_object().is_some_and(|fields| fields.values().any(|v| filled(v).is_some()));
+    let has_error = error
+        .as_object()
+        .is_some_and(|fields| fields.values().any(|v| filled(v).is_some()));
     if has_error || filled(error).is_some() || json.get("type").as_str() == Some("error") {
         let source = if has_error { error } else { json };
-        reply.error.get_or_insert_with(|| (Value::from(source).to_string(), offset));
+        reply
+            .error
+            .get_or_insert_with(|| (Value::from(source).to_string(), offset));
     }
 }
 
@@ -163,19 +223,35 @@ pub fn add_arguments(position: usize, arguments: &Json, offset: usize, reply: &m
 
 /// Notes a call that has no argument string at all, in a dialect that has them.
 pub fn note_empty_arguments(reply: &mut Reply) {
-    if let Some(offset) = reply.calls.iter().find(|call| call.arguments.is_empty()).map(|call| call.offset) {
-        reply.observe(Fault::ZeroArgEmptyString, offset, || "A call's arguments are an empty string.");
+    if let Some(offset) = reply
+        .calls
+        .iter()
+        .find(|call| call.arguments.is_empty())
+        .map(|call| call.offset)
+    {
+        reply.observe(
+            Fault::ZeroArgEmptyString,
+            offset,
+            || "A call's arguments are an empty string.",
+        );
     }
 }
 
 /// What a client sends back as the arguments of a call.
 pub fn replayed_arguments(call: &Call) -> &str {
-    if matches!(call.arguments.trim(), "" | "null") { "{}" } else { &call.arguments }
+    if matches!(call.arguments.trim(), "" | "null") {
+        "{}"
+    } else {
+        &call.arguments
+    }
 }
 
 /// Sets the finish from the dialect's own words, and understands those that leak from other APIs.
 pub fn set_finish(reason: &str, known: &[(&str, Finish)], offset: usize, reply: &mut Reply) {
-    let finish = known.iter().find(|(word, _)| *word == reason).map(|&(_, finish)| finish);
+    let finish = known
+        .iter()
+        .find(|(word, _)| *word == reason)
+        .map(|&(_, finish)| finish);
     reply.finish = Some(finish.unwrap_or_else(|| {
         reply.observe(Fault::FinishReasonUnmapped, offset, || {
             format!("The reason given is {:?}.", excerpt(reason, 60))

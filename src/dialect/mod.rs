@@ -59,7 +59,11 @@ impl Target<'_> {
     }
 
     pub fn limit(&self) -> u32 {
-        if self.wants(Adaptation::LowerLimit) { self.max_tokens.min(1024) } else { self.max_tokens }
+        if self.wants(Adaptation::LowerLimit) {
+            self.max_tokens.min(1024)
+        } else {
+            self.max_tokens
+        }
     }
 }
 
@@ -74,7 +78,12 @@ pub struct Encoded {
 
 impl Encoded {
     fn new(path: impl Into<String>, body: Value) -> Self {
-        Self { path: path.into(), query: None, headers: Vec::new(), body }
+        Self {
+            path: path.into(),
+            query: None,
+            headers: Vec::new(),
+            body,
+        }
     }
 }
 
@@ -90,5 +99,8 @@ pub fn api(dialect: Dialect) -> &'static Api {
 /// The dialect of a whole reply or of one event.
 pub fn detect(json: &Json) -> Option<Dialect> {
     let json = json.as_array().and_then(<[_]>::first).unwrap_or(json);
-    Dialect::VARIANTS.iter().copied().find(|&dialect| (api(dialect).recognises)(json))
+    Dialect::VARIANTS
+        .iter()
+        .copied()
+        .find(|&dialect| (api(dialect).recognises)(json))
 }

@@ -13,7 +13,8 @@ use super::shared::Shared;
 use crate::config::{Provider, without_credentials};
 use crate::dialect::{Encoded, Target, api};
 use crate::model::{
-    Adaptation, Auth, Conversation, Header, KEY_PLACEHOLDER, Observation, Request, SECRET_PLACEHOLDER,
+    Adaptation, Auth, Conversation, Header, KEY_PLACEHOLDER, Observation, Request,
+    SECRET_PLACEHOLDER,
 };
 use crate::redact::is_secret_field;
 use crate::transport::{Route, USER_AGENT};
@@ -40,17 +41,29 @@ pub struct Prepared {
 
 /// Where the row's first request goes.
 pub fn first_url(provider: &Provider) -> Url {
-    let target = Target { model: &provider.model, max_tokens: provider.max_tokens, adaptations: &[] };
-    let Encoded { path, query, .. } = (api(provider.dialect).encode)(&Conversation::default(), &target);
+    let target = Target {
+        model: &provider.model,
+        max_tokens: provider.max_tokens,
+        adaptations: &[],
+    };
+    let Encoded { path, query, .. } =
+        (api(provider.dialect).encode)(&Conversation::default(), &target);
     endpoint_url(provider, &path, query)
 }
 
 fn endpoint_url(provider: &Provider, path: &str, query: Option<&str>) -> Url {
     let mut url = provider.base.clone();
     if !provider.is_full_url {
-        url.set_path(&format!("{}/{path}", provider.base.path().trim_end_matches('/')));
+        url.set_path(&format!(
+            "{}/{path}",
+            provider.base.path().trim_end_matches('/')
+        ));
     }
-    let query = [provider.base.query(), query].into_iter().flatten().collect::<Vec<_>>().join("&");
+    let query = [provider.base.query(), query]
+        .into_iter()
+        .flatten()
+        .collect::<Vec<_>>()
+        .join("&");
     url.set_query(Some(query.as_str()).filter(|query| !query.is_empty()));
     url
 }
@@ -67,27 +80,52 @@ impl Endpoint {
     }
 
     pub async fn route(&self) -> Result<Route, Observation> {
-        let Provider { base, proxy, ca_file, obstacle, .. } = &self.provider;
+        let Provider {
+            base,
+            proxy,
+            ca_file,
+            obstacle,
+            ..
+        } = &self.provider;
         obstacle.clone().map_or(Ok(()), Err)?;
-        self.shared.clients.route(base, proxy, ca_file.as_deref()).await
+        self.shared
+            .clients
+            .route(base, proxy, ca_file.as_deref())
+            .await
     }
 
     pub fn target<'a>(&'a self, adaptations: &'a [Adaptation]) -> Target<'a> {
-        Target { model: &self.provider.model, max_tokens: self.provider.max_tokens, adaptations }
+        Target {
+            model: &self.provider.model,
+            max_tokens: self.provider.max_tokens,
+            adaptations,
+        }
     }
 
     pub fn prepare(&self, conversation: &Conversation, adaptations: &[Adaptation]) -> Prepared {
-        let Encoded { path, query, mut headers, mut body } =
-            (api(self.provider.dialect).encode)(conversation, &self.target(adaptations));
+        let Encoded {
+            path,
+            query,
+            mut headers,
+            mut body,
+        } = (api(self.provider.dialect).encode)(conversation, &self.target(adaptations));
         overlay(&mut body, &self.provider.extra_body);
         headers.push(("content-type".into(), "application/json".into()));
         let url = endpoint_url(&self.provider, &path, query);
         let prepared = self.address(url, headers, Some(body.to_string()), adaptations);
-        Prepared { replays_a_reply: !conversation.turns.is_empty(), ..prepared }
+        Prepared {
+            replays_a_reply: !conversation.turns.is_empty(),
+            ..prepared
+        }
     }
 
     pub fn prepare_model_list(&self, adaptations: &[Adaptation]) -> Prepared {
-        self.address(endpoint_url(&self.provider, "models", None), Vec::new(), None, adaptations)
+        self.address(
+            endpoint_url(&self.provider, "models", None),
+            Vec::new(),
+            None,
+            adaptations,
+        )
     }
 
     fn address(
@@ -98,30 +136,53 @@ impl Endpoint {
         adaptations: &[Adaptation],
     ) -> Prepared {
         let (provider, api) = (&self.provider, api(self.provider.dialect));
-        let adapted = adaptations.iter().rev().find_map(|adaptation| match adaptation {
-            Adaptation::BearerAuth => Some(Auth::Bearer),
-            Adaptation::ApiKeyAuth => Some(Auth::XApiKey),
-            _ => None,
-        });
+        let adapted = adaptations
+            .iter()
+            .rev()
+            .find_map(|adaptation| match adaptation {
+                Adaptation::BearerAuth => Some(Auth::Bearer),
+                Adaptation::ApiKeyAuth => Some(Auth::XApiKey),
+                _ => None,
+            });
         let auth = provider.auth.or(adapted).unwrap_or(api.auth);
         let headers = |hide: bool| {
             let fixed = [("user-agent", USER_AGENT)]
                 .iter()
                 .chain(api.headers)
                 .map(|&(name, value)| (name.into(), value.into()));
-            let key = provider
-                .key
-                .iter()
-                .map(|key| auth.header(if hide { KEY_PLACEHOLDER } else { key.expose_secret() }));
+            let key = provider.key.iter().map(|key| {
+                auth.header(if hide {
+                    KEY_PLACEHOLDER
+                } else {
+                    key.expose_secret()
+                })
+            });
             let configured = provider.headers.iter().map(|(name, value)| {
                 let is_hidden = hide && is_secret_field(name, value.expose_secret());
-                (name.clone(), if is_hidden { SECRET_PLACEHOLDER } else { value.expose_secret() }.into())
+                (
+                    name.clone(),
+                    if is_hidden {
+                        SECRET_PLACEHOLDER
+                    } else {
+                        value.expose_secret()
+                    }
+                    .into(),
+                )
             });
-            let all: indexmap::IndexMap<_, _> =
-                fixed.chain(own.iter().cloned()).chain(key).chain(configured).collect();
+            let all: indexmap::IndexMap<_, _> = fixed
+                .chain(own.iter().cloned())
+                .chain(key)
+                .chain(configured)
+                .collect();
             all.into_iter().collect()
         };
-        Prepared { url, headers: headers(false), shown_headers: headers(true), body, replays_a_reply: false }
+        Prepared {
+            url,
+            headers: headers(false),
+            shown_headers: headers(true),
+            body,
+            replays_a_reply: false,
+        }
     }
 
     pub fn shown(&self, prepared: &Prepared, route: &Route) -> Request {

@@ -39,7 +39,10 @@ impl Default for Allowance {
 
 impl Allowance {
     fn take(&self, bytes: usize) -> Option<OwnedSemaphorePermit> {
-        self.0.clone().try_acquire_many_owned(bytes.try_into().ok()?).ok()
+        self.0
+            .clone()
+            .try_acquire_many_owned(bytes.try_into().ok()?)
+            .ok()
     }
 }
 
@@ -66,7 +69,10 @@ impl LiveView {
         if !self.afford(cost(&events), room) {
             self.is_paused = true;
             let text = "[relaygrid shows the rest of this long reply once it has ended]";
-            return vec![Chunk { left_out: Some(events.len()), ..Chunk::new(ms, text) }];
+            return vec![Chunk {
+                left_out: Some(events.len()),
+                ..Chunk::new(ms, text)
+            }];
         }
         self.mask.mask_next(redactor, &mut events);
         let mut transcript = Transcript::default();
@@ -79,7 +85,9 @@ impl LiveView {
         if self.cost <= 2 * KEPT_AT_EACH_END {
             return true;
         }
-        let Some(more) = room.take(cost) else { return false };
+        let Some(more) = room.take(cost) else {
+            return false;
+        };
         match &mut self.borrowed {
             Some(borrowed) => borrowed.merge(more),
             None => self.borrowed = Some(more),
@@ -101,10 +109,20 @@ pub fn complete(
     let body = &capture.body[..];
     let cost = cost(body);
     let is_whole = cost <= 2 * KEPT_AT_EACH_END
-        || (judgement.status().is_problem() && room.take(cost).map(OwnedSemaphorePermit::forget).is_some());
-    let findings = judgement.findings.iter().filter_map(|finding| finding.offset);
-    let marks = findings.chain(reply.calls.iter().map(|call| call.offset)).take(MOST_MARKS);
-    let kept = if is_whole { vec![0..body.len(); 1] } else { parts_to_keep(body, marks) };
+        || (judgement.status().is_problem()
+            && room.take(cost).map(OwnedSemaphorePermit::forget).is_some());
+    let findings = judgement
+        .findings
+        .iter()
+        .filter_map(|finding| finding.offset);
+    let marks = findings
+        .chain(reply.calls.iter().map(|call| call.offset))
+        .take(MOST_MARKS);
+    let kept = if is_whole {
+        vec![0..body.len(); 1]
+    } else {
+        parts_to_keep(body, marks)
+    };
 
     let mut transcript = Transcript::default();
     let mut done = 0;
@@ -112,7 +130,9 @@ pub fn complete(
         if part.start > done {
             transcript.add_gap(done..part.start, capture.arrival_of(done));
         }
-        transcript.add(&masked(body, part.clone(), redactor), part.start, |end| capture.arrival_of(end - 1));
+        transcript.add(&masked(body, part.clone(), redactor), part.start, |end| {
+            capture.arrival_of(end - 1)
+        });
         done = part.end;
     }
     exchange.chunks = transcript.chunks;
@@ -125,18 +145,29 @@ pub fn complete(
     exchange.first_token_ms = reply.first_token.map(|offset| arrival(capture, offset));
     exchange.total_ms = Some(capture.total_ms);
     let calls = &reply.calls[..reply.calls.len().min(MOST_CALLS)];
-    exchange.calls = calls.iter().map(|call| joined(call, LONGEST_TEXT / calls.len(), redactor)).collect();
+    exchange.calls = calls
+        .iter()
+        .map(|call| joined(call, LONGEST_TEXT / calls.len(), redactor))
+        .collect();
     transcript.starts
 }
 
 /// A request's body. The first turn is kept whole, since it is all ours and reproduces the fault.
 pub fn request_body(body: &str, replays_a_reply: bool, redactor: &Redactor) -> String {
-    if replays_a_reply { shortened(body, LONGEST_REPLAY, redactor) } else { redactor.text(body) }
+    if replays_a_reply {
+        shortened(body, LONGEST_REPLAY, redactor)
+    } else {
+        redactor.text(body)
+    }
 }
 
 pub fn headers(headers: &[Header], redactor: &Redactor) -> Vec<Header> {
     let shown = headers.iter().map(|(name, value)| {
-        let value = if name == "set-cookie" { SECRET_PLACEHOLDER.into() } else { redactor.text(value) };
+        let value = if name == "set-cookie" {
+            SECRET_PLACEHOLDER.into()
+        } else {
+            redactor.text(value)
+        };
         (redactor.text(name), value)
     });
     shown.collect()
@@ -172,7 +203,8 @@ fn cost(events: &[u8]) -> usize {
 /// The two ends of the body and what surrounds each mark, in order, apart, and cut between events
 /// unless those are long themselves.
 fn parts_to_keep(body: &[u8], marks: impl Iterator<Item = usize>) -> Vec<Range<usize>> {
-    let bytes_within = |budget: usize| (budget as u64 * body.len() as u64 / cost(body) as u64) as usize;
+    let bytes_within =
+        |budget: usize| (budget as u64 * body.len() as u64 / cost(body) as u64) as usize;
     let (end, around) = (bytes_within(KEPT_AT_EACH_END), KEPT_AROUND_MARK);
     let mut wanted = vec![0..end, body.len() - end..body.len()];
     wanted.extend(marks.map(|mark| mark.saturating_sub(around)..body.len().min(mark + around)));
@@ -180,7 +212,9 @@ fn parts_to_keep(body: &[u8], marks: impl Iterator<Item = usize>) -> Vec<Range<u
 
     let event_start = |at: usize| {
         let searched = at.saturating_sub(LONGEST_CHUNK);
-        sse::last_boundary(&body[..at], searched).filter(|_| at < body.len()).unwrap_or(at)
+        sse::last_boundary(&body[..at], searched)
+            .filter(|_| at < body.len())
+            .unwrap_or(at)
     };
     let mut parts: Vec<Range<usize>> = Vec::new();
     for part in wanted {
@@ -218,7 +252,11 @@ impl Transcript {
             let (start, end) = (offset + frame.span.start, offset + frame.span.end);
             let ms = time_of_end(end);
             let is_filler = frame.data.is_none();
-            match self.chunks.last_mut().filter(|last| last.text.len() + text.len() <= LONGEST_CHUNK) {
+            match self
+                .chunks
+                .last_mut()
+                .filter(|last| last.text.len() + text.len() <= LONGEST_CHUNK)
+            {
                 Some(last) if is_filler && last_was_filler && last.ms == ms => last.text += &text,
                 _ => {
                     for (at, slice) in slices(&text, LONGEST_CHUNK) {
@@ -232,7 +270,10 @@ impl Transcript {
     }
 
     fn add_gap(&mut self, gap: Range<usize>, ms: u32) {
-        self.chunks.push(Chunk { left_out: Some(gap.len()), ..Chunk::new(ms, gap_note(gap.len())) });
+        self.chunks.push(Chunk {
+            left_out: Some(gap.len()),
+            ..Chunk::new(ms, gap_note(gap.len()))
+        });
         self.starts.push(gap.start);
     }
 }

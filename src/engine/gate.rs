@@ -30,7 +30,10 @@ impl Gate {
 
     pub async fn enter(&self) -> SemaphorePermit<'_> {
         let _turn = self.turnstile.lock().await;
-        self.permits.acquire_many(self.weight.load(Relaxed)).await.expect("the semaphore is never closed")
+        self.permits
+            .acquire_many(self.weight.load(Relaxed))
+            .await
+            .expect("the semaphore is never closed")
     }
 
     pub fn observe(&self, status: Option<u16>) {
@@ -51,7 +54,9 @@ mod tests {
     use super::*;
 
     fn room(gate: &Gate) -> usize {
-        std::iter::from_fn(|| gate.enter().now_or_never()).collect::<Vec<_>>().len()
+        std::iter::from_fn(|| gate.enter().now_or_never())
+            .collect::<Vec<_>>()
+            .len()
     }
 
     #[test]

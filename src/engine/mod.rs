@@ -32,7 +32,12 @@ impl Plan {
 
     /// The most requests that one sound row costs.
     pub fn requests(&self) -> usize {
-        self.repeat * self.checks.iter().map(|check| check.requests).sum::<usize>()
+        self.repeat
+            * self
+                .checks
+                .iter()
+                .map(|check| check.requests)
+                .sum::<usize>()
     }
 }
 
@@ -48,10 +53,23 @@ pub struct Event {
 /// All redacted. Numbers are places among the attempt's exchanges.
 enum Update {
     Sent(Box<Exchange>),
-    Head { exchange: usize, status: Option<u16>, headers: Vec<Header> },
-    Chunks { exchange: usize, chunks: Vec<Chunk> },
-    Settled { exchange: usize, whole: Box<Exchange> },
-    Finished { findings: Vec<Finding>, controls: Vec<String> },
+    Head {
+        exchange: usize,
+        status: Option<u16>,
+        headers: Vec<Header>,
+    },
+    Chunks {
+        exchange: usize,
+        chunks: Vec<Chunk>,
+    },
+    Settled {
+        exchange: usize,
+        whole: Box<Exchange>,
+    },
+    Finished {
+        findings: Vec<Finding>,
+        controls: Vec<String>,
+    },
     Server(Box<Examined>),
     Panicked,
 }

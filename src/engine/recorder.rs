@@ -12,7 +12,9 @@ use super::{Event, Ticket, Update, retry};
 use crate::checks::{Answer, Check, Relay, ServerTool};
 use crate::diagnose::{Asked, Class, Judgement, finding, judge};
 use crate::dialect::api;
-use crate::model::{Adaptation, Capture, Conversation, Dialect, Exchange, Fault, Finding, Role, ToolChoice};
+use crate::model::{
+    Adaptation, Capture, Conversation, Dialect, Exchange, Fault, Finding, Role, ToolChoice,
+};
 use crate::text::{duration, list, nearest};
 use crate::transport::{self, Outgoing, Progress, Route};
 
@@ -56,7 +58,10 @@ impl Relay for Recorder {
         Box::pin(async move {
             match self.endpoint.route().await {
                 Ok(route) => self.persist(&route, label, role, conversation).await,
-                Err(obstacle) => Answer { findings: vec![finding(obstacle)], ..Answer::default() },
+                Err(obstacle) => Answer {
+                    findings: vec![finding(obstacle)],
+                    ..Answer::default()
+                },
             }
         })
     }
@@ -64,7 +69,12 @@ impl Relay for Recorder {
     fn user_tools(&self) -> BoxFuture<'_, Vec<ServerTool>> {
         let mut tools = self.user_tools.clone();
         Box::pin(async move {
-            tools.wait_for(Option::is_some).await.ok().and_then(|tools| tools.clone()).unwrap_or_default()
+            tools
+                .wait_for(Option::is_some)
+                .await
+                .ok()
+                .and_then(|tools| tools.clone())
+                .unwrap_or_default()
         })
     }
 }
@@ -78,20 +88,37 @@ impl Recorder {
             redactor.scrub(&mut finding.message);
             let place = finding.exchange.zip(finding.offset);
             finding.chunk = place.and_then(|(exchange, offset)| {
-                starts[exchange].partition_point(|&start| start <= offset).checked_sub(1)
+                starts[exchange]
+                    .partition_point(|&start| start <= offset)
+                    .checked_sub(1)
             });
         }
-        verdict.controls.iter_mut().for_each(|sentence| redactor.scrub(sentence));
-        self.emit(Update::Finished { findings: verdict.findings, controls: verdict.controls });
+        verdict
+            .controls
+            .iter_mut()
+            .for_each(|sentence| redactor.scrub(sentence));
+        self.emit(Update::Finished {
+            findings: verdict.findings,
+            controls: verdict.controls,
+        });
     }
 
     fn emit(&self, update: Update) {
         // Nobody listens once the session has ended.
-        let _ = self.events.send(Event { ticket: self.ticket, update });
+        let _ = self.events.send(Event {
+            ticket: self.ticket,
+            update,
+        });
     }
 
     /// Sends until there is a reply, or an error that neither waiting nor adapting gets past.
-    async fn persist(&self, route: &Route, label: &str, role: Role, conversation: &Conversation) -> Answer {
+    async fn persist(
+        &self,
+        route: &Route,
+        label: &str,
+        role: Role,
+        conversation: &Conversation,
+    ) -> Answer {
         let endpoint = &self.endpoint;
         let mut adaptations = endpoint.learned.lock().expect("no holder panics").clone();
         let (mut notes, mut retries) = (Vec::new(), 0);
@@ -99,14 +126,30 @@ impl Recorder {
         let mut unadapted: Option<(Adaptation, Answer)> = None;
         let mut answer = loop {
             let prepared = endpoint.prepare(conversation, &adaptations);
-            let mut done =
-                self.exchange(route, label, role, &prepared, Some((conversation, &adaptations))).await;
-            let offered = done.judgement.refusal.as_ref().map_or(&[][..], |refusal| &refusal.entry.adapt);
+            let mut done = self
+                .exchange(
+                    route,
+                    label,
+                    role,
+                    &prepared,
+                    Some((conversation, &adaptations)),
+                )
+                .await;
+            let offered = done
+                .judgement
+                .refusal
+                .as_ref()
+                .map_or(&[][..], |refusal| &refusal.entry.adapt);
             let is_new = |&next: &Adaptation| {
                 endpoint.prepare(conversation, &[&adaptations[..], &[next]].concat()) != prepared
             };
-            let next = offered.iter().copied().filter(|next| !adaptations.contains(next)).find(is_new);
-            unadapted.take_if(|(tried, _)| done.judgement.status().worked() || !offered.contains(tried));
+            let next = offered
+                .iter()
+                .copied()
+                .filter(|next| !adaptations.contains(next))
+                .find(is_new);
+            unadapted
+                .take_if(|(tried, _)| done.judgement.status().worked() || !offered.contains(tried));
             let wait = retry::wait(&done.capture, &done.judgement, role, retries);
             if let Some(next) = next {
                 adaptations.push(next);
@@ -119,13 +162,18 @@ impl Recorder {
                     failed.findings[0].message,
                     duration(wait.as_millis() as u32)
                 );
-                notes.push(Finding { exchange: failed.exchange, ..finding(Fault::Retried.seen(detail)) });
+                notes.push(Finding {
+                    exchange: failed.exchange,
+                    ..finding(Fault::Retried.seen(detail))
+                });
                 retries += 1;
                 tokio::time::sleep(wait).await;
             } else {
                 if let Some(wait) = wait {
-                    done.judgement.findings[0].message +=
-                        &format!(" The relay asks for a wait of {} s, which is too long.", wait.as_secs());
+                    done.judgement.findings[0].message += &format!(
+                        " The relay asks for a wait of {} s, which is too long.",
+                        wait.as_secs()
+                    );
                 }
                 break self.settle(done, role);
             }
@@ -134,14 +182,23 @@ impl Recorder {
         if let Some((_, first)) = unadapted {
             answer = first;
         } else if answer.refusal.is_none()
-            && answer.findings.first().is_none_or(|first| first.offset.is_some() || !first.stops())
+            && answer
+                .findings
+                .first()
+                .is_none_or(|first| first.offset.is_some() || !first.stops())
         {
             notes.extend(self.learn(conversation, &adaptations));
         }
-        if answer.refusal.as_ref().is_some_and(|refusal| refusal.entry.class == Class::Model)
+        if answer
+            .refusal
+            .as_ref()
+            .is_some_and(|refusal| refusal.entry.class == Class::Model)
             && !endpoint.provider.is_full_url
         {
-            let near = endpoint.near_models.get_or_init(|| self.near_models(route, &adaptations)).await;
+            let near = endpoint
+                .near_models
+                .get_or_init(|| self.near_models(route, &adaptations))
+                .await;
             if !near.is_empty() {
                 answer.findings[0].message += &format!(" The relay lists: {}.", list(near));
             }
@@ -159,9 +216,17 @@ impl Recorder {
             if !learned.contains(&adaptation) {
                 learned.push(adaptation);
             }
-            let others: Vec<_> = adaptations.iter().copied().filter(|&other| other != adaptation).collect();
-            if endpoint.prepare(conversation, &others) != endpoint.prepare(conversation, adaptations) {
-                notes.push(finding(Fault::Adapted.seen(format!("It works with {adaptation}."))));
+            let others: Vec<_> = adaptations
+                .iter()
+                .copied()
+                .filter(|&other| other != adaptation)
+                .collect();
+            if endpoint.prepare(conversation, &others)
+                != endpoint.prepare(conversation, adaptations)
+            {
+                notes.push(finding(
+                    Fault::Adapted.seen(format!("It works with {adaptation}.")),
+                ));
             }
         }
         notes
@@ -169,14 +234,24 @@ impl Recorder {
 
     async fn near_models(&self, route: &Route, adaptations: &[Adaptation]) -> Vec<String> {
         let prepared = self.endpoint.prepare_model_list(adaptations);
-        let done = self.exchange(route, "the model list", Role::Control, &prepared, None).await;
+        let done = self
+            .exchange(route, "the model list", Role::Control, &prepared, None)
+            .await;
         let listing: Value = serde_json::from_slice(&done.capture.body).unwrap_or_default();
         self.settle(done, Role::Control);
-        let models = listing["data"].as_array().or(listing["models"].as_array()).into_iter().flatten();
+        let models = listing["data"]
+            .as_array()
+            .or(listing["models"].as_array())
+            .into_iter()
+            .flatten();
         let names = models
             .filter_map(|model| model["id"].as_str().or(model["name"].as_str()))
             .filter(|name| name.len() < 200);
-        nearest(&self.endpoint.provider.model, names).into_iter().take(3).map(String::from).collect()
+        nearest(&self.endpoint.provider.model, names)
+            .into_iter()
+            .take(3)
+            .map(String::from)
+            .collect()
     }
 
     /// One request. Its clock starts only once it is through the queues.
@@ -188,11 +263,21 @@ impl Recorder {
         prepared: &Prepared,
         asking: Option<(&Conversation, &[Adaptation])>,
     ) -> Done {
-        let Endpoint { provider, gate, shared, .. } = &*self.endpoint;
+        let Endpoint {
+            provider,
+            gate,
+            shared,
+            ..
+        } = &*self.endpoint;
         let turn = gate.enter().await;
         let socket = shared.sockets.acquire().await;
         let request = self.endpoint.shown(prepared, route);
-        let mut exchange = Exchange { label: label.into(), role, request, ..Exchange::default() };
+        let mut exchange = Exchange {
+            label: label.into(),
+            role,
+            request,
+            ..Exchange::default()
+        };
         let place = {
             let mut starts = self.chunk_starts.lock().expect("no holder panics");
             starts.push(Vec::new());
@@ -213,12 +298,19 @@ impl Recorder {
             _ if !self.is_watched => {}
             Progress::Head { status, headers } => {
                 let headers = evidence::headers(headers, &shared.redactor);
-                self.emit(Update::Head { exchange: place, status: Some(status), headers });
+                self.emit(Update::Head {
+                    exchange: place,
+                    status: Some(status),
+                    headers,
+                });
             }
             Progress::Events { ms, bytes } if is_stream => {
                 let chunks = live.chunks(bytes, ms, &shared.redactor, &shared.live_room);
                 if !chunks.is_empty() {
-                    self.emit(Update::Chunks { exchange: place, chunks });
+                    self.emit(Update::Chunks {
+                        exchange: place,
+                        chunks,
+                    });
                 }
             }
             Progress::Events { .. } => {}
@@ -235,20 +327,28 @@ impl Recorder {
         let mut capture = received.load();
         let is_slow = capture.body.len() > LARGEST_JUDGED_INLINE || capture.status >= Some(400);
         let mut conclude = || {
-            let judgement = asking.map_or_else(Judgement::default, |(conversation, adaptations)| {
-                let asked = Asked {
-                    dialect: Some(provider.dialect),
-                    stream: Some(conversation.stream),
-                    tools: &conversation.tools,
-                    forced: conversation.choice != ToolChoice::Unset,
-                    limit: Some(self.endpoint.target(adaptations).limit()),
-                };
-                judge(&capture, &asked)
-            });
+            let judgement =
+                asking.map_or_else(Judgement::default, |(conversation, adaptations)| {
+                    let asked = Asked {
+                        dialect: Some(provider.dialect),
+                        stream: Some(conversation.stream),
+                        tools: &conversation.tools,
+                        forced: conversation.choice != ToolChoice::Unset,
+                        limit: Some(self.endpoint.target(adaptations).limit()),
+                    };
+                    judge(&capture, &asked)
+                });
             let room = &shared.evidence_room;
-            (evidence::complete(&mut exchange, &capture, &judgement, &shared.redactor, room), judgement)
+            (
+                evidence::complete(&mut exchange, &capture, &judgement, &shared.redactor, room),
+                judgement,
+            )
         };
-        let (starts, judgement) = if is_slow { tokio::task::block_in_place(conclude) } else { conclude() };
+        let (starts, judgement) = if is_slow {
+            tokio::task::block_in_place(conclude)
+        } else {
+            conclude()
+        };
         self.chunk_starts.lock().expect("no holder panics")[place] = starts;
         if new_turn.is_some() && judgement.reply.size() > LARGEST_LIGHT_REPLY {
             *own_turn = new_turn;
@@ -258,13 +358,39 @@ impl Recorder {
             capture.body.truncate(LARGEST_JUDGED_INLINE);
             capture.body.shrink_to_fit();
         }
-        Done { place, exchange, capture, judgement }
+        Done {
+            place,
+            exchange,
+            capture,
+            judgement,
+        }
     }
 
     fn settle(&self, done: Done, role: Role) -> Answer {
-        let Done { place, exchange, judgement: Judgement { reply, mut findings, refusal, .. }, .. } = done;
-        self.emit(Update::Settled { exchange: place, whole: Box::new(Exchange { role, ..exchange }) });
-        findings.iter_mut().for_each(|finding| finding.exchange = Some(place));
-        Answer { reply: Arc::new(reply), findings, refusal, exchange: Some(place) }
+        let Done {
+            place,
+            exchange,
+            judgement:
+                Judgement {
+                    reply,
+                    mut findings,
+                    refusal,
+                    ..
+                },
+            ..
+        } = done;
+        self.emit(Update::Settled {
+            exchange: place,
+            whole: Box::new(Exchange { role, ..exchange }),
+        });
+        findings
+            .iter_mut()
+            .for_each(|finding| finding.exchange = Some(place));
+        Answer {
+            reply: Arc::new(reply),
+            findings,
+            refusal,
+            exchange: Some(place),
+        }
     }
 }

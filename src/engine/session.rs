@@ -43,7 +43,11 @@ struct Task {
 
 #[derive(Clone)]
 enum Subject {
-    Attempt { row: usize, check: CheckId, attempt: usize },
+    Attempt {
+        row: usize,
+        check: CheckId,
+        attempt: usize,
+    },
     Server(usize),
 }
 
@@ -87,19 +91,35 @@ impl Drop for Task {
 impl Session {
     /// Sends nothing yet.
     pub fn new(config: Config, plan: Plan, simulated: bool) -> Self {
-        let Config { providers, servers, secrets } = config;
+        let Config {
+            providers,
+            servers,
+            secrets,
+        } = config;
         let shared = Arc::new(Shared::new(&providers, secrets));
         let rows = providers.iter().map(|provider| Row {
             name: provider.name.clone(),
             model: provider.model.clone(),
             dialect: provider.dialect,
-            base_url: shared.redactor.text(without_credentials(&provider.base).as_str()),
+            base_url: shared
+                .redactor
+                .text(without_credentials(&provider.base).as_str()),
             key_env: provider.key_env.clone(),
-            cells: plan.checks.iter().map(|check| Cell::new(check.id.clone())).collect(),
+            cells: plan
+                .checks
+                .iter()
+                .map(|check| Cell::new(check.id.clone()))
+                .collect(),
         });
-        let run = Run { started: Timestamp::now(), simulated, rows: rows.collect(), servers: Vec::new() };
-        let endpoints =
-            providers.into_iter().map(|provider| Arc::new(Endpoint::new(provider, shared.clone())));
+        let run = Run {
+            started: Timestamp::now(),
+            simulated,
+            rows: rows.collect(),
+            servers: Vec::new(),
+        };
+        let endpoints = providers
+            .into_iter()
+            .map(|provider| Arc::new(Endpoint::new(provider, shared.clone())));
         let (sender, receiver) = mpsc::unbounded_channel();
         let (endpoints, user_tools) = (endpoints.collect(), watch::Sender::new(None));
         Self {
@@ -120,7 +140,14 @@ impl Session {
 
     /// A saved run, with no relay to send anything to.
     pub fn of_saved(run: Run) -> Self {
-        let mut session = Self::new(Config::default(), Plan { checks: Vec::new(), repeat: 1 }, run.simulated);
+        let mut session = Self::new(
+            Config::default(),
+            Plan {
+                checks: Vec::new(),
+                repeat: 1,
+            },
+            run.simulated,
+        );
         session.run = run;
         session
     }
@@ -162,11 +189,26 @@ impl Session {
 
     /// Adds a suite's missing columns, and runs them.
     pub fn add_suite(&mut self, suite: Suite) {
-        let is_planned = |check: &Check| self.plan.checks.iter().any(|planned| planned.id == check.id);
-        let checks: Vec<_> =
-            CHECKS.iter().copied().filter(|check| check.suite == suite || is_planned(check)).collect();
-        for (column, check) in checks.iter().enumerate().filter(|(_, check)| !is_planned(check)) {
-            self.run.rows.iter_mut().for_each(|row| row.cells.insert(column, Cell::new(check.id.clone())));
+        let is_planned = |check: &Check| {
+            self.plan
+                .checks
+                .iter()
+                .any(|planned| planned.id == check.id)
+        };
+        let checks: Vec<_> = CHECKS
+            .iter()
+            .copied()
+            .filter(|check| check.suite == suite || is_planned(check))
+            .collect();
+        for (column, check) in checks
+            .iter()
+            .enumerate()
+            .filter(|(_, check)| !is_planned(check))
+        {
+            self.run
+                .rows
+                .iter_mut()
+                .for_each(|row| row.cells.insert(column, Cell::new(check.id.clone())));
         }
         self.plan.checks = checks;
         self.start();
@@ -176,7 +218,11 @@ impl Session {
     pub fn rerun(&mut self, row: usize, column: usize) {
         let cell = &mut self.run.rows[row].cells[column];
         self.tasks.retain(|_, task| !matches!(&task.subject, Subject::Attempt { row: r, check, .. } if *r == row && *check == cell.check));
-        cell.superseded.extend(cell.attempts.drain(..).filter(|attempt| attempt.status.is_some()));
+        cell.superseded.extend(
+            cell.attempts
+                .drain(..)
+                .filter(|attempt| attempt.status.is_some()),
+        );
         self.add_attempts(row, column, self.plan.repeat);
     }
 
@@ -184,21 +230,33 @@ impl Session {
         let check = self.plan.checks[column];
         let first = self.run.rows[row].cells[column].attempts.len();
         for attempt in first..MOST_REPEATS.min(first + more) {
-            self.run.rows[row].cells[column].attempts.push(Arc::default());
-            let (endpoint, user_tools, is_watched) =
-                (self.endpoints[row].clone(), self.user_tools.subscribe(), self.is_watched);
-            self.spawn(Subject::Attempt { row, check: check.id.clone(), attempt }, |ticket, events| {
-                Recorder {
-                    endpoint,
-                    ticket,
-                    events,
-                    user_tools,
-                    is_watched,
-                    chunk_starts: Default::default(),
-                    long_reply_turn: Default::default(),
-                }
-                .run(check)
-            });
+            self.run.rows[row].cells[column]
+                .attempts
+                .push(Arc::default());
+            let (endpoint, user_tools, is_watched) = (
+                self.endpoints[row].clone(),
+                self.user_tools.subscribe(),
+                self.is_watched,
+            );
+            self.spawn(
+                Subject::Attempt {
+                    row,
+                    check: check.id.clone(),
+                    attempt,
+                },
+                |ticket, events| {
+                    Recorder {
+                        endpoint,
+                        ticket,
+                        events,
+                        user_tools,
+                        is_watched,
+                        chunk_starts: Default::default(),
+                        long_reply_turn: Default::default(),
+                    }
+                    .run(check)
+                },
+            );
         }
     }
 
@@ -209,7 +267,8 @@ impl Session {
     }
 
     pub fn start_server(&mut self, place: usize) {
-        self.tasks.retain(|_, task| !matches!(task.subject, Subject::Server(other) if other == place));
+        self.tasks
+            .retain(|_, task| !matches!(task.subject, Subject::Server(other) if other == place));
         let (server, shared) = (self.servers[place].clone(), self.shared.clone());
         self.run.servers[place] = Server {
             name: server.name.clone(),
@@ -219,21 +278,37 @@ impl Session {
         self.publish_tools();
         self.spawn(Subject::Server(place), async move |ticket, events| {
             let result = mcp::examine(&server, &shared.clients, &shared.redactor).await;
-            let _ = events.send(Event { ticket, update: Update::Server(Box::new(result)) });
+            let _ = events.send(Event {
+                ticket,
+                update: Update::Server(Box::new(result)),
+            });
         });
     }
 
     fn publish_tools(&self) {
         let servers = &self.run.servers;
-        let tools = servers.iter().zip(&self.listed_tools).flat_map(|(server, tools)| {
-            tools.iter().map(|tool| ServerTool { server: server.name.clone(), tool: tool.clone() })
-        });
-        self.user_tools
-            .send_replace(servers.iter().all(|server| server.status.is_some()).then(|| tools.collect()));
+        let tools = servers
+            .iter()
+            .zip(&self.listed_tools)
+            .flat_map(|(server, tools)| {
+                tools.iter().map(|tool| ServerTool {
+                    server: server.name.clone(),
+                    tool: tool.clone(),
+                })
+            });
+        self.user_tools.send_replace(
+            servers
+                .iter()
+                .all(|server| server.status.is_some())
+                .then(|| tools.collect()),
+        );
     }
 
-    fn spawn<F>(&mut self, subject: Subject, task: impl FnOnce(Ticket, mpsc::UnboundedSender<Event>) -> F)
-    where
+    fn spawn<F>(
+        &mut self,
+        subject: Subject,
+        task: impl FnOnce(Ticket, mpsc::UnboundedSender<Event>) -> F,
+    ) where
         F: Future<Output = ()> + Send + 'static,
     {
         self.issued += 1;
@@ -242,16 +317,29 @@ impl Session {
         let work = AssertUnwindSafe(task(ticket, sender.clone())).catch_unwind();
         let handle = tokio::spawn(async move {
             if work.await.is_err() {
-                let _ = sender.send(Event { ticket, update: Update::Panicked });
+                let _ = sender.send(Event {
+                    ticket,
+                    update: Update::Panicked,
+                });
             }
         });
-        self.tasks.insert(ticket, Task { subject, handle: handle.abort_handle() });
+        self.tasks.insert(
+            ticket,
+            Task {
+                subject,
+                handle: handle.abort_handle(),
+            },
+        );
     }
 
     /// Waits for the next change. Safe to cancel; waits for ever when nothing runs.
     pub async fn next(&mut self) -> Change {
         loop {
-            let event = self.receiver.recv().await.expect("the session holds a sender");
+            let event = self
+                .receiver
+                .recv()
+                .await
+                .expect("the session holds a sender");
             if let Some(change) = self.apply(event) {
                 return change;
             }
@@ -260,12 +348,19 @@ impl Session {
 
     fn apply(&mut self, Event { ticket, update }: Event) -> Option<Change> {
         let subject = self.tasks.get(&ticket)?.subject.clone();
-        if matches!(update, Update::Finished { .. } | Update::Server(_) | Update::Panicked) {
+        if matches!(
+            update,
+            Update::Finished { .. } | Update::Server(_) | Update::Panicked
+        ) {
             self.tasks.remove(&ticket);
         }
         let panicked = || finding(Fault::InternalError.seen("Its task panicked."));
         let (row, check, attempt) = match subject {
-            Subject::Attempt { row, check, attempt } => (row, check, attempt),
+            Subject::Attempt {
+                row,
+                check,
+                attempt,
+            } => (row, check, attempt),
             Subject::Server(place) => {
                 let server = &mut self.run.servers[place];
                 if let Update::Server(examined) = update {
@@ -280,25 +375,43 @@ impl Session {
             }
         };
         let update = match update {
-            Update::Panicked => Update::Finished { findings: vec![panicked()], controls: Vec::new() },
+            Update::Panicked => Update::Finished {
+                findings: vec![panicked()],
+                controls: Vec::new(),
+            },
             update => update,
         };
-        let column = self.plan.checks.iter().position(|planned| planned.id == check)?;
-        let attempt: &mut Attempt = Arc::make_mut(&mut self.run.rows[row].cells[column].attempts[attempt]);
+        let column = self
+            .plan
+            .checks
+            .iter()
+            .position(|planned| planned.id == check)?;
+        let attempt: &mut Attempt =
+            Arc::make_mut(&mut self.run.rows[row].cells[column].attempts[attempt]);
         match update {
             Update::Sent(exchange) => {
                 attempt.exchanges.reserve_exact(1);
                 attempt.exchanges.push(*exchange);
             }
-            Update::Head { exchange, status, headers } => {
-                (attempt.exchanges[exchange].status, attempt.exchanges[exchange].headers) = (status, headers);
+            Update::Head {
+                exchange,
+                status,
+                headers,
+            } => {
+                (
+                    attempt.exchanges[exchange].status,
+                    attempt.exchanges[exchange].headers,
+                ) = (status, headers);
             }
             Update::Chunks { exchange, chunks } => {
                 attempt.exchanges[exchange].chunks.extend(chunks);
                 return Some(Change::Chunks);
             }
             Update::Settled { exchange, whole } => attempt.exchanges[exchange] = *whole,
-            Update::Finished { mut findings, controls } => {
+            Update::Finished {
+                mut findings,
+                controls,
+            } => {
                 attempt.status = Some(conclude(&mut findings));
                 (attempt.findings, attempt.controls) = (findings, controls);
                 return Some(Change::Verdict { row, column });
@@ -317,11 +430,18 @@ impl Session {
     /// A session for a changed config keeps the results of the rows that did not change.
     pub fn reload(&self, config: Config) -> Reload {
         // The user agreed to start the servers of the old config, not whatever the new one names.
-        let fingerprints =
-            |servers: &[McpServer]| servers.iter().map(|server| server.fingerprint).collect::<Vec<_>>();
+        let fingerprints = |servers: &[McpServer]| {
+            servers
+                .iter()
+                .map(|server| server.fingerprint)
+                .collect::<Vec<_>>()
+        };
         let same_servers = fingerprints(&self.servers) == fingerprints(&config.servers);
         let settings = |provider: &Provider| (provider.fingerprint, provider.concurrency);
-        let old_settings = self.endpoints.iter().map(|endpoint| settings(&endpoint.provider));
+        let old_settings = self
+            .endpoints
+            .iter()
+            .map(|endpoint| settings(&endpoint.provider));
         if same_servers && old_settings.eq(config.providers.iter().map(settings)) {
             return Reload::Unchanged;
         }
@@ -330,21 +450,41 @@ impl Session {
         if checks.is_empty() {
             checks.extend(checks::of_suite(Suite::Core));
         }
-        let mut next = Self::new(config, Plan { checks, ..self.plan }, self.run.simulated);
+        let mut next = Self::new(
+            config,
+            Plan {
+                checks,
+                ..self.plan
+            },
+            self.run.simulated,
+        );
         if same_servers
             && !self.run.servers.is_empty()
-            && self.run.servers.iter().all(|server| server.status.is_some())
+            && self
+                .run
+                .servers
+                .iter()
+                .all(|server| server.status.is_some())
         {
             next.run.servers.clone_from(&self.run.servers);
             next.listed_tools.clone_from(&self.listed_tools);
             next.publish_tools();
         }
-        let mut old_rows: HashMap<_, _> =
-            self.endpoints.iter().map(|endpoint| endpoint.provider.fingerprint).zip(&self.run.rows).collect();
+        let mut old_rows: HashMap<_, _> = self
+            .endpoints
+            .iter()
+            .map(|endpoint| endpoint.provider.fingerprint)
+            .zip(&self.run.rows)
+            .collect();
         for (endpoint, row) in next.endpoints.iter().zip(&mut next.run.rows) {
-            let Some(old) = old_rows.remove(&endpoint.provider.fingerprint) else { continue };
+            let Some(old) = old_rows.remove(&endpoint.provider.fingerprint) else {
+                continue;
+            };
             for cell in &mut row.cells {
-                if let Some(kept) = old.cells.iter().find(|old| old.check == cell.check && !old.is_running())
+                if let Some(kept) = old
+                    .cells
+                    .iter()
+                    .find(|old| old.check == cell.check && !old.is_running())
                 {
                     *cell = kept.clone();
                 }
@@ -365,12 +505,24 @@ impl Session {
 }
 
 fn interrupted(mut run: Run) -> Run {
-    let stopped = finding(Fault::Interrupted.seen("It had not ended when the run was stopped or saved."));
-    let attempts = run.rows.iter_mut().flat_map(|row| &mut row.cells).flat_map(|cell| &mut cell.attempts);
-    for attempt in attempts.filter(|attempt| attempt.status.is_none()).map(Arc::make_mut) {
+    let stopped =
+        finding(Fault::Interrupted.seen("It had not ended when the run was stopped or saved."));
+    let attempts = run
+        .rows
+        .iter_mut()
+        .flat_map(|row| &mut row.cells)
+        .flat_map(|cell| &mut cell.attempts);
+    for attempt in attempts
+        .filter(|attempt| attempt.status.is_none())
+        .map(Arc::make_mut)
+    {
         (attempt.status, attempt.findings) = (Some(stopped.status), vec![stopped.clone()]);
     }
-    for server in run.servers.iter_mut().filter(|server| server.status.is_none()) {
+    for server in run
+        .servers
+        .iter_mut()
+        .filter(|server| server.status.is_none())
+    {
         (server.status, server.findings) = (Some(stopped.status), vec![stopped.clone()]);
     }
     run
@@ -384,21 +536,37 @@ mod tests {
 
     #[tokio::test]
     async fn a_task_that_panics_ends_its_cell_or_server_and_hangs_nothing() {
-        let config =
-            "[[provider]]\nbase_url = 'localhost'\nmodel = 'm'\n[[mcp_server]]\nname = 's'\ncommand = 's'";
+        let config = "[[provider]]\nbase_url = 'localhost'\nmodel = 'm'\n[[mcp_server]]\nname = 's'\ncommand = 's'";
         let config = Config::parse(config, Path::new(""), &|_| None).unwrap();
-        let mut session = Session::new(config, Plan { checks: vec![CHECKS[0]], repeat: 1 }, false);
+        let mut session = Session::new(
+            config,
+            Plan {
+                checks: vec![CHECKS[0]],
+                repeat: 1,
+            },
+            false,
+        );
         session.run.rows[0].cells[0].attempts.push(Arc::default());
         session.run.servers.push(Server::default());
-        for subject in
-            [Subject::Server(0), Subject::Attempt { row: 0, check: CHECKS[0].id.clone(), attempt: 0 }]
-        {
+        for subject in [
+            Subject::Server(0),
+            Subject::Attempt {
+                row: 0,
+                check: CHECKS[0].id.clone(),
+                attempt: 0,
+            },
+        ] {
             session.spawn(subject, async |_, _| panic!("on purpose"));
         }
         while session.is_running() {
             session.next().await;
         }
-        assert!(session.run.rows[0].cells[0].finding().unwrap().is(Fault::InternalError));
+        assert!(
+            session.run.rows[0].cells[0]
+                .finding()
+                .unwrap()
+                .is(Fault::InternalError)
+        );
         assert!(session.run.servers[0].findings[0].is(Fault::InternalError));
         assert!(session.user_tools.borrow().is_some());
     }

@@ -34,25 +34,43 @@ pub struct Shared {
 
 impl Shared {
     pub fn new(providers: &[Provider], mut secrets: Secrets) -> Self {
-        for name in ["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "http_proxy", "https_proxy", "all_proxy"] {
-            std::env::var(name).into_iter().for_each(|url| secrets.add_field(name, &url));
+        for name in [
+            "HTTP_PROXY",
+            "HTTPS_PROXY",
+            "ALL_PROXY",
+            "http_proxy",
+            "https_proxy",
+            "all_proxy",
+        ] {
+            std::env::var(name)
+                .into_iter()
+                .for_each(|url| secrets.add_field(name, &url));
         }
         let mut limits = HashMap::new();
         for provider in providers {
-            let limit = limits.entry(account(provider)).or_insert(provider.concurrency);
+            let limit = limits
+                .entry(account(provider))
+                .or_insert(provider.concurrency);
             *limit = provider.concurrency.min(*limit);
         }
-        let files = rlimit::increase_nofile_limit(WANTED_FILES).unwrap_or(256).min(WANTED_FILES);
+        let files = rlimit::increase_nofile_limit(WANTED_FILES)
+            .unwrap_or(256)
+            .min(WANTED_FILES);
         // A closed connection's descriptor is freed a moment after its permit is.
         let sockets = (files.saturating_sub(RESERVED_FILES) * 3 / 4).max(1) as usize;
         Self {
-            clients: Clients::new(limits.values().map(|&limit| limit as usize).sum::<usize>() <= sockets),
+            clients: Clients::new(
+                limits.values().map(|&limit| limit as usize).sum::<usize>() <= sockets,
+            ),
             redactor: Redactor::new(secrets),
             sockets: Semaphore::new(sockets),
             long_replies: Arc::new(Semaphore::new(1)),
             live_room: Allowance::default(),
             evidence_room: Allowance::default(),
-            gates: limits.into_iter().map(|(account, limit)| (account, Arc::new(Gate::new(limit)))).collect(),
+            gates: limits
+                .into_iter()
+                .map(|(account, limit)| (account, Arc::new(Gate::new(limit))))
+                .collect(),
         }
     }
 
@@ -62,5 +80,8 @@ impl Shared {
 }
 
 fn account(provider: &Provider) -> Account {
-    (provider.base.origin(), provider.key.as_ref().map(|key| key.expose_secret().into()))
+    (
+        provider.base.origin(),
+        provider.key.as_ref().map(|key| key.expose_secret().into()),
+    )
 }

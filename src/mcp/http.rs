@@ -22,9 +22,13 @@ pub async fn list(
     log: &Log<'_>,
 ) -> Result<Listing, Observation> {
     let route = clients.route(url, &Proxy::System, None).await?;
-    let mut headers: Vec<Header> =
-        headers.iter().map(|(name, value)| (name.clone(), value.expose_secret().into())).collect();
-    let typed = transport::header_map(&headers)?.into_iter().filter_map(|(name, value)| Some((name?, value)));
+    let mut headers: Vec<Header> = headers
+        .iter()
+        .map(|(name, value)| (name.clone(), value.expose_secret().into()))
+        .collect();
+    let typed = transport::header_map(&headers)?
+        .into_iter()
+        .filter_map(|(name, value)| Some((name?, value)));
     let config = StreamableHttpClientTransportConfig::with_uri(url.as_str())
         .custom_headers(typed.collect())
         .max_sse_event_size(MOST_BYTES)
@@ -39,7 +43,11 @@ pub async fn list(
         Ok(listing) => {
             log.line(
                 "note  ",
-                &format!("revision {}, {}", listing.revision, count(listing.tools.len(), "tool")),
+                &format!(
+                    "revision {}, {}",
+                    listing.revision,
+                    count(listing.tools.len(), "tool")
+                ),
             );
             return Ok(listing);
         }
@@ -52,30 +60,49 @@ pub async fn list(
         "capabilities": {}, "clientInfo": {"name": "relaygrid", "version": env!("CARGO_PKG_VERSION")}}});
     log.line("sent  ", &handshake.to_string());
     headers.push(("content-type".into(), "application/json".into()));
-    headers.push(("accept".into(), "application/json, text/event-stream".into()));
+    headers.push((
+        "accept".into(),
+        "application/json, text/event-stream".into(),
+    ));
     let body = Some(handshake.to_string());
-    let request =
-        Outgoing { url: url.clone(), headers: &headers, body, timeout, terminal_markers: &["\"jsonrpc\""] };
+    let request = Outgoing {
+        url: url.clone(),
+        headers: &headers,
+        body,
+        timeout,
+        terminal_markers: &["\"jsonrpc\""],
+    };
     Err(explain(&transport::send(&route, request, |_| {}).await.load(), log).unwrap_or(failure))
 }
 
 fn explain(capture: &Capture, log: &Log) -> Option<Observation> {
     let body = String::from_utf8_lossy(&capture.body);
     let Some(status) = capture.status else {
-        return capture.failure.as_ref().map(|failure| Fault::McpUnreachable.seen(&failure.detail));
+        return capture
+            .failure
+            .as_ref()
+            .map(|failure| Fault::McpUnreachable.seen(&failure.detail));
     };
     log.line("reply ", &format!("HTTP {status}"));
-    capture.headers.iter().for_each(|(name, value)| log.line("reply ", &format!("{name}: {value}")));
+    capture
+        .headers
+        .iter()
+        .for_each(|(name, value)| log.line("reply ", &format!("{name}: {value}")));
     log.line("reply ", &body);
     let quoted = format!("HTTP {status}: {}", excerpt(body.trim(), 200));
     match status {
-        _ if capture.failure.as_ref().is_some_and(|failure| failure.fault == Fault::ReplyTooLarge) => {
+        _ if capture
+            .failure
+            .as_ref()
+            .is_some_and(|failure| failure.fault == Fault::ReplyTooLarge) =>
+        {
             Some(Fault::McpFlood.seen("Its reply passed 16 MiB."))
         }
         401 | 403 => Some(Fault::McpUnauthorized.seen(quoted)),
-        300..=399 => {
-            Some(Fault::Redirected.seen(format!("HTTP {status} points to {}", capture.header("location")?)))
-        }
+        300..=399 => Some(Fault::Redirected.seen(format!(
+            "HTTP {status} points to {}",
+            capture.header("location")?
+        ))),
         404 | 405 => Some(Fault::McpWrongPath.seen(quoted)),
         200 if !body.contains("jsonrpc") => Some(Fault::McpWrongPath.seen(quoted)),
         502..=504 => Some(Fault::McpUnreachable.seen(quoted)),

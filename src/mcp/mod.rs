@@ -46,9 +46,13 @@ pub fn target(server: &McpServer, detail: Detail, redactor: &Redactor) -> String
         (_, Detail::Outline) => Outline::of(server).text(),
         (Connection::Http { url, .. }, Detail::Whole) => without_credentials(url).into(),
         (Connection::Stdio(command), Detail::Whole) => {
-            let variables =
-                command.env.iter().map(|(name, value)| format!("{name}={}", value.expose_secret()));
-            let words = variables.chain([command.program.clone()]).chain(command.args.iter().cloned());
+            let variables = command
+                .env
+                .iter()
+                .map(|(name, value)| format!("{name}={}", value.expose_secret()));
+            let words = variables
+                .chain([command.program.clone()])
+                .chain(command.args.iter().cloned());
             words.collect::<Vec<_>>().join(" ")
         }
     };
@@ -84,10 +88,14 @@ pub async fn examine(server: &McpServer, clients: &Clients, redactor: &Redactor)
         }
     };
     let late = || {
-        Fault::McpTimeout
-            .seen(format!("No list of tools came within {}.", duration(server.timeout.as_millis() as u32)))
+        Fault::McpTimeout.seen(format!(
+            "No list of tools came within {}.",
+            duration(server.timeout.as_millis() as u32)
+        ))
     };
-    let outcome = tokio::time::timeout(server.timeout, connect).await.unwrap_or_else(|_| Err(late()));
+    let outcome = tokio::time::timeout(server.timeout, connect)
+        .await
+        .unwrap_or_else(|_| Err(late()));
 
     let mut record = Server {
         name: server.name.clone(),
@@ -102,7 +110,11 @@ pub async fn examine(server: &McpServer, clients: &Clients, redactor: &Redactor)
                 log.remark(Fault::McpNoTools.seen("The list of tools is empty."));
             }
             record.revision = Some(redactor.text(&listing.revision));
-            record.tools = listing.tools.iter().map(|tool| masked(tool, redactor)).collect();
+            record.tools = listing
+                .tools
+                .iter()
+                .map(|tool| masked(tool, redactor))
+                .collect();
             tools = without_keys(listing.tools, &log);
         }
         Err(failure) => log.remark(failure),
@@ -120,7 +132,10 @@ pub async fn examine(server: &McpServer, clients: &Clients, redactor: &Redactor)
 /// A changed tool would get a verdict that is not its own, so one that holds a key is not sent at all.
 fn without_keys(tools: Vec<Tool>, log: &Log) -> Vec<Tool> {
     let holds_key = |tool: &Tool| {
-        log.redactor.secrets().has_key_in(&format!("{} {} {}", tool.name, tool.description, tool.schema))
+        log.redactor.secrets().has_key_in(&format!(
+            "{} {} {}",
+            tool.name, tool.description, tool.schema
+        ))
     };
     let (withheld, tools): (Vec<_>, Vec<_>) = tools.into_iter().partition(holds_key);
     if !withheld.is_empty() {
@@ -132,7 +147,11 @@ fn without_keys(tools: Vec<Tool>, log: &Log) -> Vec<Tool> {
 
 fn masked(tool: &Tool, redactor: &Redactor) -> Tool {
     let schema = masked_json(&tool.schema, redactor, DEEPEST_SAVED_SCHEMA);
-    Tool::new(redactor.text(&tool.name), redactor.text(&tool.description), schema)
+    Tool::new(
+        redactor.text(&tool.name),
+        redactor.text(&tool.description),
+        schema,
+    )
 }
 
 fn masked_json(json: &Value, redactor: &Redactor, depth: usize) -> Value {
@@ -141,9 +160,10 @@ fn masked_json(json: &Value, redactor: &Redactor, depth: usize) -> Value {
         Value::Object(_) | Value::Array(_) if depth == 0 => {
             "[relaygrid left out what is nested deeper]".into()
         }
-        Value::Object(fields) => {
-            fields.iter().map(|(name, value)| (redactor.text(name), inner(value))).collect()
-        }
+        Value::Object(fields) => fields
+            .iter()
+            .map(|(name, value)| (redactor.text(name), inner(value)))
+            .collect(),
         Value::Array(items) => items.iter().map(inner).collect(),
         Value::String(text) => redactor.text(text).into(),
         other => other.clone(),
@@ -218,19 +238,31 @@ async fn list_tools<E, A>(
 where
     E: std::error::Error + Send + Sync + 'static,
 {
-    let broken = |error: anyhow::Error| Fault::McpProtocolError.seen(excerpt(&format!("{error:#}"), 600));
+    let broken =
+        |error: anyhow::Error| Fault::McpProtocolError.seen(excerpt(&format!("{error:#}"), 600));
     let mut identity = ClientConfig::default();
     identity.client_info = Implementation::new("relaygrid", env!("CARGO_PKG_VERSION"));
     identity.protocol_version = ProtocolVersion::LATEST_WITH_INITIALIZE;
-    let client =
-        identity.serve_with_lifecycle(transport, mode).await.map_err(|error| broken(error.into()))?;
+    let client = identity
+        .serve_with_lifecycle(transport, mode)
+        .await
+        .map_err(|error| broken(error.into()))?;
     let peer = client.peer_info();
-    let revision = peer.as_ref().map(|peer| peer.protocol_version.to_string()).unwrap_or_default();
+    let revision = peer
+        .as_ref()
+        .map(|peer| peer.protocol_version.to_string())
+        .unwrap_or_default();
     let (mut tools, mut cursor, mut bytes) = (Vec::new(), None, 0);
     for _ in 0..MOST_TOOLS {
-        let page = match client.list_tools(Some(PaginatedRequestParams::default().with_cursor(cursor))).await
+        let page = match client
+            .list_tools(Some(PaginatedRequestParams::default().with_cursor(cursor)))
+            .await
         {
-            Err(_) if peer.as_ref().is_some_and(|peer| peer.capabilities.tools.is_none()) => {
+            Err(_)
+                if peer
+                    .as_ref()
+                    .is_some_and(|peer| peer.capabilities.tools.is_none()) =>
+            {
                 Default::default()
             }
             page => page.map_err(|error| broken(error.into()))?,
@@ -252,5 +284,8 @@ where
             return Ok(Listing { revision, tools });
         }
     }
-    Err(Fault::McpFlood.seen(format!("The list had not ended after {} tools.", tools.len())))
+    Err(Fault::McpFlood.seen(format!(
+        "The list had not ended after {} tools.",
+        tools.len()
+    )))
 }

@@ -13,8 +13,8 @@ const HIDDEN: &str = "…";
 const SHORTEST_HIDDEN: usize = 4;
 /// Programs whose first operand is a package, a script or an image.
 const LAUNCHERS: [&str; 19] = [
-    "bun", "bunx", "deno", "docker", "dotnet", "java", "node", "npm", "npx", "pipx", "pnpm", "podman", "py",
-    "python", "python3", "tsx", "uv", "uvx", "yarn",
+    "bun", "bunx", "deno", "docker", "dotnet", "java", "node", "npm", "npx", "pipx", "pnpm",
+    "podman", "py", "python", "python3", "tsx", "uv", "uvx", "yarn",
 ];
 const SHELLS: [&str; 7] = ["sh", "bash", "dash", "zsh", "cmd", "powershell", "pwsh"];
 const SUBCOMMANDS: [&str; 5] = ["run", "exec", "dlx", "tool", "x"];
@@ -56,7 +56,11 @@ enum Expected {
 
 impl Outline {
     pub fn of(server: &McpServer) -> Self {
-        let mut outline = Self { words: Vec::new(), program: String::new(), hidden: Secrets::default() };
+        let mut outline = Self {
+            words: Vec::new(),
+            program: String::new(),
+            hidden: Secrets::default(),
+        };
         match &server.connection {
             Connection::Http { url, .. } => {
                 let word = outline.address(url);
@@ -64,12 +68,20 @@ impl Outline {
             }
             Connection::Stdio(command) => {
                 // A whole command line is often typed where only the program belongs.
-                let is_line = command.program.contains(' ') && !Path::new(&command.program).exists();
-                let mut words = if is_line { split(&command.program) } else { vec![command.program.clone()] };
+                let is_line =
+                    command.program.contains(' ') && !Path::new(&command.program).exists();
+                let mut words = if is_line {
+                    split(&command.program)
+                } else {
+                    vec![command.program.clone()]
+                };
                 words.extend_from_slice(&command.args);
                 outline.command(&words, command, false);
-                let flags =
-                    command.args.iter().zip(command.args.iter().skip(1)).filter(|(flag, _)| is_flag(flag));
+                let flags = command
+                    .args
+                    .iter()
+                    .zip(command.args.iter().skip(1))
+                    .filter(|(flag, _)| is_flag(flag));
                 for (flag, value) in flags {
                     outline.hide_if_named(flag, value);
                 }
@@ -98,7 +110,11 @@ impl Outline {
         for (place, word) in words.iter().enumerate() {
             if expected == Expected::Script {
                 // `cmd /c` takes the words of its command one by one.
-                let script = if place + 1 == words.len() { split(word) } else { words[place..].to_vec() };
+                let script = if place + 1 == words.len() {
+                    split(word)
+                } else {
+                    words[place..].to_vec()
+                };
                 return self.command(&script, command, true);
             }
             if is_script && OPERATORS.contains(&word.as_str()) {
@@ -108,8 +124,13 @@ impl Outline {
             }
             let ended = word.strip_suffix(';').filter(|_| is_script);
             let (shown, next) = self.word(ended.unwrap_or(word), expected, command, is_script);
-            self.words.push(if ended.is_some() { shown + ";" } else { shown });
-            expected = if ended.is_some() { Expected::Program } else { next };
+            self.words
+                .push(if ended.is_some() { shown + ";" } else { shown });
+            expected = if ended.is_some() {
+                Expected::Program
+            } else {
+                next
+            };
         }
     }
 
@@ -121,14 +142,24 @@ impl Outline {
         is_script: bool,
     ) -> (String, Expected) {
         match expected {
-            Expected::Program if word.contains('=') => (self.argument(word, command), Expected::Program),
+            Expected::Program if word.contains('=') => {
+                (self.argument(word, command), Expected::Program)
+            }
             Expected::Program => {
-                let name = Path::new(word).file_stem().unwrap_or_default().to_string_lossy().to_lowercase();
+                let name = Path::new(word)
+                    .file_stem()
+                    .unwrap_or_default()
+                    .to_string_lossy()
+                    .to_lowercase();
                 let is_launcher = LAUNCHERS.contains(&name.as_str());
                 let is_shell = SHELLS.contains(&name.as_str());
                 let is_program = is_launcher || is_shell || which::which(word).is_ok();
                 let is_shown = is_program || !(is_script || looks_random(word));
-                let shown = if is_shown { word.into() } else { self.argument(word, command) };
+                let shown = if is_shown {
+                    word.into()
+                } else {
+                    self.argument(word, command)
+                };
                 let next = match (is_launcher, is_shell) {
                     (true, _) => Expected::Package,
                     (_, true) => Expected::ShellFlag,
@@ -142,14 +173,19 @@ impl Outline {
             {
                 (word.into(), Expected::Script)
             }
-            Expected::ShellFlag if word.starts_with('-') => (self.argument(word, command), expected),
+            Expected::ShellFlag if word.starts_with('-') => {
+                (self.argument(word, command), expected)
+            }
             Expected::Package | Expected::FlagValue { .. } if self.takes_no_value(word) => {
                 (word.into(), Expected::Package)
             }
             Expected::Package | Expected::FlagValue { .. } if word.starts_with('-') => {
                 let is_package = FLAGS_WITH_PACKAGE.contains(&word);
-                let next =
-                    if word.contains('=') { Expected::Package } else { Expected::FlagValue { is_package } };
+                let next = if word.contains('=') {
+                    Expected::Package
+                } else {
+                    Expected::FlagValue { is_package }
+                };
                 (self.argument(word, command), next)
             }
             Expected::Package if SUBCOMMANDS.contains(&word) => (word.into(), expected),
@@ -187,7 +223,8 @@ impl Outline {
             return word.into();
         }
         if let Some((name, value)) = word.split_once('=')
-            && (is_flag(name) || (is_usual_variable_name(name) && !value.trim_matches('=').is_empty()))
+            && (is_flag(name)
+                || (is_usual_variable_name(name) && !value.trim_matches('=').is_empty()))
         {
             self.hide_if_named(name, value);
             return format!("{name}={}", self.argument(value, command));
@@ -207,7 +244,11 @@ impl Outline {
         let mut shown = url.origin().ascii_serialization();
         for folder in url.path().split('/').skip(1) {
             shown.push('/');
-            shown += if USUAL_PATH_WORDS.contains(&folder) { folder } else { self.hide(folder) };
+            shown += if USUAL_PATH_WORDS.contains(&folder) {
+                folder
+            } else {
+                self.hide(folder)
+            };
         }
         if let Some(query) = url.query() {
             shown.push('?');
@@ -218,7 +259,10 @@ impl Outline {
 
     fn hide(&mut self, text: &str) -> &'static str {
         self.hidden.add_suspect(text);
-        for (name, value) in text.split([';', '&', ',']).filter_map(|pair| pair.split_once('=')) {
+        for (name, value) in text
+            .split([';', '&', ','])
+            .filter_map(|pair| pair.split_once('='))
+        {
             self.hide_if_named(name, value);
         }
         for piece in text.split([' ', ';', ',', '=', ':', '&', '@', '"', '\'']) {
@@ -236,7 +280,9 @@ fn split(script: &str) -> Vec<String> {
 fn is_flag(word: &str) -> bool {
     match word.strip_prefix("--") {
         Some(name) => {
-            name.chars().all(|c| c.is_ascii_alphabetic() || "-_.".contains(c)) && !looks_random(name)
+            name.chars()
+                .all(|c| c.is_ascii_alphabetic() || "-_.".contains(c))
+                && !looks_random(name)
         }
         None => word.len() == 2 && word.starts_with('-'),
     }
@@ -244,9 +290,12 @@ fn is_flag(word: &str) -> bool {
 
 fn is_package_name(word: &str) -> bool {
     let name = word.replace("==", "@");
-    name.chars().all(|c| c.is_alphanumeric() || "@/\\.-_:[]~".contains(c))
+    name.chars()
+        .all(|c| c.is_alphanumeric() || "@/\\.-_:[]~".contains(c))
         && !name.contains("://")
-        && !name.split_once('@').is_some_and(|(user, _)| user.contains(':'))
+        && !name
+            .split_once('@')
+            .is_some_and(|(user, _)| user.contains(':'))
         && !looks_random(word)
 }
 
@@ -258,7 +307,10 @@ pub fn surroundings(server: &McpServer) -> Vec<String> {
             lines.push(format!("runs in {}", folder.display()));
         }
         if !command.env.is_empty() {
-            let names = command.env.iter().map(|(name, _)| if looks_random(name) { HIDDEN } else { name });
+            let names = command
+                .env
+                .iter()
+                .map(|(name, _)| if looks_random(name) { HIDDEN } else { name });
             lines.push(format!("sets {}", list(names)));
         }
     }

@@ -47,37 +47,59 @@ impl Drop for Child {
 }
 
 fn spawn(command: &Command, log: &Log) -> Result<Child, Observation> {
-    let Command { program, args, env, cwd } = command;
-    let not_started =
-        |error: &dyn std::error::Error| Fault::McpCommandNotFound.seen(format!("{}: {error}", log.program));
-    let folder =
-        std::path::absolute(cwd.as_deref().unwrap_or(".".as_ref())).map_err(|error| not_started(&error))?;
+    let Command {
+        program,
+        args,
+        env,
+        cwd,
+    } = command;
+    let not_started = |error: &dyn std::error::Error| {
+        Fault::McpCommandNotFound.seen(format!("{}: {error}", log.program))
+    };
+    let folder = std::path::absolute(cwd.as_deref().unwrap_or(".".as_ref()))
+        .map_err(|error| not_started(&error))?;
     if !folder.is_dir() {
-        return Err(
-            Fault::McpCommandNotFound.seen(format!("Its cwd, {}, is no directory.", folder.display()))
-        );
+        return Err(Fault::McpCommandNotFound
+            .seen(format!("Its cwd, {}, is no directory.", folder.display())));
     }
-    let own_path = env.iter().find(|(name, _)| name == "PATH").map(|(_, path)| path.expose_secret().into());
+    let own_path = env
+        .iter()
+        .find(|(name, _)| name == "PATH")
+        .map(|(_, path)| path.expose_secret().into());
     // Unlike the system's own search, this finds `npx.cmd` on Windows.
     let program = which::which_in(program, own_path.or(std::env::var_os("PATH")), &folder);
-    let mut wrapped = CommandWrap::with_new(program.map_err(|error| not_started(&error))?, |command| {
-        let is_inherited =
-            |name: &std::ffi::OsStr| INHERITED.split(' ').any(|kept| name.eq_ignore_ascii_case(kept));
-        command
-            .args(args)
-            .current_dir(&folder)
-            .env_clear()
-            .envs(std::env::vars_os().filter(|(name, _)| is_inherited(name)));
-        command.envs(env.iter().map(|(name, value)| (name, value.expose_secret())));
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-    });
+    let mut wrapped =
+        CommandWrap::with_new(program.map_err(|error| not_started(&error))?, |command| {
+            let is_inherited = |name: &std::ffi::OsStr| {
+                INHERITED
+                    .split(' ')
+                    .any(|kept| name.eq_ignore_ascii_case(kept))
+            };
+            command
+                .args(args)
+                .current_dir(&folder)
+                .env_clear()
+                .envs(std::env::vars_os().filter(|(name, _)| is_inherited(name)));
+            command.envs(
+                env.iter()
+                    .map(|(name, value)| (name, value.expose_secret())),
+            );
+            command
+                .stdin(Stdio::piped())
+                .stdout(Stdio::piped())
+                .stderr(Stdio::piped());
+        });
     #[cfg(unix)]
     wrapped.wrap(process_wrap::tokio::ProcessSession);
     #[cfg(target_os = "linux")]
     wrapped.wrap(process_wrap::tokio::PropagateThreadDeath::new(SIGKILL).expect("a valid signal"));
     #[cfg(windows)]
     wrapped.wrap(process_wrap::tokio::JobObject);
-    wrapped.wrap(KillOnDrop).spawn().map(Child).map_err(|error| not_started(&error))
+    wrapped
+        .wrap(KillOnDrop)
+        .spawn()
+        .map(Child)
+        .map_err(|error| not_started(&error))
 }
 
 async fn converse(
@@ -97,15 +119,17 @@ async fn converse(
         true
     });
     let replies = pump(stdout, to_client, |line| {
-        let is_message =
-            line.contains("\"jsonrpc\"") && serde_json::from_str::<serde::de::IgnoredAny>(line).is_ok();
+        let is_message = line.contains("\"jsonrpc\"")
+            && serde_json::from_str::<serde::de::IgnoredAny>(line).is_ok();
         if is_message && line.contains("\"inputSchema\"") {
             log.result(line);
         } else {
             log.line("stdout", line);
         }
         if !is_message && !line.trim().is_empty() {
-            log.remark(Fault::McpStdoutNoise.seen(format!("It printed: {}", excerpt(line.trim(), 200))));
+            log.remark(
+                Fault::McpStdoutNoise.seen(format!("It printed: {}", excerpt(line.trim(), 200))),
+            );
         }
         is_message
     });
@@ -136,15 +160,19 @@ async fn converse(
         let _ = if errors_open { errors.await } else { Ok(()) };
         child.0.wait().await
     };
-    let (listing, exit) =
-        tokio::join!(tokio::time::timeout(LAST_WORDS, listing), tokio::time::timeout(LAST_WORDS, last_words));
+    let (listing, exit) = tokio::join!(
+        tokio::time::timeout(LAST_WORDS, listing),
+        tokio::time::timeout(LAST_WORDS, last_words)
+    );
     if let Ok(Ok(listing)) = listing {
         return Ok(listing);
     }
     let how = exit
         .ok()
         .and_then(Result::ok)
-        .map_or("It closed its output.".into(), |status| format!("It ended with {status}."));
+        .map_or("It closed its output.".into(), |status| {
+            format!("It ended with {status}.")
+        });
     Err(Fault::McpExited.seen(how + &last_error.lock().expect("no holder panics")))
 }
 
@@ -162,7 +190,9 @@ async fn pump(
         if source.get_ref().limit() == 0 {
             return Err(Fault::McpFlood.seen("It wrote more than 16 MiB."));
         }
-        if read == 0 || (keep(&String::from_utf8_lossy(&line)) && sink.write_all(&line).await.is_err()) {
+        if read == 0
+            || (keep(&String::from_utf8_lossy(&line)) && sink.write_all(&line).await.is_err())
+        {
             return Ok(());
         }
     }

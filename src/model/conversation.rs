@@ -25,18 +25,30 @@ pub struct Conversation {
 
 impl Conversation {
     pub fn new(prompt: impl Into<String>, tools: Vec<Tool>) -> Self {
-        Self { prompt: prompt.into(), tools, stream: true, ..Self::default() }.again()
+        Self {
+            prompt: prompt.into(),
+            tools,
+            stream: true,
+            ..Self::default()
+        }
+        .again()
     }
 
     /// The same conversation, which no cache has seen.
     pub fn again(&self) -> Self {
         let mut fresh = self.clone();
-        let nonce = std::iter::repeat_with(|| fastrand::digit(10)).take(10).collect();
+        let nonce = std::iter::repeat_with(|| fastrand::digit(10))
+            .take(10)
+            .collect();
         // Thinking signatures are bound to all that came before them, so only the last turn may change.
         match fresh.turns.last_mut() {
             Some(Turn::User { results, .. }) => {
-                let last_part = results.last_mut().and_then(|result| result.parts.last_mut());
-                last_part.into_iter().for_each(|part| *part += &format!(" (Reading no. {nonce})"));
+                let last_part = results
+                    .last_mut()
+                    .and_then(|result| result.parts.last_mut());
+                last_part
+                    .into_iter()
+                    .for_each(|part| *part += &format!(" (Reading no. {nonce})"));
             }
             _ => fresh.nonce = nonce,
         }
@@ -44,7 +56,10 @@ impl Conversation {
     }
 
     pub fn streamed(&self, stream: bool) -> Self {
-        Self { stream, ..self.again() }
+        Self {
+            stream,
+            ..self.again()
+        }
     }
 
     pub fn with(&self, change: impl FnOnce(&mut Self)) -> Self {
@@ -92,7 +107,12 @@ pub struct Tool {
 
 impl Tool {
     pub fn new(name: impl Into<String>, description: impl Into<String>, schema: Value) -> Self {
-        Self { name: name.into(), description: description.into(), schema, custom: false }
+        Self {
+            name: name.into(),
+            description: description.into(),
+            schema,
+            custom: false,
+        }
     }
 }
 

@@ -34,13 +34,20 @@ pub struct Arrival {
 
 impl Capture {
     pub fn header(&self, name: &str) -> Option<&str> {
-        self.headers.iter().find(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, value)| value.as_str())
+        self.headers
+            .iter()
+            .find(|(key, _)| key.eq_ignore_ascii_case(name))
+            .map(|(_, value)| value.as_str())
     }
 
     /// When the byte at `offset` arrived.
     pub fn arrival_of(&self, offset: usize) -> u32 {
-        let index = self.arrivals.partition_point(|arrival| arrival.length <= offset);
-        self.arrivals.get(index).map_or(self.total_ms, |arrival| arrival.ms)
+        let index = self
+            .arrivals
+            .partition_point(|arrival| arrival.length <= offset);
+        self.arrivals
+            .get(index)
+            .map_or(self.total_ms, |arrival| arrival.ms)
     }
 }
 
@@ -102,7 +109,11 @@ pub struct Chunk {
 
 impl Chunk {
     pub fn new(ms: u32, text: impl Into<String>) -> Self {
-        Self { ms, text: text.into(), left_out: None }
+        Self {
+            ms,
+            text: text.into(),
+            left_out: None,
+        }
     }
 }
 

@@ -188,12 +188,19 @@ pub struct Observation {
 
 impl Fault {
     pub fn seen(self, detail: impl Into<String>) -> Observation {
-        Observation { fault: self, detail: detail.into(), offset: None }
+        Observation {
+            fault: self,
+            detail: detail.into(),
+            offset: None,
+        }
     }
 }
 
 impl Observation {
     pub fn at(self, offset: usize) -> Self {
-        Self { offset: Some(offset), ..self }
+        Self {
+            offset: Some(offset),
+            ..self
+        }
     }
 }

@@ -92,7 +92,9 @@ pub enum Client {
 }
 
 /// How a client fares. Ordered so that the worst of several is their maximum.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display,
+)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "lowercase")]
 pub enum Support {
@@ -163,6 +165,9 @@ impl Finding {
 /// Puts the deciding finding first, and returns the status that the findings add up to.
 pub fn conclude(findings: &mut [Finding]) -> Status {
     // A skip outweighs notes only.
-    findings.sort_by_key(|finding| std::cmp::Reverse((finding.status != Status::Pass, finding.status)));
-    findings.first().map_or(Status::Pass, |finding| finding.status)
+    findings
+        .sort_by_key(|finding| std::cmp::Reverse((finding.status != Status::Pass, finding.status)));
+    findings
+        .first()
+        .map_or(Status::Pass, |finding| finding.status)
 }

@@ -58,7 +58,9 @@ impl Dialect {
 }
 
 /// The header that carries a key.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display, strum::EnumString, strum::VariantArray)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display, strum::EnumString, strum::VariantArray,
+)]
 #[strum(ascii_case_insensitive, serialize_all = "kebab-case")]
 pub enum Auth {
     Bearer,

@@ -25,14 +25,21 @@ pub struct Reply {
 
 impl Reply {
     /// Records the first sighting of a fault; `detail` is built only then.
-    pub fn observe<D: Into<String>>(&mut self, fault: Fault, offset: usize, detail: impl FnOnce() -> D) {
+    pub fn observe<D: Into<String>>(
+        &mut self,
+        fault: Fault,
+        offset: usize,
+        detail: impl FnOnce() -> D,
+    ) {
         if !self.saw(fault) {
             self.observations.push(fault.seen(detail()).at(offset));
         }
     }
 
     pub fn saw(&self, fault: Fault) -> bool {
-        self.observations.iter().any(|observation| observation.fault == fault)
+        self.observations
+            .iter()
+            .any(|observation| observation.fault == fault)
     }
 
     pub fn add_text(&mut self, text: &str, offset: usize) {
@@ -48,7 +55,10 @@ impl Reply {
 
     /// The bytes of its text, reasoning and arguments.
     pub fn size(&self) -> usize {
-        let calls = self.calls.iter().map(|call| size_of::<Call>() + call.arguments.len());
+        let calls = self
+            .calls
+            .iter()
+            .map(|call| size_of::<Call>() + call.arguments.len());
         self.text.len() + self.reasoning.len() + calls.sum::<usize>()
     }
 
@@ -83,7 +93,9 @@ pub struct Usage {
 
 impl Usage {
     pub fn total(self) -> u64 {
-        self.input.unwrap_or(0).saturating_add(self.output.unwrap_or(0))
+        self.input
+            .unwrap_or(0)
+            .saturating_add(self.output.unwrap_or(0))
     }
 }
 
@@ -113,14 +125,22 @@ impl Call {
     pub fn add_fragment(&mut self, fragment: &str, offset: usize) {
         if !fragment.is_empty() {
             self.arguments.push_str(fragment);
-            self.fragments.push(Fragment { end: self.arguments.len(), offset });
+            self.fragments.push(Fragment {
+                end: self.arguments.len(),
+                offset,
+            });
         }
     }
 
     /// The body offset of the fragment that holds this byte of the arguments, or of the last one.
     pub fn offset_of(&self, byte: usize) -> usize {
-        let index = self.fragments.partition_point(|fragment| fragment.end <= byte);
-        self.fragments.get(index).or(self.fragments.last()).map_or(self.offset, |fragment| fragment.offset)
+        let index = self
+            .fragments
+            .partition_point(|fragment| fragment.end <= byte);
+        self.fragments
+            .get(index)
+            .or(self.fragments.last())
+            .map_or(self.offset, |fragment| fragment.offset)
     }
 
     /// The parsed arguments. An empty string is no arguments.

@@ -27,11 +27,18 @@ impl Run {
 
     /// Every row has the same checks, in the same order.
     pub fn checks(&self) -> impl Iterator<Item = &CheckId> {
-        self.rows.first().into_iter().flat_map(|row| &row.cells).map(|cell| &cell.check)
+        self.rows
+            .first()
+            .into_iter()
+            .flat_map(|row| &row.cells)
+            .map(|cell| &cell.check)
     }
 
     pub fn requests(&self) -> usize {
-        self.cells().flat_map(Cell::every_attempt).map(|attempt| attempt.exchanges.len()).sum()
+        self.cells()
+            .flat_map(Cell::every_attempt)
+            .map(|attempt| attempt.exchanges.len())
+            .sum()
     }
 }
 
@@ -78,7 +85,11 @@ pub struct Cell {
 
 impl Cell {
     pub fn new(check: CheckId) -> Self {
-        Self { check, attempts: Vec::new(), superseded: Vec::new() }
+        Self {
+            check,
+            attempts: Vec::new(),
+            superseded: Vec::new(),
+        }
     }
 
     pub fn every_attempt(&self) -> impl Iterator<Item = &Arc<Attempt>> {
@@ -91,7 +102,10 @@ impl Cell {
 
     /// The first of the worst attempts: one pass never makes up for a failure.
     pub fn deciding(&self) -> Option<&Arc<Attempt>> {
-        self.attempts.iter().rev().max_by_key(|attempt| attempt.status)
+        self.attempts
+            .iter()
+            .rev()
+            .max_by_key(|attempt| attempt.status)
     }
 
     /// None until an attempt has ended.
@@ -101,11 +115,17 @@ impl Cell {
 
     /// The finding that decides a cell that did not simply pass.
     pub fn finding(&self) -> Option<&Finding> {
-        self.deciding()?.findings.first().filter(|finding| finding.status != Status::Pass)
+        self.deciding()?
+            .findings
+            .first()
+            .filter(|finding| finding.status != Status::Pass)
     }
 
     pub fn passed(&self) -> usize {
-        self.attempts.iter().filter(|attempt| attempt.status.is_some_and(Status::worked)).count()
+        self.attempts
+            .iter()
+            .filter(|attempt| attempt.status.is_some_and(Status::worked))
+            .count()
     }
 
     pub fn is_flaky(&self) -> bool {
@@ -113,11 +133,19 @@ impl Cell {
     }
 
     pub fn first_byte_ms(&self) -> Option<u32> {
-        median(self.attempts.iter().filter_map(|attempt| attempt.tests().next()?.first_byte_ms))
+        median(
+            self.attempts
+                .iter()
+                .filter_map(|attempt| attempt.tests().next()?.first_byte_ms),
+        )
     }
 
     pub fn total_ms(&self) -> Option<u32> {
-        median(self.attempts.iter().filter_map(|attempt| attempt.total_ms()))
+        median(
+            self.attempts
+                .iter()
+                .filter_map(|attempt| attempt.total_ms()),
+        )
     }
 }
 
@@ -134,19 +162,29 @@ pub struct Attempt {
 
 impl Attempt {
     pub fn tests(&self) -> impl Iterator<Item = &Exchange> {
-        self.exchanges.iter().filter(|exchange| exchange.role == Role::Test)
+        self.exchanges
+            .iter()
+            .filter(|exchange| exchange.role == Role::Test)
     }
 
     /// The exchange that the deciding finding is about, with its place and the offending chunk.
     pub fn deciding_exchange(&self) -> Option<(usize, &Exchange, Option<usize>)> {
-        let finding =
-            self.findings.iter().find(|finding| finding.status.is_problem() && finding.exchange.is_some())?;
-        Some((finding.exchange?, self.exchanges.get(finding.exchange?)?, finding.chunk))
+        let finding = self
+            .findings
+            .iter()
+            .find(|finding| finding.status.is_problem() && finding.exchange.is_some())?;
+        Some((
+            finding.exchange?,
+            self.exchanges.get(finding.exchange?)?,
+            finding.chunk,
+        ))
     }
 
     /// The relay's own time: no queueing, retries or controls.
     pub fn total_ms(&self) -> Option<u32> {
-        self.tests().filter_map(|exchange| exchange.total_ms).reduce(u32::saturating_add)
+        self.tests()
+            .filter_map(|exchange| exchange.total_ms)
+            .reduce(u32::saturating_add)
     }
 }
 

@@ -44,7 +44,10 @@ struct Window {
 
 impl Redactor {
     pub fn new(secrets: Secrets) -> Self {
-        Self { secrets, ..Self::default() }
+        Self {
+            secrets,
+            ..Self::default()
+        }
     }
 
     pub fn text(&self, text: &str) -> String {
@@ -97,8 +100,13 @@ impl Redactor {
     fn find(&self, bytes: &[u8]) -> Vec<Range<usize>> {
         let searcher = self.searcher.get_or_init(|| {
             let windows = self.every_window().map(|window| self.bytes_of(window));
-            AhoCorasick::new(KEY_PREFIXES.iter().map(|prefix| prefix.as_bytes()).chain(windows))
-                .expect("a config within its size limit fits the searcher")
+            AhoCorasick::new(
+                KEY_PREFIXES
+                    .iter()
+                    .map(|prefix| prefix.as_bytes())
+                    .chain(windows),
+            )
+            .expect("a config within its size limit fits the searcher")
         });
         let mut found: Vec<Range<usize>> = Vec::new();
         for hit in searcher.find_overlapping_iter(bytes) {
@@ -107,7 +115,10 @@ impl Redactor {
                 if bytes[..range.start].last().is_some_and(is_token) {
                     continue;
                 }
-                range.end += bytes[range.end..].iter().take_while(|byte| is_token(byte)).count();
+                range.end += bytes[range.end..]
+                    .iter()
+                    .take_while(|byte| is_token(byte))
+                    .count();
                 if range.len() < SHORTEST_UNKNOWN_KEY {
                     continue;
                 }
@@ -138,12 +149,17 @@ impl Redactor {
                 starts_word && windows.any(|window| window.start == 0)
             }
         };
-        (1..=bytes.len().min(SHORTEST_UNKNOWN_KEY)).rev().find(|&length| is_undecided(length)).unwrap_or(0)
+        (1..=bytes.len().min(SHORTEST_UNKNOWN_KEY))
+            .rev()
+            .find(|&length| is_undecided(length))
+            .unwrap_or(0)
     }
 
     /// Like [`Self::undecided`], for text that nothing will follow.
     fn stub(&self, bytes: &[u8]) -> usize {
-        Some(self.undecided(bytes)).filter(|&length| length >= SHORTEST_STUB).unwrap_or(0)
+        Some(self.undecided(bytes))
+            .filter(|&length| length >= SHORTEST_STUB)
+            .unwrap_or(0)
     }
 
     fn windows_starting_with<'a>(&'a self, start: &'a [u8]) -> impl Iterator<Item = Window> {
@@ -153,7 +169,10 @@ impl Redactor {
             windows
         });
         let first = windows.partition_point(|&window| self.bytes_of(window) < start);
-        windows[first..].iter().copied().take_while(move |&window| self.bytes_of(window).starts_with(start))
+        windows[first..]
+            .iter()
+            .copied()
+            .take_while(move |&window| self.bytes_of(window).starts_with(start))
     }
 
     fn every_window(&self) -> impl Iterator<Item = Window> {
@@ -192,7 +211,12 @@ mod tests {
     #[test]
     fn a_key_is_masked_whole_escaped_or_in_part() {
         let redactor = redactor(KEY);
-        for spelling in [KEY, &KEY[4..18], &KEY.replace('/', "\\/"), &KEY.replace('K', "\\\\u004b")] {
+        for spelling in [
+            KEY,
+            &KEY[4..18],
+            &KEY.replace('/', "\\/"),
+            &KEY.replace('K', "\\\\u004b"),
+        ] {
             let masked = redactor.text(&format!("bad key {spelling}."));
             assert_eq!(masked, format!("bad key {}.", "*".repeat(spelling.len())));
         }
@@ -203,7 +227,10 @@ mod tests {
         let mut text = format!("it says {}… and …{} too", &KEY[..9], &KEY[KEY.len() - 5..]);
         redactor(KEY).scrub(&mut text);
         assert_eq!(text, "it says *********… and …***** too");
-        assert_eq!(redactor(KEY).unfinished_text(&format!("it is {}", &KEY[..7])), "it is *******");
+        assert_eq!(
+            redactor(KEY).unfinished_text(&format!("it is {}", &KEY[..7])),
+            "it is *******"
+        );
     }
 
     #[test]
@@ -215,7 +242,11 @@ mod tests {
 
     #[test]
     fn unknown_keys_are_masked_by_shape() {
-        let text = Redactor::default().text("sk-abcdefghij0123456789xyz, task-abcdefghij0123456789xyz");
-        assert_eq!(text, "**************************, task-abcdefghij0123456789xyz");
+        let text =
+            Redactor::default().text("sk-abcdefghij0123456789xyz, task-abcdefghij0123456789xyz");
+        assert_eq!(
+            text,
+            "**************************, task-abcdefghij0123456789xyz"
+        );
     }
 }

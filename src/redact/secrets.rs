@@ -9,8 +9,8 @@ use serde_json::Value;
 use url::Url;
 
 use super::shape::{
-    has_digit, is_known_token, is_label, is_number, is_place, is_secret_field, is_secret_name, is_words,
-    looks_random,
+    has_digit, is_known_token, is_label, is_number, is_place, is_secret_field, is_secret_name,
+    is_words, looks_random,
 };
 
 /// What people type where a local server wants no key. Masking these would shred the evidence.
@@ -58,13 +58,18 @@ impl Secrets {
 
     /// Whether a value that can be nothing but a key stands whole in the text.
     pub fn has_key_in(&self, text: &str) -> bool {
-        self.values.iter().any(|secret| secret.is_certain && text.contains(secret.text.expose_secret()))
+        self.values
+            .iter()
+            .any(|secret| secret.is_certain && text.contains(secret.text.expose_secret()))
     }
 
     /// A value that stands where only a secret does.
     pub fn add(&mut self, value: &str) {
         let value = without_scheme(value);
-        self.push(value, looks_random(value) || !(is_words(value) || is_number(value)));
+        self.push(
+            value,
+            looks_random(value) || !(is_words(value) || is_number(value)),
+        );
     }
 
     /// A value that may be a secret.
@@ -74,11 +79,18 @@ impl Secrets {
 
     /// For text in which a short value is worth masking, though it shreds a word here and there.
     pub fn add_however_short(&mut self, value: &str) {
-        self.values.push(Secret { text: value.into(), is_certain: false });
+        self.values.push(Secret {
+            text: value.into(),
+            is_certain: false,
+        });
     }
 
     fn add_named(&mut self, name: &str, value: &str) {
-        if is_secret_name(name) { self.add(value) } else { self.add_suspect(value) }
+        if is_secret_name(name) {
+            self.add(value)
+        } else {
+            self.add_suspect(value)
+        }
     }
 
     fn push(&mut self, value: &str, is_certain: bool) {
@@ -86,9 +98,14 @@ impl Secrets {
         if value.len() < shortest || PLACEHOLDERS.contains(&value.to_lowercase().as_str()) {
             return;
         }
-        self.values.push(Secret { text: value.into(), is_certain });
+        self.values.push(Secret {
+            text: value.into(),
+            is_certain,
+        });
         if value.contains(['/', '+', '=', '@', ':']) {
-            let text = utf8_percent_encode(value, RESERVED_IN_URLS).to_string().into();
+            let text = utf8_percent_encode(value, RESERVED_IN_URLS)
+                .to_string()
+                .into();
             self.values.push(Secret { text, is_certain });
         }
     }
@@ -125,7 +142,10 @@ impl Secrets {
         }
         // Settings within the value, as in `Server=db;Password=x` or `Authorization: Bearer x`.
         let pieces: Vec<_> = value.split([';', '&', ',']).collect();
-        let pairs: Vec<_> = pieces.iter().filter_map(|piece| piece.split_once(['=', ':'])).collect();
+        let pairs: Vec<_> = pieces
+            .iter()
+            .filter_map(|piece| piece.split_once(['=', ':']))
+            .collect();
         for (name, value) in &pairs {
             let value = value.trim().trim_matches(['"', '\'']);
             if is_secret_name(name) || looks_random(value) || value.contains("://") {
@@ -136,8 +156,9 @@ impl Secrets {
             }
         }
         let words: Vec<_> = value.split_whitespace().collect();
-        let has_pairs =
-            pairs.iter().any(|(name, value)| !value.trim_matches('=').is_empty() && !looks_random(name));
+        let has_pairs = pairs
+            .iter()
+            .any(|(name, value)| !value.trim_matches('=').is_empty() && !looks_random(name));
         if words.len() > 1 {
             self.add_arguments(&words);
         } else if !has_pairs && (looks_random(value) || !(is_words(value) || is_label(value))) {
@@ -150,7 +171,10 @@ impl Secrets {
         match json {
             Value::Object(fields) => {
                 // As in `{name = "x-api-key", value = "…"}`.
-                let given = fields.get("name").or(fields.get("key")).and_then(Value::as_str);
+                let given = fields
+                    .get("name")
+                    .or(fields.get("key"))
+                    .and_then(Value::as_str);
                 for (inner, value) in fields {
                     if looks_random(inner) {
                         self.add_suspect(inner);
@@ -175,7 +199,8 @@ impl Secrets {
     pub fn add_arguments(&mut self, arguments: &[impl AsRef<str>]) {
         let mut flag = "";
         for argument in arguments.iter().map(AsRef::as_ref) {
-            let is_flag = argument.starts_with('-') && !argument.contains('=') && !looks_random(argument);
+            let is_flag =
+                argument.starts_with('-') && !argument.contains('=') && !looks_random(argument);
             if !is_flag {
                 self.add_setting(flag, argument);
             }
@@ -193,7 +218,11 @@ impl Secrets {
         for (name, value) in url.query_pairs() {
             self.add_field(&name, &value);
         }
-        for segment in url.path().split('/').filter(|segment| segment.len() >= 24 && looks_random(segment)) {
+        for segment in url
+            .path()
+            .split('/')
+            .filter(|segment| segment.len() >= 24 && looks_random(segment))
+        {
             self.add_suspect(segment);
         }
     }
@@ -203,22 +232,29 @@ impl Secrets {
             self.add_url(&url);
         }
         // Database URLs with several hosts, or with `#` in the password, are beyond the parser.
-        let credentials = text.split_once("://").and_then(|(_, rest)| rest.rsplit_once('@'));
-        if let Some((_, password)) = credentials.and_then(|(credentials, _)| credentials.split_once(':')) {
+        let credentials = text
+            .split_once("://")
+            .and_then(|(_, rest)| rest.rsplit_once('@'));
+        if let Some((_, password)) =
+            credentials.and_then(|(credentials, _)| credentials.split_once(':'))
+        {
             self.add(password);
         }
     }
 
     /// Takes back values that are known to be public.
     pub fn allow(&mut self, public: &HashSet<&str>) {
-        self.values.retain(|secret| !public.contains(secret.text.expose_secret()));
+        self.values
+            .retain(|secret| !public.contains(secret.text.expose_secret()));
     }
 }
 
 /// A key without the `Bearer` or `Basic` that people copy along with it.
 pub fn without_scheme(value: &str) -> &str {
     match value.split_once(char::is_whitespace) {
-        Some((scheme, key)) if ["bearer", "basic"].contains(&scheme.to_lowercase().as_str()) => key.trim(),
+        Some((scheme, key)) if ["bearer", "basic"].contains(&scheme.to_lowercase().as_str()) => {
+            key.trim()
+        }
         _ => value,
     }
 }

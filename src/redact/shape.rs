@@ -19,12 +19,23 @@ const SECRET_WORDS: [&str; 13] = [
 const SECRET_STEMS: [&str; 4] = ["token", "secret", "passw", "credential"];
 /// A name that ends in one of these is about a secret, as `TOKEN_FILE` is, and holds none.
 const SETTING_WORDS: [&str; 15] = [
-    "budget", "count", "dir", "expiry", "file", "length", "limit", "mode", "path", "size", "timeout", "ttl",
-    "type", "uri", "url",
+    "budget", "count", "dir", "expiry", "file", "length", "limit", "mode", "path", "size",
+    "timeout", "ttl", "type", "uri", "url",
 ];
 /// How the tokens of well-known services start.
-const TOKEN_PREFIXES: [&str; 11] =
-    ["sk-", "sk_", "ghp_", "gho_", "ghs_", "github_pat_", "glpat-", "xox", "AIza", "AKIA", "eyJ"];
+const TOKEN_PREFIXES: [&str; 11] = [
+    "sk-",
+    "sk_",
+    "ghp_",
+    "gho_",
+    "ghs_",
+    "github_pat_",
+    "glpat-",
+    "xox",
+    "AIza",
+    "AKIA",
+    "eyJ",
+];
 const PUBLIC_FIELDS: [&str; 14] = [
     "accept",
     "accept-encoding",
@@ -64,7 +75,9 @@ pub fn is_secret_name(name: &str) -> bool {
             || SECRET_WORDS.contains(&word.as_str())
             || SECRET_STEMS.iter().any(|stem| word.contains(stem))
     };
-    let is_setting = words.last().is_some_and(|last| SETTING_WORDS.contains(&last.as_str()));
+    let is_setting = words
+        .last()
+        .is_some_and(|last| SETTING_WORDS.contains(&last.as_str()));
     let counts_tokens = has("tokens") && (has("max") || has("min") || has("budget"));
     words.iter().any(is_secret_word) && !(is_setting || counts_tokens || has("cache"))
 }
@@ -87,7 +100,8 @@ fn words_of(name: &str) -> Vec<String> {
 pub fn looks_random(value: &str) -> bool {
     let is_mixed = |run: &str| has_digit(run) && !is_number(run);
     // The scope of a package, as in `@modelcontextprotocol/server`, is words run together.
-    let is_scope = |run: &str| value.contains(&format!("{run}/")) && !run.contains(char::is_uppercase);
+    let is_scope =
+        |run: &str| value.contains(&format!("{run}/")) && !run.contains(char::is_uppercase);
     runs(value).any(|run| {
         if is_mixed(run) {
             run.len() >= 12
@@ -98,28 +112,35 @@ pub fn looks_random(value: &str) -> bool {
 }
 
 pub fn is_known_token(value: &str) -> bool {
-    TOKEN_PREFIXES.iter().any(|prefix| value.starts_with(prefix)) && looks_random(value)
+    TOKEN_PREFIXES
+        .iter()
+        .any(|prefix| value.starts_with(prefix))
+        && looks_random(value)
 }
 
 /// Such as `gpt-6.2-sol`, `@acme/files@1.2` or `Server2.py`.
 pub fn is_label(value: &str) -> bool {
     let is_plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || "-_./@:=".contains(c);
     let extension = value.rsplit_once('.').map(|(_, extension)| extension);
-    let is_file = extension.is_some_and(|end| (1..=4).contains(&end.len()) && end.chars().all(is_plain));
+    let is_file =
+        extension.is_some_and(|end| (1..=4).contains(&end.len()) && end.chars().all(is_plain));
     (is_file || value.chars().all(is_plain)) && !looks_random(value)
 }
 
 /// Whether this is how people name environment variables, and so no key that was typed in its place.
 pub fn is_usual_variable_name(name: &str) -> bool {
     let is_word = |word: &str| {
-        let digit_groups = word.split(|c: char| !c.is_ascii_digit()).filter(|group| !group.is_empty());
+        let digit_groups = word
+            .split(|c: char| !c.is_ascii_digit())
+            .filter(|group| !group.is_empty());
         match digit_groups.count() {
             0 => word.len() <= LONGEST_WORD,
             1 => word.len() <= 11,
             _ => word.len() <= 9 && name.contains('_'),
         }
     };
-    name.chars().all(|c| c.is_ascii_uppercase() || c.is_ascii_digit() || c == '_')
+    name.chars()
+        .all(|c| c.is_ascii_uppercase() || c.is_ascii_digit() || c == '_')
         && name.contains(|c: char| c.is_ascii_uppercase())
         && name.split('_').all(is_word)
 }
@@ -131,7 +152,9 @@ pub fn is_words(value: &str) -> bool {
             return word.len() <= LONGEST_WORD;
         }
         // What follows each capital. Random letters have capitals side by side.
-        let mut humps = word.split(char::is_uppercase).map(|hump| hump.chars().count());
+        let mut humps = word
+            .split(char::is_uppercase)
+            .map(|hump| hump.chars().count());
         humps.next() <= Some(LONGEST_WORD) && humps.all(|hump| (2..LONGEST_WORD).contains(&hump))
     };
     let mut words = value.split([' ', ',', '_', '-', '.', '/', ':']);
@@ -139,7 +162,9 @@ pub fn is_words(value: &str) -> bool {
 }
 
 pub fn is_number(value: &str) -> bool {
-    value.chars().all(|c| c.is_ascii_digit() || matches!(c, '.' | '-'))
+    value
+        .chars()
+        .all(|c| c.is_ascii_digit() || matches!(c, '.' | '-'))
 }
 
 /// A URL, or a path that is no key in base64.
@@ -155,5 +180,6 @@ pub fn has_digit(value: &str) -> bool {
 }
 
 fn runs(text: &str) -> impl Iterator<Item = &str> {
-    text.split(|c: char| !c.is_ascii_alphanumeric()).filter(|run| !run.is_empty())
+    text.split(|c: char| !c.is_ascii_alphanumeric())
+        .filter(|run| !run.is_empty())
 }

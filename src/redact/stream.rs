@@ -37,7 +37,12 @@ impl StreamMask {
                 self.tails.insert(field.to_vec(), Tail::default());
             }
             if let Some(tail) = self.tails.get_mut(field) {
-                tail.feed(redactor, &events[value.clone()], self.offset + value.start, &mut masks);
+                tail.feed(
+                    redactor,
+                    &events[value.clone()],
+                    self.offset + value.start,
+                    &mut masks,
+                );
             }
         }
         for tail in self.tails.values() {
@@ -68,7 +73,9 @@ fn string_fields(bytes: &[u8]) -> impl Iterator<Item = (Range<usize>, Range<usiz
             }
             position = end + 1;
             let name = previous.replace(start..end);
-            if let Some(name) = name.filter(|name| bytes[name.end + 1..start - 1].trim_ascii() == b":") {
+            if let Some(name) =
+                name.filter(|name| bytes[name.end + 1..start - 1].trim_ascii() == b":")
+            {
                 return Some((name, start..end));
             }
         }
@@ -81,8 +88,13 @@ mod tests {
     use super::*;
 
     fn events(text: &str, size: usize) -> Vec<String> {
-        let pieces = text.as_bytes().chunks(size).map(|piece| str::from_utf8(piece).unwrap());
-        pieces.map(|text| format!("data: {{\"id\":\"c1\",\"delta\":{{\"text\": \"{text}\"}}}}\n\n")).collect()
+        let pieces = text
+            .as_bytes()
+            .chunks(size)
+            .map(|piece| str::from_utf8(piece).unwrap());
+        pieces
+            .map(|text| format!("data: {{\"id\":\"c1\",\"delta\":{{\"text\": \"{text}\"}}}}\n\n"))
+            .collect()
     }
 
     #[test]
@@ -91,7 +103,8 @@ mod tests {
         for key in [KEY, &unknown] {
             for size in 1..30 {
                 let stream = events(&format!("the key: {key}, ok"), size);
-                let wanted = events(&format!("the key: {}, ok", "*".repeat(key.len())), size).concat();
+                let wanted =
+                    events(&format!("the key: {}, ok", "*".repeat(key.len())), size).concat();
 
                 let mut whole = stream.concat().into_bytes();
                 StreamMask::mask_whole(&redactor(KEY), &mut whole);

@@ -20,7 +20,13 @@ pub struct Tail {
 impl Tail {
     /// Continues the text with `piece`, which stands at `offset` in its source, and adds what must be
     /// masked in that source to `masks`.
-    pub fn feed(&mut self, redactor: &Redactor, piece: &[u8], offset: usize, masks: &mut Vec<Range<usize>>) {
+    pub fn feed(
+        &mut self,
+        redactor: &Redactor,
+        piece: &[u8],
+        offset: usize,
+        masks: &mut Vec<Range<usize>>,
+    ) {
         let mut unescaped = unescape(piece).peekable();
         while unescaped.peek().is_some() {
             for (byte, spelt) in unescaped.by_ref().take(BLOCK) {
@@ -51,12 +57,17 @@ fn unescape(bytes: &[u8]) -> impl Iterator<Item = (u8, Range<usize>)> {
     let mut position = 0;
     std::iter::from_fn(move || {
         let start = position;
-        position += bytes[start..].iter().take_while(|&&byte| byte == b'\\').count();
+        position += bytes[start..]
+            .iter()
+            .take_while(|&&byte| byte == b'\\')
+            .count();
         let escaped = position > start;
         let mut byte = *bytes.get(position)?;
         position += 1;
         if escaped && byte == b'u' {
-            let digits = bytes.get(position..position + 4).and_then(|digits| str::from_utf8(digits).ok());
+            let digits = bytes
+                .get(position..position + 4)
+                .and_then(|digits| str::from_utf8(digits).ok());
             if let Some(code) = digits.and_then(|digits| u8::from_str_radix(digits, 16).ok()) {
                 byte = code;
                 position += 4;

@@ -33,12 +33,22 @@ pub enum Wake {
 
 impl Autosave {
     pub fn on() -> Self {
-        Self { is_on: true, tag: fastrand::u32(..), has_unsaved_changes: true, ..Self::default() }
+        Self {
+            is_on: true,
+            tag: fastrand::u32(..),
+            has_unsaved_changes: true,
+            ..Self::default()
+        }
     }
 
     /// For a run that goes on from this one. It gets a file only once it has something new.
     pub fn successor(&self) -> Self {
-        Self { is_on: self.is_on, tag: fastrand::u32(..), saved: self.saved.clone(), ..Self::default() }
+        Self {
+            is_on: self.is_on,
+            tag: fastrand::u32(..),
+            saved: self.saved.clone(),
+            ..Self::default()
+        }
     }
 
     /// Something that is worth saving at the end, but no hurry.
@@ -82,9 +92,14 @@ impl Autosave {
     }
 
     async fn wait_for_write(&mut self) -> Result<()> {
-        let Some(writing) = &mut self.writing else { return Ok(()) };
+        let Some(writing) = &mut self.writing else {
+            return Ok(());
+        };
         // A panic's own message may quote a key.
-        let written = writing.await.ok().context("the run was not saved, because of a bug");
+        let written = writing
+            .await
+            .ok()
+            .context("the run was not saved, because of a bug");
         self.writing = None;
         let written = written.flatten();
         self.has_unsaved_changes |= written.is_err();

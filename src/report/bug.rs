@@ -6,7 +6,10 @@ use crate::model::{Attempt, Cell, KEY_PLACEHOLDER, Request, Row, SECRET_PLACEHOL
 use crate::text::{visible, visible_json};
 
 pub fn render(row: &Row, cell: &Cell, attempt: &Attempt) -> String {
-    let title = attempt.findings.first().map_or("No fault found", |finding| &finding.title);
+    let title = attempt
+        .findings
+        .first()
+        .map_or("No fault found", |finding| &finding.title);
     let mut text = format!(
         "# {}\n\nThe {} check of relaygrid {}: {}, with {} of {} attempts passing.\n\n- **Endpoint:** {}\n- **Model:** {}\n- **API:** {}\n\n## Finding\n\n{}",
         escaped(title),
@@ -22,17 +25,29 @@ pub fn render(row: &Row, cell: &Cell, attempt: &Attempt) -> String {
     );
     if let Some((_, exchange, _)) = attempt.deciding_exchange() {
         let variable = row.key_env.as_deref().unwrap_or("RELAY_KEY");
-        text += &format!("## To reproduce\n\nWith the key, if one is needed, in {}:\n\n", code(variable));
+        text += &format!(
+            "## To reproduce\n\nWith the key, if one is needed, in {}:\n\n",
+            code(variable)
+        );
         text += &block("sh", &curl(&exchange.request, variable));
         let request = &exchange.request;
-        if request.url.contains("******") || request.body.as_ref().is_some_and(|body| body.contains("******"))
+        if request.url.contains("******")
+            || request
+                .body
+                .as_ref()
+                .is_some_and(|body| body.contains("******"))
         {
             text += "A row of asterisks in the command stands for a secret of the sender's.\n\n";
         }
-        let headers = exchange.headers.iter().map(|(name, value)| format!("{name}: {value}\n"));
+        let headers = exchange
+            .headers
+            .iter()
+            .map(|(name, value)| format!("{name}: {value}\n"));
         if !exchange.headers.is_empty() {
-            text +=
-                &format!("The reply had these headers:\n\n{}", block("text", &headers.collect::<String>()));
+            text += &format!(
+                "The reply had these headers:\n\n{}",
+                block("text", &headers.collect::<String>())
+            );
         }
     }
     text
@@ -42,8 +57,12 @@ pub fn render(row: &Row, cell: &Cell, attempt: &Attempt) -> String {
 fn curl(request: &Request, key_variable: &str) -> String {
     let mut parts = vec![format!("curl -sS -N -g --url {}", quoted(&request.url))];
     for (name, value) in &request.headers {
-        let secret = (value.strip_suffix(KEY_PLACEHOLDER).map(|scheme| (scheme, key_variable.to_owned())))
-            .or(value.strip_suffix(SECRET_PLACEHOLDER).map(|start| (start, name.to_uppercase())));
+        let secret = (value
+            .strip_suffix(KEY_PLACEHOLDER)
+            .map(|scheme| (scheme, key_variable.to_owned())))
+        .or(value
+            .strip_suffix(SECRET_PLACEHOLDER)
+            .map(|start| (start, name.to_uppercase())));
         parts.push(match secret {
             Some((start, variable)) => {
                 let variable = variable.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
@@ -52,7 +71,12 @@ fn curl(request: &Request, key_variable: &str) -> String {
             None => format!("-H {}", quoted(&format!("{name}: {value}"))),
         });
     }
-    parts.extend(request.body.iter().map(|body| format!("--data-raw {}", quoted(&visible_json(body)))));
+    parts.extend(
+        request
+            .body
+            .iter()
+            .map(|body| format!("--data-raw {}", quoted(&visible_json(body)))),
+    );
     parts.join(" \\\n  ")
 }
 

@@ -2,7 +2,9 @@
 
 use crate::checks;
 use crate::diagnose::clients::profile;
-use crate::model::{Blame, Cell, CheckId, Exchange, Finding, JoinedCall, Role, Server, Status, Support};
+use crate::model::{
+    Blame, Cell, CheckId, Exchange, Finding, JoinedCall, Role, Server, Status, Support,
+};
 use crate::text::{count, duration, list, visible};
 
 pub const TOOLS_ARE_SENT: &str =
@@ -19,7 +21,9 @@ pub enum Label {
 }
 
 pub fn fields(finding: &Finding, check: Option<&CheckId>) -> Vec<(Label, String)> {
-    let expected = check.and_then(checks::find).filter(|_| finding.status == Status::Fail);
+    let expected = check
+        .and_then(checks::find)
+        .filter(|_| finding.status == Status::Fail);
     let named = |wanted, verb| {
         let names = list(
             finding
@@ -37,15 +41,30 @@ pub fn fields(finding: &Finding, check: Option<&CheckId>) -> Vec<(Label, String)
     ];
     let fields = [
         (Label::Requirement, finding.requirement.clone()),
-        (Label::Expected, expected.map(|check| check.expected.into()).unwrap_or_default()),
+        (
+            Label::Expected,
+            expected
+                .map(|check| check.expected.into())
+                .unwrap_or_default(),
+        ),
         (
             Label::Observed,
-            if finding.message == finding.title { String::new() } else { finding.message.clone() },
+            if finding.message == finding.title {
+                String::new()
+            } else {
+                finding.message.clone()
+            },
         ),
-        (Label::Clients, clients.into_iter().flatten().collect::<Vec<_>>().join(" ")),
+        (
+            Label::Clients,
+            clients.into_iter().flatten().collect::<Vec<_>>().join(" "),
+        ),
         (Label::Remedy, finding.remedy.clone()),
     ];
-    fields.into_iter().filter(|(_, text)| !text.is_empty()).collect()
+    fields
+        .into_iter()
+        .filter(|(_, text)| !text.is_empty())
+        .collect()
 }
 
 pub fn whose_fault(blame: Blame) -> &'static str {
@@ -70,9 +89,15 @@ pub fn tag(finding: &Finding) -> String {
 
 /// A finding as lines of plain text.
 pub fn plain(finding: &Finding, check: Option<&CheckId>) -> String {
-    let fields =
-        fields(finding, check).into_iter().map(|(label, text)| format!("  {label:<12} {}\n", visible(&text)));
-    format!("{} ({})\n{}", visible(&finding.title), visible(&tag(finding)), fields.collect::<String>())
+    let fields = fields(finding, check)
+        .into_iter()
+        .map(|(label, text)| format!("  {label:<12} {}\n", visible(&text)));
+    format!(
+        "{} ({})\n{}",
+        visible(&finding.title),
+        visible(&tag(finding)),
+        fields.collect::<String>()
+    )
 }
 
 /// The cell's status in a word.
@@ -91,9 +116,14 @@ pub fn cell_text(cell: &Cell) -> String {
         (_, 1) => cell.total_ms().map(duration),
         (_, attempts) => Some(format!("{}/{attempts}", cell.passed())),
     };
-    format!("{} {} {}", cell.status().map_or('·', Status::glyph), word(cell), figure.unwrap_or_default())
-        .trim_end()
-        .into()
+    format!(
+        "{} {} {}",
+        cell.status().map_or('·', Status::glyph),
+        word(cell),
+        figure.unwrap_or_default()
+    )
+    .trim_end()
+    .into()
 }
 
 pub fn server_facts(server: &Server) -> String {
@@ -123,7 +153,9 @@ pub fn exchange_title(place: usize, exchange: &Exchange) -> String {
 }
 
 pub fn call_title(call: &JoinedCall) -> String {
-    let verdict = call.broken_at.map_or("valid".into(), |at| format!("JSON breaks at byte {at}"));
+    let verdict = call
+        .broken_at
+        .map_or("valid".into(), |at| format!("JSON breaks at byte {at}"));
     format!(
         "{}, id {}, {}, {verdict}",
         call.name,

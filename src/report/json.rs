@@ -72,7 +72,12 @@ struct CellReport<'a> {
 }
 
 pub fn write(run: &Run, standings: &Standings, out: &mut impl Write) -> io::Result<()> {
-    let rows = run.rows.iter().zip(&standings.rows).zip(standings.ranks(None)).enumerate();
+    let rows = run
+        .rows
+        .iter()
+        .zip(&standings.rows)
+        .zip(standings.ranks(None))
+        .enumerate();
     let providers = rows.map(|(place, ((row, standing), rank))| RowReport {
         name: &row.name,
         model: &row.model,
@@ -83,7 +88,10 @@ pub fn write(run: &Run, standings: &Standings, out: &mut impl Write) -> io::Resu
         rank,
         mcp_tools: standing.outlook,
         conclusion: &standing.conclusion,
-        clients: Client::VARIANTS.iter().map(|&client| (client, standing.support(client))).collect(),
+        clients: Client::VARIANTS
+            .iter()
+            .map(|&client| (client, standing.support(client)))
+            .collect(),
         client_findings: standing
             .clients
             .iter()
@@ -124,7 +132,10 @@ fn cell_report(cell: &Cell, hint: Option<String>) -> CellReport<'_> {
     CellReport {
         check: &cell.check,
         status: cell.status(),
-        blame: cell.finding().filter(|finding| finding.status.is_problem()).map(|finding| finding.blame),
+        blame: cell
+            .finding()
+            .filter(|finding| finding.status.is_problem())
+            .map(|finding| finding.blame),
         attempts: cell.attempts.len(),
         passed: cell.passed(),
         flaky: cell.is_flaky(),
@@ -151,7 +162,9 @@ fn write_pretty(out: &mut impl Write, value: &impl Serialize) -> io::Result<()> 
             if bytes.iter().all(|&byte| byte < 0x7f) {
                 return self.0.write(bytes);
             }
-            self.0.write_all(visible_json(&String::from_utf8_lossy(bytes)).as_bytes()).map(|()| bytes.len())
+            self.0
+                .write_all(visible_json(&String::from_utf8_lossy(bytes)).as_bytes())
+                .map(|()| bytes.len())
         }
 
         fn flush(&mut self) -> io::Result<()> {
@@ -181,6 +194,9 @@ pub fn parse(bytes: &[u8]) -> Result<Run> {
     let is_regular = |row: &crate::model::Row| {
         !row.cells.is_empty() && row.cells.iter().map(|cell| &cell.check).eq(run.checks())
     };
-    ensure!(run.rows.iter().all(is_regular), "{DAMAGED}: its rows do not have the same checks");
+    ensure!(
+        run.rows.iter().all(is_regular),
+        "{DAMAGED}: its rows do not have the same checks"
+    );
     Ok(run)
 }

@@ -17,15 +17,29 @@ pub fn render(run: &Run, standings: &Standings) -> String {
         suite.add_property(("conclusion", &*visible(&standing.conclusion)));
         suite.add_test_cases(row.cells.iter().map(|cell| {
             let findings = cell.deciding().map_or(&[][..], |attempt| &attempt.findings);
-            case(&name, cell.check.as_str(), cell.status(), findings, Some(&cell.check), cell.total_ms())
+            case(
+                &name,
+                cell.check.as_str(),
+                cell.status(),
+                findings,
+                Some(&cell.check),
+                cell.total_ms(),
+            )
         }));
         report.add_test_suite(suite);
     }
     if !run.servers.is_empty() {
         let mut suite = TestSuite::new("MCP servers");
-        suite.add_test_cases(
-            run.servers.iter().map(|s| case("MCP servers", &s.name, s.status, &s.findings, None, s.total_ms)),
-        );
+        suite.add_test_cases(run.servers.iter().map(|s| {
+            case(
+                "MCP servers",
+                &s.name,
+                s.status,
+                &s.findings,
+                None,
+                s.total_ms,
+            )
+        }));
         report.add_test_suite(suite);
     }
     report.to_string().expect("writing to a String cannot fail")
@@ -39,7 +53,10 @@ fn case(
     check: Option<&CheckId>,
     ms: Option<u32>,
 ) -> TestCase {
-    let explanation: String = findings.iter().map(|finding| plain(finding, check)).collect();
+    let explanation: String = findings
+        .iter()
+        .map(|finding| plain(finding, check))
+        .collect();
     let mut outcome = match status {
         Some(Status::Pass | Status::Warn) => TestCaseStatus::success(),
         Some(Status::Skipped) => TestCaseStatus::skipped(),
@@ -53,7 +70,8 @@ fn case(
             .set_description(&explanation);
     }
     let mut case = TestCase::new(&*visible(name), outcome);
-    case.set_classname(suite).set_time(Duration::from_millis(ms.unwrap_or(0).into()));
+    case.set_classname(suite)
+        .set_time(Duration::from_millis(ms.unwrap_or(0).into()));
     if status.is_some_and(Status::worked) && !explanation.is_empty() {
         case.set_system_out(explanation);
     }

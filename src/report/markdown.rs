@@ -9,7 +9,11 @@ use crate::model::{Row, Run, Status};
 use crate::text::{duration, list};
 
 pub fn render(run: &Run, standings: &Standings) -> String {
-    let simulated = if run.simulated { " **These relays are simulated.**" } else { "" };
+    let simulated = if run.simulated {
+        " **These relays are simulated.**"
+    } else {
+        ""
+    };
     let mut text = format!(
         "# Tool calling through LLM relays\n\nrelaygrid {}, {}: {}.{simulated}\n\n",
         env!("CARGO_PKG_VERSION"),
@@ -24,7 +28,12 @@ pub fn render(run: &Run, standings: &Standings) -> String {
     let names = |row: &Row| [row.name.clone(), row.model.clone(), row.dialect.to_string()];
     text += &table(
         &heading,
-        run.rows.iter().map(|row| names(row).into_iter().chain(row.cells.iter().map(cell_text)).collect()),
+        run.rows.iter().map(|row| {
+            names(row)
+                .into_iter()
+                .chain(row.cells.iter().map(cell_text))
+                .collect()
+        }),
     );
 
     text += "## Conclusions\n\n";
@@ -48,15 +57,41 @@ fn title(row: &Row) -> String {
 }
 
 fn ranking(run: &Run, standings: &Standings) -> String {
-    let heading = ["Rank", "Relay", "MCP tools", "First byte", "First token", "Median", "Worst", "Tokens"]
-        .map(String::from);
-    let rows = standings.order(None).into_iter().enumerate().map(|(place, row)| {
-        let (standing, speed) = (&standings.rows[row], standings.rows[row].speed);
-        let times = [speed.first_byte_ms, speed.first_token_ms, speed.median_ms, speed.worst_ms]
+    let heading = [
+        "Rank",
+        "Relay",
+        "MCP tools",
+        "First byte",
+        "First token",
+        "Median",
+        "Worst",
+        "Tokens",
+    ]
+    .map(String::from);
+    let rows = standings
+        .order(None)
+        .into_iter()
+        .enumerate()
+        .map(|(place, row)| {
+            let (standing, speed) = (&standings.rows[row], standings.rows[row].speed);
+            let times = [
+                speed.first_byte_ms,
+                speed.first_token_ms,
+                speed.median_ms,
+                speed.worst_ms,
+            ]
             .map(|ms| ms.map_or("–".into(), duration));
-        let names = [(place + 1).to_string(), title(&run.rows[row]), standing.outlook.to_string()];
-        names.into_iter().chain(times).chain([speed.tokens.to_string()]).collect()
-    });
+            let names = [
+                (place + 1).to_string(),
+                title(&run.rows[row]),
+                standing.outlook.to_string(),
+            ];
+            names
+                .into_iter()
+                .chain(times)
+                .chain([speed.tokens.to_string()])
+                .collect()
+        });
     let best = standings.best().map(|(client, row)| {
         let (profile, row) = (profile(client), &run.rows[row]);
         format!(
@@ -67,11 +102,17 @@ fn ranking(run: &Run, standings: &Standings) -> String {
             code(&client_setting(row, client))
         )
     });
-    format!("## Ranking\n\n{RANK_RULE}\n\n{}{}\n", table(&heading, rows), best.collect::<String>())
+    format!(
+        "## Ranking\n\n{RANK_RULE}\n\n{}{}\n",
+        table(&heading, rows),
+        best.collect::<String>()
+    )
 }
 
 fn servers(run: &Run) -> String {
-    let Some((_, sentence)) = side_at_fault(run) else { return String::new() };
+    let Some((_, sentence)) = side_at_fault(run) else {
+        return String::new();
+    };
     let mut text = format!("## MCP servers\n\n{}\n\n", escaped(&sentence));
     for server in &run.servers {
         let status = server.status.unwrap_or(Status::Inconclusive);
@@ -81,11 +122,21 @@ fn servers(run: &Run) -> String {
             code(&server.target),
             code(&server_facts(server))
         );
-        text.extend(server.findings.iter().map(|finding| markup::finding(finding, None, Reader::User)));
+        text.extend(
+            server
+                .findings
+                .iter()
+                .map(|finding| markup::finding(finding, None, Reader::User)),
+        );
         if status.is_problem() && !server.log.is_empty() {
             text += &markup::block(
                 "text",
-                &server.log.iter().take(20).map(|line| format!("{}\n", line.text)).collect::<String>(),
+                &server
+                    .log
+                    .iter()
+                    .take(20)
+                    .map(|line| format!("{}\n", line.text))
+                    .collect::<String>(),
             );
         }
     }
@@ -97,8 +148,10 @@ fn problems(run: &Run, standings: &Standings) -> String {
     for (place, row) in run.rows.iter().enumerate() {
         let mut explained = Vec::new();
         for (column, cell) in row.cells.iter().enumerate() {
-            let Some((attempt, finding)) =
-                cell.deciding().zip(cell.finding()).filter(|(_, finding)| finding.status.is_problem())
+            let Some((attempt, finding)) = cell
+                .deciding()
+                .zip(cell.finding())
+                .filter(|(_, finding)| finding.status.is_problem())
             else {
                 continue;
             };
@@ -109,11 +162,24 @@ fn problems(run: &Run, standings: &Standings) -> String {
             explained.push(&finding.code);
             text += &format!(
                 "### {}\n\n",
-                escaped(&format!("{}, {}: {}", title(row), cell.check, cell_text(cell)))
+                escaped(&format!(
+                    "{}, {}: {}",
+                    title(row),
+                    cell.check,
+                    cell_text(cell)
+                ))
             );
-            text.extend(standings.hint(run, place, column).map(|hint| escaped(&hint) + "\n\n"));
+            text.extend(
+                standings
+                    .hint(run, place, column)
+                    .map(|hint| escaped(&hint) + "\n\n"),
+            );
             text += &markup::attempt(attempt, &cell.check, Reader::User);
         }
     }
-    if text.is_empty() { text } else { format!("## Findings\n\n{text}") }
+    if text.is_empty() {
+        text
+    } else {
+        format!("## Findings\n\n{text}")
+    }
 }

@@ -25,16 +25,32 @@ pub fn code(text: &str) -> String {
 
 pub fn block(language: &str, text: &str) -> String {
     let fence = fence(text, 3);
-    format!("{fence}{language}\n{}\n{fence}\n\n", visible_lines(text.trim_end()))
+    format!(
+        "{fence}{language}\n{}\n{fence}\n\n",
+        visible_lines(text.trim_end())
+    )
 }
 
 fn fence(text: &str, shortest: usize) -> String {
-    "`".repeat(text.split(|c| c != '`').map(|run| run.len() + 1).max().unwrap_or(0).max(shortest))
+    "`".repeat(
+        text.split(|c| c != '`')
+            .map(|run| run.len() + 1)
+            .max()
+            .unwrap_or(0)
+            .max(shortest),
+    )
 }
 
 pub fn table(heading: &[String], rows: impl Iterator<Item = Vec<String>>) -> String {
     let line = |cells: &[String]| {
-        format!("| {} |\n", cells.iter().map(|cell| escaped(cell)).collect::<Vec<_>>().join(" | "))
+        format!(
+            "| {} |\n",
+            cells
+                .iter()
+                .map(|cell| escaped(cell))
+                .collect::<Vec<_>>()
+                .join(" | ")
+        )
     };
     format!(
         "{}|{}\n{}\n",
@@ -58,7 +74,11 @@ pub fn finding(finding: &Finding, check: Option<&CheckId>, reader: Reader) -> St
         .map(|(label, text)| {
             format!(
                 "- **{label}:** {}\n",
-                if label == Label::Observed { code(&text) } else { escaped(&text) }
+                if label == Label::Observed {
+                    code(&text)
+                } else {
+                    escaped(&text)
+                }
             )
         });
     format!(
@@ -72,7 +92,10 @@ pub fn finding(finding: &Finding, check: Option<&CheckId>, reader: Reader) -> St
 /// An attempt's problems, its controls, and the reply around the deciding chunk.
 pub fn attempt(attempt: &Attempt, check: &CheckId, reader: Reader) -> String {
     let chunks_around = if reader == Reader::Operator { 20 } else { 3 };
-    let problems = attempt.findings.iter().filter(|each| each.status.is_problem());
+    let problems = attempt
+        .findings
+        .iter()
+        .filter(|each| each.status.is_problem());
     let mut text: String = problems
         .enumerate()
         .map(|(place, each)| finding(each, (place == 0).then_some(check), reader))
@@ -85,12 +108,23 @@ pub fn attempt(attempt: &Attempt, check: &CheckId, reader: Reader) -> String {
             .map(|(place, step)| format!("{}. {}\n", place + 1, escaped(step)));
         text += &format!("Controls:\n\n{}\n", steps.collect::<String>());
     }
-    let Some((place, exchange, marked)) = attempt.deciding_exchange() else { return text };
+    let Some((place, exchange, marked)) = attempt.deciding_exchange() else {
+        return text;
+    };
     for call in exchange.calls.iter().take(8) {
         text += &format!("Joined arguments of {}:\n\n", code(&call_title(call)));
-        text += &block("text", &around(&call.arguments, call.broken_at.unwrap_or(0), LONGEST_QUOTE / 2));
+        text += &block(
+            "text",
+            &around(
+                &call.arguments,
+                call.broken_at.unwrap_or(0),
+                LONGEST_QUOTE / 2,
+            ),
+        );
     }
-    let Some(last) = exchange.chunks.len().checked_sub(1) else { return text };
+    let Some(last) = exchange.chunks.len().checked_sub(1) else {
+        return text;
+    };
     let centre = marked.unwrap_or(last).min(last);
     let shown = centre.saturating_sub(chunks_around)..=last.min(centre + chunks_around);
     text += &format!(
@@ -103,8 +137,16 @@ pub fn attempt(attempt: &Attempt, check: &CheckId, reader: Reader) -> String {
     );
     let chunks = shown.map(|index| {
         let chunk = &exchange.chunks[index];
-        let mark = if Some(index) == marked { "  <-- here" } else { "" };
-        format!("[{} ms]{mark}\n{}\n", chunk.ms, excerpt(chunk.text.trim_end(), LONGEST_QUOTE))
+        let mark = if Some(index) == marked {
+            "  <-- here"
+        } else {
+            ""
+        };
+        format!(
+            "[{} ms]{mark}\n{}\n",
+            chunk.ms,
+            excerpt(chunk.text.trim_end(), LONGEST_QUOTE)
+        )
     });
     text + &block("text", &chunks.collect::<String>())
 }

@@ -25,7 +25,10 @@ pub enum Format {
 }
 
 pub fn write(run: &Run, format: Format, out: impl Write) -> io::Result<()> {
-    let (standings, mut out) = (standing::Standings::of(run), BufWriter::with_capacity(64 << 10, out));
+    let (standings, mut out) = (
+        standing::Standings::of(run),
+        BufWriter::with_capacity(64 << 10, out),
+    );
     match format {
         Format::Table => out.write_all(table::render(run, &standings).as_bytes()),
         Format::Markdown => out.write_all(markdown::render(run, &standings).as_bytes()),
@@ -48,5 +51,7 @@ fn in_memory(write: impl FnOnce(&mut Vec<u8>) -> io::Result<()>) -> String {
 
 /// The present time, as it stands in file names.
 pub fn file_stamp() -> String {
-    jiff::ZonedDateTime::now().strftime("%Y%m%d-%H%M%S").to_string()
+    jiff::ZonedDateTime::now()
+        .strftime("%Y%m%d-%H%M%S")
+        .to_string()
 }

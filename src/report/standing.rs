@@ -11,7 +11,8 @@ use crate::model::{Blame, Cell, Client, Code, Finding, Row, Run, Status, Support
 use crate::sse::looks_like_stream;
 use crate::text::list;
 
-pub const RANK_RULE: &str = "Rank: what breaks (round trip first), steadiness, warnings, then median time.";
+pub const RANK_RULE: &str =
+    "Rank: what breaks (round trip first), steadiness, warnings, then median time.";
 pub const BASIC_ONLY: &str =
     "The three rounds test basic tools, not an agent CLI's own request shape; the full suite does.";
 
@@ -80,18 +81,27 @@ impl Standing {
                 .iter()
                 .all(|cell| cell.passed() == 0 && cell.status() != Some(Status::Fail)),
             broken: broken.collect(),
-            unsteady_permille: flaky.map(|cell| 1000 - 1000 * cell.passed() / cell.attempts.len()).sum(),
-            warnings: row.cells.iter().filter(|cell| cell.status() == Some(Status::Warn)).count(),
+            unsteady_permille: flaky
+                .map(|cell| 1000 - 1000 * cell.passed() / cell.attempts.len())
+                .sum(),
+            warnings: row
+                .cells
+                .iter()
+                .filter(|cell| cell.status() == Some(Status::Warn))
+                .count(),
             median_ms: speed.median_ms.unwrap_or(u32::MAX),
         };
         let is_shape = |cell: &Cell| {
-            reach(cell) == Reach::AgentOnly && cell.status().is_some_and(|s| s != Status::Inconclusive)
+            reach(cell) == Reach::AgentOnly
+                && cell.status().is_some_and(|s| s != Status::Inconclusive)
         };
         Self {
             status: row.cells.iter().filter_map(Cell::status).max(),
             outlook,
             conclusion,
-            clients: speaking(row.dialect).map(|client| (client, support(row, client))).collect(),
+            clients: speaking(row.dialect)
+                .map(|client| (client, support(row, client)))
+                .collect(),
             shape_tested: row.cells.iter().any(is_shape),
             speed,
             merit,
@@ -99,14 +109,21 @@ impl Standing {
     }
 
     pub fn support(&self, client: Client) -> Support {
-        self.clients.get(&client).map_or(Support::NotTested, |verdict| verdict.0)
+        self.clients
+            .get(&client)
+            .map_or(Support::NotTested, |verdict| verdict.0)
     }
 
     /// As in "Claude Code breaks (calls-merged)".
     pub fn client_lines(&self) -> impl Iterator<Item = (Support, String)> {
         self.clients.iter().map(|(&client, (support, code))| {
-            let cause = code.as_ref().map_or(String::new(), |code| format!(" ({code})"));
-            (*support, format!("{}: {support}{cause}", profile(client).name))
+            let cause = code
+                .as_ref()
+                .map_or(String::new(), |code| format!(" ({code})"));
+            (
+                *support,
+                format!("{}: {support}{cause}", profile(client).name),
+            )
         })
     }
 }
@@ -119,8 +136,10 @@ pub struct Standings {
 
 impl Standings {
     pub fn of(run: &Run) -> Self {
-        let mut standings =
-            Self { rows: run.rows.iter().map(Standing::of).collect(), passes: HashMap::new() };
+        let mut standings = Self {
+            rows: run.rows.iter().map(Standing::of).collect(),
+            passes: HashMap::new(),
+        };
         (0..run.rows.len()).for_each(|row| standings.note_passes(run, row));
         standings
     }
@@ -132,17 +151,25 @@ impl Standings {
 
     fn note_passes(&mut self, run: &Run, place: usize) {
         let row = &run.rows[place];
-        for (column, _) in
-            row.cells.iter().enumerate().filter(|(_, cell)| cell.status().is_some_and(Status::worked))
+        for (column, _) in row
+            .cells
+            .iter()
+            .enumerate()
+            .filter(|(_, cell)| cell.status().is_some_and(Status::worked))
         {
-            self.passes.entry((model_family(&row.model), column)).or_default().push(place);
+            self.passes
+                .entry((model_family(&row.model), column))
+                .or_default()
+                .push(place);
         }
     }
 
     /// The rows from best to worst. For a client, its own verdict comes first and only rows in its dialects count.
     pub fn order(&self, client: Option<Client>) -> Vec<usize> {
         let mut order: Vec<_> = (0..self.rows.len()).collect();
-        order.retain(|&row| client.is_none_or(|client| self.rows[row].clients.contains_key(&client)));
+        order.retain(|&row| {
+            client.is_none_or(|client| self.rows[row].clients.contains_key(&client))
+        });
         order.sort_by_key(|&row| {
             let standing = &self.rows[row];
             let fit = client.map(|client| match standing.support(client) {
@@ -160,27 +187,42 @@ impl Standings {
     /// Each row's rank, from 1.
     pub fn ranks(&self, client: Option<Client>) -> Vec<Option<usize>> {
         let mut ranks = vec![None; self.rows.len()];
-        self.order(client).into_iter().enumerate().for_each(|(place, row)| ranks[row] = Some(place + 1));
+        self.order(client)
+            .into_iter()
+            .enumerate()
+            .for_each(|(place, row)| ranks[row] = Some(place + 1));
         ranks
     }
 
     pub fn best_for(&self, client: Client) -> Option<usize> {
         let best = self.order(Some(client)).into_iter().next()?;
-        matches!(self.rows[best].support(client), Support::Works | Support::Degraded).then_some(best)
+        matches!(
+            self.rows[best].support(client),
+            Support::Works | Support::Degraded
+        )
+        .then_some(best)
     }
 
     /// For each client that has one, the best row.
     pub fn best(&self) -> impl Iterator<Item = (Client, usize)> {
-        Client::VARIANTS.iter().filter_map(|&client| Some((client, self.best_for(client)?)))
+        Client::VARIANTS
+            .iter()
+            .filter_map(|&client| Some((client, self.best_for(client)?)))
     }
 
     /// What a model of the same name did through another relay. Names can lie, so this sets no blame.
     pub fn hint(&self, run: &Run, row: usize, column: usize) -> Option<String> {
         let own = &run.rows[row];
-        own.cells[column].status().filter(|&status| status == Status::Fail)?;
-        let mut others =
-            self.passes.get(&(model_family(&own.model), column))?.iter().map(|&other| &run.rows[other]);
-        let other = others.find(|other| other.cells[column].status().is_some_and(Status::worked))?;
+        own.cells[column]
+            .status()
+            .filter(|&status| status == Status::Fail)?;
+        let mut others = self
+            .passes
+            .get(&(model_family(&own.model), column))?
+            .iter()
+            .map(|&other| &run.rows[other]);
+        let other =
+            others.find(|other| other.cells[column].status().is_some_and(Status::worked))?;
         Some(format!(
             "A model of the same name passed this check through {} ({}).",
             other.name, other.dialect
@@ -208,27 +250,42 @@ fn reach(cell: &Cell) -> Reach {
 }
 
 fn has_core(row: &Row, holds: impl Fn(Status) -> bool) -> bool {
-    checks::of_suite(Suite::Core)
-        .all(|check| row.cells.iter().any(|cell| cell.check == check.id && cell.status().is_some_and(&holds)))
+    checks::of_suite(Suite::Core).all(|check| {
+        row.cells
+            .iter()
+            .any(|cell| cell.check == check.id && cell.status().is_some_and(&holds))
+    })
 }
 
 fn conclude(row: &Row) -> (Outlook, String) {
     let first = |status, wanted: &dyn Fn(&Cell) -> bool| {
-        let mut cells = row.cells.iter().filter(|cell| cell.status() == Some(status) && wanted(cell));
+        let mut cells = row
+            .cells
+            .iter()
+            .filter(|cell| cell.status() == Some(status) && wanted(cell));
         cells.find_map(|cell| Some((cell, cell.finding()?)))
     };
-    let is_core = |cell: &Cell| checks::find(&cell.check).is_some_and(|check| check.suite == Suite::Core);
+    let is_core =
+        |cell: &Cell| checks::find(&cell.check).is_some_and(|check| check.suite == Suite::Core);
     let why = |(cell, finding): (&Cell, &Finding)| format!("{} ({}).", finding.title, cell.check);
     if row.cells.iter().any(|cell| cell.status().is_none()) {
         return (Outlook::Pending, "Still testing.".into());
     }
-    if let Some(failed @ (cell, finding)) = first(Status::Fail, &|cell| reach(cell) == Reach::EveryTool) {
+    if let Some(failed @ (cell, finding)) =
+        first(Status::Fail, &|cell| reach(cell) == Reach::EveryTool)
+    {
         let sentence = match finding.blame {
             _ if cell.is_flaky() => {
-                format!("MCP tools will not work reliably here. {} Only some attempts pass.", why(failed))
+                format!(
+                    "MCP tools will not work reliably here. {} Only some attempts pass.",
+                    why(failed)
+                )
             }
             Blame::Model => {
-                format!("MCP tools will not work with this model; try another model. {}", why(failed))
+                format!(
+                    "MCP tools will not work with this model; try another model. {}",
+                    why(failed)
+                )
             }
             Blame::Config => format!("Your MCP tools will not work as they are. {}", why(failed)),
             Blame::Unknown => format!(
@@ -241,15 +298,26 @@ fn conclude(row: &Row) -> (Outlook, String) {
     }
     let core_works = has_core(row, Status::worked);
     if let Some((_, finding)) = first(Status::Inconclusive, &|cell| is_core(cell) || !core_works) {
-        return (Outlook::Untested, format!("Could not be tested. {}.", finding.title));
+        return (
+            Outlook::Untested,
+            format!("Could not be tested. {}.", finding.title),
+        );
     }
-    match (first(Status::Fail, &|_| true).or_else(|| first(Status::Warn, &|_| true)), core_works) {
-        (Some(limit), true) => {
-            (Outlook::Limited, format!("MCP tools will work here, with limits. {}", why(limit)))
-        }
-        (Some(limit), false) => {
-            (Outlook::Untested, format!("Only the three rounds together give a verdict. {}", why(limit)))
-        }
+    match (
+        first(Status::Fail, &|_| true).or_else(|| first(Status::Warn, &|_| true)),
+        core_works,
+    ) {
+        (Some(limit), true) => (
+            Outlook::Limited,
+            format!("MCP tools will work here, with limits. {}", why(limit)),
+        ),
+        (Some(limit), false) => (
+            Outlook::Untested,
+            format!(
+                "Only the three rounds together give a verdict. {}",
+                why(limit)
+            ),
+        ),
         (None, false) => (
             Outlook::Untested,
             "The chosen checks pass; only the three rounds together give a verdict.".into(),
@@ -261,7 +329,11 @@ fn conclude(row: &Row) -> (Outlook, String) {
                     .filter(|cell| cell.status() == Some(Status::Inconclusive))
                     .map(|cell| &cell.check),
             );
-            let rest = if open.is_empty() { open } else { format!(" Not tested: {open}.") };
+            let rest = if open.is_empty() {
+                open
+            } else {
+                format!(" Not tested: {open}.")
+            };
             (Outlook::Works, format!("MCP tools will work here.{rest}"))
         }
     }
@@ -278,7 +350,9 @@ fn support(row: &Row, client: Client) -> (Support, Option<Code>) {
     );
     for cell in &row.cells {
         for finding in cell.attempts.iter().flat_map(|attempt| &attempt.findings) {
-            let Some(&effect) = finding.clients.get(&client) else { continue };
+            let Some(&effect) = finding.clients.get(&client) else {
+                continue;
+            };
             let effect = reach(cell).limit(effect, profile(client).agent);
             if effect > worst.0 {
                 worst = (effect, Some(finding.code.clone()));
@@ -298,7 +372,10 @@ fn speed(row: &Row) -> Speed {
     // An unstreamed reply's first byte comes only once the model has finished.
     let streams = || {
         timed().filter(|exchange| {
-            exchange.chunks.first().is_some_and(|chunk| looks_like_stream(chunk.text.as_bytes()))
+            exchange
+                .chunks
+                .first()
+                .is_some_and(|chunk| looks_like_stream(chunk.text.as_bytes()))
         })
     };
     let totals = || timed().filter_map(|exchange| exchange.total_ms);
@@ -310,6 +387,8 @@ fn speed(row: &Row) -> Speed {
         worst_ms: totals().max(),
         tokens: attempts()
             .flat_map(|attempt| &attempt.exchanges)
-            .fold(0, |sum, exchange| sum.saturating_add(exchange.usage.total())),
+            .fold(0, |sum, exchange| {
+                sum.saturating_add(exchange.usage.total())
+            }),
     }
 }

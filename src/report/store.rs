@@ -24,11 +24,17 @@ pub struct Saved {
 }
 
 fn folder() -> Result<PathBuf> {
-    Ok(crate::config::directories().context("there is no home directory")?.data_dir().join("runs"))
+    Ok(crate::config::directories()
+        .context("there is no home directory")?
+        .data_dir()
+        .join("runs"))
 }
 
 pub(super) fn write(run: &Run, tag: u32) -> Result<PathBuf> {
-    let path = folder()?.join(format!("{}-{tag:08x}.json", run.started.strftime(TIME_IN_NAME)));
+    let path = folder()?.join(format!(
+        "{}-{tag:08x}.json",
+        run.started.strftime(TIME_IN_NAME)
+    ));
     files::replace(&path, |file| super::write(run, Format::Json, file))
         .with_context(|| format!("the run was not saved to {}", path.display()))?;
     Ok(path)
@@ -44,7 +50,8 @@ pub fn list() -> Result<Vec<Saved>> {
     let mut runs = Vec::new();
     for path in entries.flatten().map(|entry| entry.path()) {
         if path.extension().is_some_and(|end| end == "json") {
-            let head = whole_file_head(&path).map_or_else(|| read(&path).map(|run| Head::of(&run)), Ok);
+            let head =
+                whole_file_head(&path).map_or_else(|| read(&path).map(|run| Head::of(&run)), Ok);
             runs.push(Saved { path, head });
         }
     }
@@ -60,10 +67,18 @@ impl Saved {
         }
         let by_head = || Some(head(&mut File::open(&self.path).ok()?)?.started);
         let by_name = || {
-            let stamp = self.path.file_name()?.to_str()?.get(.."20270101-120000".len())?;
+            let stamp = self
+                .path
+                .file_name()?
+                .to_str()?
+                .get(.."20270101-120000".len())?;
             let time =
-                jiff::fmt::strtime::parse(format!("{TIME_IN_NAME}%z"), format!("{stamp}+0000")).ok()?;
-            time.to_timestamp().ok()?.checked_add(Duration::from_millis(999)).ok()
+                jiff::fmt::strtime::parse(format!("{TIME_IN_NAME}%z"), format!("{stamp}+0000"))
+                    .ok()?;
+            time.to_timestamp()
+                .ok()?
+                .checked_add(Duration::from_millis(999))
+                .ok()
         };
         let by_last_write = || self.path.metadata().ok()?.modified().ok()?.try_into().ok();
         by_head().or_else(by_name).or_else(by_last_write)
@@ -83,7 +98,9 @@ fn whole_file_head(path: &Path) -> Option<Head> {
     let mut file = File::open(path).ok()?;
     let head = head(&mut file).filter(|head| head.schema_version <= SCHEMA_VERSION)?;
     let mut end = [0; 3];
-    file.seek(SeekFrom::End(-3)).and_then(|_| file.read_exact(&mut end)).ok()?;
+    file.seek(SeekFrom::End(-3))
+        .and_then(|_| file.read_exact(&mut end))
+        .ok()?;
     (&end == b"\n}\n").then_some(head)
 }
 

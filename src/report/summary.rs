@@ -20,9 +20,17 @@ pub struct Summary {
 
 impl Summary {
     pub fn of(run: &Run) -> Self {
-        let statuses: Vec<_> =
-            run.rows.iter().map(|row| row.cells.iter().filter_map(Cell::status).max()).collect();
-        let with = |status| statuses.iter().filter(|&&each| each == Some(status)).count();
+        let statuses: Vec<_> = run
+            .rows
+            .iter()
+            .map(|row| row.cells.iter().filter_map(Cell::status).max())
+            .collect();
+        let with = |status| {
+            statuses
+                .iter()
+                .filter(|&&each| each == Some(status))
+                .count()
+        };
         Self {
             rows: run.rows.len(),
             pass: with(Status::Pass),
@@ -42,15 +50,26 @@ impl fmt::Display for Summary {
             (self.fail, Status::Fail),
             (self.inconclusive, Status::Inconclusive),
         ];
-        let counts =
-            counts.iter().filter(|(rows, _)| *rows > 0).map(|(rows, status)| format!("{rows} {status}"));
-        write!(f, "{} ({}), {}", count(self.rows, "row"), list(counts), count(self.requests, "request"))
+        let counts = counts
+            .iter()
+            .filter(|(rows, _)| *rows > 0)
+            .map(|(rows, status)| format!("{rows} {status}"));
+        write!(
+            f,
+            "{} ({}), {}",
+            count(self.rows, "row"),
+            list(counts),
+            count(self.requests, "request")
+        )
     }
 }
 
 /// The worst status of any cell or MCP server.
 pub fn worst(run: &Run) -> Option<Status> {
-    run.cells().filter_map(Cell::status).chain(run.servers.iter().filter_map(|server| server.status)).max()
+    run.cells()
+        .filter_map(Cell::status)
+        .chain(run.servers.iter().filter_map(|server| server.status))
+        .max()
 }
 
 /// Which of the two connections is at fault.
@@ -69,14 +88,24 @@ pub fn side_at_fault(run: &Run) -> Option<(Side, String)> {
         return None;
     }
     let rows_with = |wanted: &dyn Fn(Status, Blame) -> bool| {
-        let has = |cell: &Cell| cell.finding().is_some_and(|finding| wanted(finding.status, finding.blame));
-        run.rows.iter().filter(|row| row.cells.iter().any(has)).count()
+        let has = |cell: &Cell| {
+            cell.finding()
+                .is_some_and(|finding| wanted(finding.status, finding.blame))
+        };
+        run.rows
+            .iter()
+            .filter(|row| row.cells.iter().any(has))
+            .count()
     };
     let relays = rows_with(&|status, blame| status == Status::Fail && blame != Blame::Config);
     let mut servers = list(
-        run.servers.iter().filter(|server| server.status > Some(Status::Warn)).map(|server| &server.name),
+        run.servers
+            .iter()
+            .filter(|server| server.status > Some(Status::Warn))
+            .map(|server| &server.name),
     );
-    if servers.is_empty() && rows_with(&|status, blame| status == Status::Fail && blame == Blame::Config) > 0
+    if servers.is_empty()
+        && rows_with(&|status, blame| status == Status::Fail && blame == Blame::Config) > 0
     {
         servers = "a tool's definition".into();
     }
@@ -88,10 +117,14 @@ pub fn side_at_fault(run: &Run) -> Option<(Side, String)> {
                 "Both sides are at fault: the relay or its model in {rows}, and the MCP server ({servers})."
             ),
         ),
-        (true, false) => {
-            (Side::Relay, format!("The relay or its model is at fault in {rows}; the MCP servers work."))
-        }
-        (false, true) => (Side::McpServer, format!("The MCP server is at fault ({servers}), not the relay.")),
+        (true, false) => (
+            Side::Relay,
+            format!("The relay or its model is at fault in {rows}; the MCP servers work."),
+        ),
+        (false, true) => (
+            Side::McpServer,
+            format!("The MCP server is at fault ({servers}), not the relay."),
+        ),
         (false, false) => (Side::Neither, "Neither side is at fault.".into()),
     };
     let untested = rows_with(&|status, _| status == Status::Inconclusive);

@@ -38,7 +38,10 @@ struct Recipe {
 impl Clients {
     /// Idle connections hold file descriptors, so they are kept only where those are plentiful.
     pub fn new(keep_connections: bool) -> Self {
-        Self { built: Mutex::default(), keep_connections }
+        Self {
+            built: Mutex::default(),
+            keep_connections,
+        }
     }
 
     pub async fn route(&self, url: &Url, proxy: &Proxy, ca_file: Option<&Path>) -> Built {
@@ -47,9 +50,22 @@ impl Clients {
             Proxy::System if !is_loopback(url) => Self::system_proxy(url),
             Proxy::System | Proxy::None => None,
         };
-        let needs_tls = [Some(url), proxy.as_ref()].into_iter().flatten().any(|url| url.scheme() == "https");
-        let recipe = Recipe { proxy, ca_file: ca_file.map(PathBuf::from), needs_tls };
-        let cell = self.built.lock().expect("no holder panics").entry(recipe.clone()).or_default().clone();
+        let needs_tls = [Some(url), proxy.as_ref()]
+            .into_iter()
+            .flatten()
+            .any(|url| url.scheme() == "https");
+        let recipe = Recipe {
+            proxy,
+            ca_file: ca_file.map(PathBuf::from),
+            needs_tls,
+        };
+        let cell = self
+            .built
+            .lock()
+            .expect("no holder panics")
+            .entry(recipe.clone())
+            .or_default()
+            .clone();
         let keep_connections = self.keep_connections;
         let build = async move {
             let built = tokio::task::spawn_blocking(move || recipe.build(keep_connections)).await;
@@ -67,12 +83,19 @@ impl Clients {
         let mut proxy = Url::parse(&found.uri().to_string()).ok()?;
         let basic = found.basic_auth().and_then(|header| {
             let encoded = header.as_bytes().strip_prefix(b"Basic ")?;
-            String::from_utf8(base64::Engine::decode(&base64::prelude::BASE64_STANDARD, encoded).ok()?).ok()
+            String::from_utf8(
+                base64::Engine::decode(&base64::prelude::BASE64_STANDARD, encoded).ok()?,
+            )
+            .ok()
         });
-        if let Some((user, password)) =
-            found.raw_auth().or(basic.as_deref().and_then(|pair| pair.split_once(':')))
+        if let Some((user, password)) = found
+            .raw_auth()
+            .or(basic.as_deref().and_then(|pair| pair.split_once(':')))
         {
-            proxy.set_username(user).and(proxy.set_password(Some(password))).ok()?;
+            proxy
+                .set_username(user)
+                .and(proxy.set_password(Some(password)))
+                .ok()?;
         }
         Some(proxy)
     }
@@ -89,20 +112,33 @@ impl Recipe {
             .pool_max_idle_per_host(if keep_connections { usize::MAX } else { 0 })
             .no_proxy();
         if let Some(proxy) = &self.proxy {
-            builder = builder.proxy(reqwest::Proxy::all(proxy.clone()).map_err(reqwest::Error::without_url)?);
+            builder = builder
+                .proxy(reqwest::Proxy::all(proxy.clone()).map_err(reqwest::Error::without_url)?);
         }
         if !self.needs_tls {
             builder = builder.tls_certs_only([]);
         } else if let Some(path) = &self.ca_file {
             let named = || format!("ca_file {}", path.display());
-            let certificates = Certificate::from_pem_bundle(&std::fs::read(path).with_context(named)?)
-                .with_context(named)?;
-            anyhow::ensure!(!certificates.is_empty(), "{} holds no PEM certificate", named());
+            let certificates =
+                Certificate::from_pem_bundle(&std::fs::read(path).with_context(named)?)
+                    .with_context(named)?;
+            anyhow::ensure!(
+                !certificates.is_empty(),
+                "{} holds no PEM certificate",
+                named()
+            );
             builder = builder.tls_certs_merge(certificates);
         }
         let shown = |url: &Url| {
-            format!("{}://{}", url.scheme(), &url[url::Position::BeforeHost..url::Position::AfterPort])
+            format!(
+                "{}://{}",
+                url.scheme(),
+                &url[url::Position::BeforeHost..url::Position::AfterPort]
+            )
         };
-        Ok(Route { client: builder.build()?, proxy: self.proxy.as_ref().map(shown) })
+        Ok(Route {
+            client: builder.build()?,
+            proxy: self.proxy.as_ref().map(shown),
+        })
     }
 }

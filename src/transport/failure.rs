@@ -6,14 +6,20 @@ use crate::model::{Fault, Observation};
 
 /// reqwest keeps its causes' types private, so their wording is all there is to go on.
 pub fn describe(error: &reqwest::Error, is_proxied: bool) -> Observation {
-    let causes: Vec<_> =
-        std::iter::successors(error.source(), |&cause| cause.source()).map(ToString::to_string).collect();
-    let detail = if causes.is_empty() { error.to_string() } else { causes.join(": ") };
+    let causes: Vec<_> = std::iter::successors(error.source(), |&cause| cause.source())
+        .map(ToString::to_string)
+        .collect();
+    let detail = if causes.is_empty() {
+        error.to_string()
+    } else {
+        causes.join(": ")
+    };
     let lower = detail.to_lowercase();
     let says = |words: &[&str]| words.iter().any(|word| lower.contains(word));
     let fault = if says(&["too many open files"]) {
         Fault::OwnLimit
-    } else if says(&["certificate", "tls", "corrupt message", "fatal alert"]) && error.is_connect() {
+    } else if says(&["certificate", "tls", "corrupt message", "fatal alert"]) && error.is_connect()
+    {
         Fault::TlsFailed
     } else if !error.is_connect() {
         Fault::ConnectionLost

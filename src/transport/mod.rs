@@ -70,7 +70,11 @@ impl Received {
 
     pub fn load(mut self) -> Capture {
         self.capture.body = vec![0; self.length];
-        if let Err(error) = self.body.rewind().and_then(|()| self.body.read_exact(&mut self.capture.body)) {
+        if let Err(error) = self
+            .body
+            .rewind()
+            .and_then(|()| self.body.read_exact(&mut self.capture.body))
+        {
             self.capture.body.clear();
             self.capture.failure = Some(spool_failure(&error));
         }
@@ -78,29 +82,52 @@ impl Received {
     }
 
     fn append(&mut self, bytes: &[u8], ms: u32) -> Result<(), Observation> {
-        self.body.write_all(bytes).map_err(|error| spool_failure(&error))?;
+        self.body
+            .write_all(bytes)
+            .map_err(|error| spool_failure(&error))?;
         self.length += bytes.len();
         if self.length > LARGEST_REPLY {
             self.length = KEPT_OF_OVERSIZED;
-            return Err(Fault::ReplyTooLarge.seen("The reply passed 16 MiB; its first 64 KiB are kept."));
+            return Err(
+                Fault::ReplyTooLarge.seen("The reply passed 16 MiB; its first 64 KiB are kept.")
+            );
         }
         self.capture.arrivals.pop_if(|last| last.ms == ms);
-        self.capture.arrivals.push(Arrival { length: self.length, ms });
+        self.capture.arrivals.push(Arrival {
+            length: self.length,
+            ms,
+        });
         Ok(())
     }
 }
 
 fn spool_failure(error: &io::Error) -> Observation {
-    Fault::OwnLimit.seen(format!("A long reply could not be kept in the temporary directory: {error}"))
+    Fault::OwnLimit.seen(format!(
+        "A long reply could not be kept in the temporary directory: {error}"
+    ))
 }
 
 /// Sends one request, and reports its reply to `progress` as it comes.
-pub async fn send(route: &Route, request: Outgoing<'_>, mut progress: impl FnMut(Progress)) -> Received {
-    let mut received =
-        Received { capture: Capture::default(), body: SpooledTempFile::new(LARGEST_IN_MEMORY), length: 0 };
-    let method = if request.body.is_some() { Method::POST } else { Method::GET };
+pub async fn send(
+    route: &Route,
+    request: Outgoing<'_>,
+    mut progress: impl FnMut(Progress),
+) -> Received {
+    let mut received = Received {
+        capture: Capture::default(),
+        body: SpooledTempFile::new(LARGEST_IN_MEMORY),
+        length: 0,
+    };
+    let method = if request.body.is_some() {
+        Method::POST
+    } else {
+        Method::GET
+    };
     let mut wire = match header_map(request.headers) {
-        Ok(headers) => Wire::open(route.client.request(method, request.url).headers(headers), request.body),
+        Ok(headers) => Wire::open(
+            route.client.request(method, request.url).headers(headers),
+            request.body,
+        ),
         Err(failure) => {
             received.capture.failure = Some(failure);
             return received;
@@ -119,18 +146,32 @@ pub async fn send(route: &Route, request: Outgoing<'_>, mut progress: impl FnMut
         let ms = wire.milliseconds(at);
         match read {
             Read::End(Err(error)) if finished.is_none() => {
-                break (at, Some(describe(&error.without_url(), route.proxy.is_some())));
+                break (
+                    at,
+                    Some(describe(&error.without_url(), route.proxy.is_some())),
+                );
             }
             Read::End(_) => break (at, None),
-            Read::Panicked => break (at, Some(Fault::InternalError.seen("The connection's task panicked."))),
+            Read::Panicked => {
+                break (
+                    at,
+                    Some(Fault::InternalError.seen("The connection's task panicked.")),
+                );
+            }
             Read::Head(status, headers) => {
-                let text = |value: &HeaderValue| String::from_utf8_lossy(value.as_bytes()).into_owned();
+                let text =
+                    |value: &HeaderValue| String::from_utf8_lossy(value.as_bytes()).into_owned();
                 let capture = &mut received.capture;
-                capture.headers =
-                    headers.iter().map(|(name, value)| (name.to_string(), text(value))).collect();
+                capture.headers = headers
+                    .iter()
+                    .map(|(name, value)| (name.to_string(), text(value)))
+                    .collect();
                 capture.status = Some(status);
                 capture.first_byte_ms = Some(ms);
-                progress(Progress::Head { status, headers: &capture.headers });
+                progress(Progress::Head {
+                    status,
+                    headers: &capture.headers,
+                });
             }
             Read::Body(bytes, _backlog) => {
                 if let Err(failure) = received.append(&bytes, ms) {
@@ -154,14 +195,20 @@ pub async fn send(route: &Route, request: Outgoing<'_>, mut progress: impl FnMut
 }
 
 fn has_marker(events: &[u8], markers: &[&str]) -> bool {
-    markers.iter().any(|marker| memchr::memmem::find(events, marker.as_bytes()).is_some())
+    markers
+        .iter()
+        .any(|marker| memchr::memmem::find(events, marker.as_bytes()).is_some())
 }
 
 pub fn header_map(headers: &[Header]) -> Result<HeaderMap, Observation> {
     let typed = headers.iter().map(|(name, value)| {
-        let pair = HeaderName::try_from(name).ok().zip(HeaderValue::from_bytes(value.as_bytes()).ok());
+        let pair = HeaderName::try_from(name)
+            .ok()
+            .zip(HeaderValue::from_bytes(value.as_bytes()).ok());
         pair.ok_or_else(|| {
-            Fault::SetupFailed.seen(format!("The header {name} has a character that HTTP does not allow."))
+            Fault::SetupFailed.seen(format!(
+                "The header {name} has a character that HTTP does not allow."
+            ))
         })
     });
     typed.collect()
@@ -173,8 +220,14 @@ fn timed_out(received: &Received, has_json: bool, timeout: Duration) -> Observat
         (None, _) => format!("No response began within {limit}."),
         (_, 0) => format!("The headers came, and then nothing within {limit}."),
         (_, size) if !has_json => {
-            format!("Only keep-alives ({}) came within {limit}.", count(size, "byte"))
+            format!(
+                "Only keep-alives ({}) came within {limit}.",
+                count(size, "byte")
+            )
         }
-        (_, size) => format!("The reply had not ended after {limit} and {}.", count(size, "byte")),
+        (_, size) => format!(
+            "The reply had not ended after {limit} and {}.",
+            count(size, "byte")
+        ),
     })
 }

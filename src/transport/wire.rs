@@ -51,8 +51,10 @@ impl Wire {
     pub fn open(mut request: RequestBuilder, body: Option<String>) -> Self {
         let (written, (sender, reads)) = (Arc::new(OnceLock::new()), mpsc::channel(BACKLOG));
         if let Some(body) = body {
-            request =
-                request.body(reqwest::Body::wrap(Stamped { bytes: body.into(), written: written.clone() }));
+            request = request.body(reqwest::Body::wrap(Stamped {
+                bytes: body.into(),
+                written: written.clone(),
+            }));
         }
         let task = SOCKETS.spawn(async move {
             // The reader goes away only together with this task.
@@ -60,19 +62,34 @@ impl Wire {
             let exchange = async {
                 let mut response = request.send().await?;
                 let headers = Box::new(std::mem::take(response.headers_mut()));
-                report(clock::now(), Read::Head(response.status().as_u16(), headers)).await;
+                report(
+                    clock::now(),
+                    Read::Head(response.status().as_u16(), headers),
+                )
+                .await;
                 let backlog = Arc::new(Semaphore::new(BACKLOG_BYTES));
                 while let Some(bytes) = response.chunk().await? {
                     let at = clock::now();
-                    let share = backlog.clone().acquire_many_owned(bytes.len().min(BACKLOG_BYTES) as u32);
-                    report(at, Read::Body(bytes, share.await.expect("the semaphore is never closed"))).await;
+                    let share = backlog
+                        .clone()
+                        .acquire_many_owned(bytes.len().min(BACKLOG_BYTES) as u32);
+                    report(
+                        at,
+                        Read::Body(bytes, share.await.expect("the semaphore is never closed")),
+                    )
+                    .await;
                 }
                 Ok(())
             };
             let end = exchange.await;
             report(clock::now(), Read::End(end)).await;
         });
-        Self { reads, opened: clock::now(), written, _task: AbortOnDropHandle::new(task) }
+        Self {
+            reads,
+            opened: clock::now(),
+            written,
+            _task: AbortOnDropHandle::new(task),
+        }
     }
 
     /// The next read and when it came, or None at the deadline.

@@ -101,11 +101,17 @@ pub struct Notice {
 
 impl Notice {
     pub fn done(text: impl Into<String>) -> Self {
-        Self { text: text.into(), is_trouble: false }
+        Self {
+            text: text.into(),
+            is_trouble: false,
+        }
     }
 
     pub fn trouble(text: impl Into<String>) -> Self {
-        Self { text: text.into(), is_trouble: true }
+        Self {
+            text: text.into(),
+            is_trouble: true,
+        }
     }
 }
 
@@ -113,7 +119,9 @@ impl OpenCell {
     pub fn new(run: &Run, row: usize, column: usize) -> Self {
         let cell = &run.rows[row].cells[column];
         let deciding = cell.deciding().and_then(|deciding| {
-            cell.attempts.iter().position(|each| std::sync::Arc::ptr_eq(each, deciding))
+            cell.attempts
+                .iter()
+                .position(|each| std::sync::Arc::ptr_eq(each, deciding))
         });
         Self::at(row, deciding.unwrap_or(0))
     }
@@ -121,15 +129,25 @@ impl OpenCell {
     pub fn at(row: usize, attempt: usize) -> Self {
         let mut evidence = Pager::default();
         evidence.is_following = true;
-        Self { row, attempt, explanation: Pager::default(), evidence, is_stale: true }
+        Self {
+            row,
+            attempt,
+            explanation: Pager::default(),
+            evidence,
+            is_stale: true,
+        }
     }
 
     pub fn attempt<'a>(&self, run: &'a Run, column: usize) -> Option<&'a Attempt> {
-        run.rows[self.row].cells[column].every_attempt().nth(self.attempt).map(|attempt| &**attempt)
+        run.rows[self.row].cells[column]
+            .every_attempt()
+            .nth(self.attempt)
+            .map(|attempt| &**attempt)
     }
 
     pub fn exchanges<'a>(&self, run: &'a Run, column: usize) -> &'a [Exchange] {
-        self.attempt(run, column).map_or(&[], |attempt| &attempt.exchanges)
+        self.attempt(run, column)
+            .map_or(&[], |attempt| &attempt.exchanges)
     }
 }
 
@@ -139,7 +157,10 @@ impl App {
             standings: Standings::of(&session.run),
             session,
             source,
-            grid: Grid { is_stale: true, ..Grid::default() },
+            grid: Grid {
+                is_stale: true,
+                ..Grid::default()
+            },
             open: Vec::new(),
             second_pane: false,
             page: None,
@@ -153,7 +174,9 @@ impl App {
 
     pub fn start(&mut self) {
         if self.session.plan().starts_servers() && self.session.run.servers.is_empty() {
-            self.notice = Some(Notice::done(format!("Starting the MCP servers. {TOOLS_ARE_SENT}")));
+            self.notice = Some(Notice::done(format!(
+                "Starting the MCP servers. {TOOLS_ARE_SENT}"
+            )));
         }
         self.session.is_watched = true;
         self.session.start();
@@ -162,12 +185,17 @@ impl App {
     pub fn absorb(&mut self, change: Change) {
         match change {
             Change::Chunks => {}
-            Change::Progress { row } => {
-                self.open.iter_mut().for_each(|open| open.is_stale |= open.row == row)
-            }
+            Change::Progress { row } => self
+                .open
+                .iter_mut()
+                .for_each(|open| open.is_stale |= open.row == row),
             Change::Verdict { row, .. } => self.reassess(row),
             Change::Server(place) => {
-                if let Some(page) = self.page.as_mut().filter(|page| page.topic == Topic::Server(place)) {
+                if let Some(page) = self
+                    .page
+                    .as_mut()
+                    .filter(|page| page.topic == Topic::Server(place))
+                {
                     page.pager.document = pages::server(&self.session.run.servers[place]);
                 }
             }
@@ -177,14 +205,18 @@ impl App {
     pub(super) fn reassess(&mut self, row: usize) {
         self.standings.update(&self.session.run, row);
         self.grid.is_stale = true;
-        self.open.iter_mut().for_each(|open| open.is_stale |= open.row == row);
+        self.open
+            .iter_mut()
+            .for_each(|open| open.is_stale |= open.row == row);
     }
 
     pub(super) fn replace_session(&mut self, session: Session) {
         let source = std::mem::take(&mut self.source);
         *self = Self::new(session, source);
         self.start();
-        self.notice = Some(Notice::done("Reloaded. Rows that did not change keep their results."));
+        self.notice = Some(Notice::done(
+            "Reloaded. Rows that did not change keep their results.",
+        ));
     }
 
     pub(super) fn place(&self) -> Place {
@@ -205,7 +237,9 @@ impl App {
     }
 
     pub(super) fn cell(&self) -> Option<&Cell> {
-        self.session.run.rows[self.row()?].cells.get(self.grid.column)
+        self.session.run.rows[self.row()?]
+            .cells
+            .get(self.grid.column)
     }
 
     pub(super) fn focused_cell(&self) -> usize {
@@ -214,18 +248,25 @@ impl App {
 
     /// Brings everything derived up to date. Once a frame, however many events came.
     pub(super) fn refresh(&mut self) {
-        let (run, column, is_comparison) = (&self.session.run, self.grid.column, self.open.len() == 2);
+        let (run, column, is_comparison) =
+            (&self.session.run, self.grid.column, self.open.len() == 2);
         for open in self.open.iter_mut().filter(|open| open.is_stale) {
             open.is_stale = false;
-            let Some(attempt) = open.attempt(run, column) else { continue };
+            let Some(attempt) = open.attempt(run, column) else {
+                continue;
+            };
             let hint = self.standings.hint(run, open.row, column);
             open.explanation.document =
                 pages::explanation(attempt, &run.rows[open.row].cells[column].check, hint);
             open.evidence.document = pages::evidence(attempt);
             if open.evidence.is_following && attempt.status.is_some() {
                 // Beside another cell, the chunks are what is compared.
-                let start = Spot { section: usize::from(is_comparison), entry: 0 };
-                open.evidence.show(open.evidence.document.offending.unwrap_or(start));
+                let start = Spot {
+                    section: usize::from(is_comparison),
+                    entry: 0,
+                };
+                open.evidence
+                    .show(open.evidence.document.offending.unwrap_or(start));
             }
         }
         if std::mem::take(&mut self.grid.is_stale) {
@@ -246,10 +287,15 @@ impl App {
                 row.dialect.to_string(),
                 row.dialect.short().into(),
             ];
-            let status = standings.rows[place].status.map(|status| status.to_string());
+            let status = standings.rows[place]
+                .status
+                .map(|status| status.to_string());
             let flaky = row.cells.iter().filter(|cell| cell.is_flaky()).map(word);
             names.iter().any(|name| name.contains(wanted))
-                || status.into_iter().chain(flaky).any(|word| word.starts_with(wanted))
+                || status
+                    .into_iter()
+                    .chain(flaky)
+                    .any(|word| word.starts_with(wanted))
         };
         grid.order = (0..rows.len())
             .filter(|&row| {
@@ -261,13 +307,18 @@ impl App {
         match grid.sort() {
             Sort::Config => {}
             Sort::Rank => grid.order.sort_by_key(|&row| grid.ranks[row]),
-            Sort::Speed => {
-                grid.order.sort_by_key(|&row| standings.rows[row].speed.median_ms.unwrap_or(u32::MAX))
-            }
-            Sort::Name => grid.order.sort_by_cached_key(|&row| rows[row].name.to_lowercase()),
+            Sort::Speed => grid
+                .order
+                .sort_by_key(|&row| standings.rows[row].speed.median_ms.unwrap_or(u32::MAX)),
+            Sort::Name => grid
+                .order
+                .sort_by_cached_key(|&row| rows[row].name.to_lowercase()),
         }
         if matches!(grid.cursor, Cursor::Row(row) if !grid.order.contains(&row)) {
-            grid.cursor = grid.order.first().map_or(grid.cursor, |&row| Cursor::Row(row));
+            grid.cursor = grid
+                .order
+                .first()
+                .map_or(grid.cursor, |&row| Cursor::Row(row));
         }
     }
 }

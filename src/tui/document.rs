@@ -25,7 +25,12 @@ pub struct Entry<'a> {
 
 impl<'a> Entry<'a> {
     pub fn prose(text: impl Into<Cow<'a, str>>, style: Style) -> Self {
-        Self { label: None, text: text.into(), style, is_raw: false }
+        Self {
+            label: None,
+            text: text.into(),
+            style,
+            is_raw: false,
+        }
     }
 
     pub fn blank() -> Self {
@@ -33,7 +38,10 @@ impl<'a> Entry<'a> {
     }
 
     pub fn field(label: impl ToString, text: impl Into<Cow<'a, str>>) -> Self {
-        Self { label: Some((label.to_string(), theme::FAINT)), ..Self::prose(text, theme::PLAIN) }
+        Self {
+            label: Some((label.to_string(), theme::FAINT)),
+            ..Self::prose(text, theme::PLAIN)
+        }
     }
 
     pub fn styled(self, style: Style) -> Self {
@@ -42,12 +50,16 @@ impl<'a> Entry<'a> {
 
     /// The entry's rows on screen, without the gutter.
     pub fn rows(&self, width: usize) -> Vec<String> {
-        let width = width.saturating_sub(if self.label.is_some() { GUTTER } else { 0 }).max(2);
+        let width = width
+            .saturating_sub(if self.label.is_some() { GUTTER } else { 0 })
+            .max(2);
         if !self.is_raw {
             return wrap(&self.text, width, Break::BetweenWords);
         }
         let lines = self.text.trim_end_matches(['\r', '\n']).split('\n');
-        lines.flat_map(|line| wrap(line, width, Break::Anywhere)).collect()
+        lines
+            .flat_map(|line| wrap(line, width, Break::Anywhere))
+            .collect()
     }
 }
 
@@ -62,7 +74,10 @@ pub fn raw(label: &str, text: &str, style: Style) -> Vec<Entry<'static>> {
 
 pub enum Section {
     Entries(Vec<Entry<'static>>),
-    Chunks { exchange: usize, marked: Option<usize> },
+    Chunks {
+        exchange: usize,
+        marked: Option<usize>,
+    },
 }
 
 #[derive(Default)]
@@ -74,7 +89,10 @@ pub struct Document {
 
 impl From<Vec<Entry<'static>>> for Document {
     fn from(entries: Vec<Entry<'static>>) -> Self {
-        Self { sections: vec![Section::Entries(entries)], offending: None }
+        Self {
+            sections: vec![Section::Entries(entries)],
+            offending: None,
+        }
     }
 }
 
@@ -96,9 +114,10 @@ impl<'a> Text<'a> {
     fn length(self, section: usize) -> usize {
         match self.document.sections.get(section) {
             Some(Section::Entries(entries)) => entries.len(),
-            Some(Section::Chunks { exchange, .. }) => {
-                self.exchanges.get(*exchange).map_or(0, |exchange| exchange.chunks.len())
-            }
+            Some(Section::Chunks { exchange, .. }) => self
+                .exchanges
+                .get(*exchange)
+                .map_or(0, |exchange| exchange.chunks.len()),
             None => 0,
         }
     }
@@ -106,7 +125,11 @@ impl<'a> Text<'a> {
     /// The spots from `start` on, itself included.
     pub fn from(self, start: Spot) -> impl Iterator<Item = Spot> {
         (start.section..self.document.sections.len()).flat_map(move |section| {
-            let first = if section == start.section { start.entry } else { 0 };
+            let first = if section == start.section {
+                start.entry
+            } else {
+                0
+            };
             (first..self.length(section)).map(move |entry| Spot { section, entry })
         })
     }
@@ -114,13 +137,20 @@ impl<'a> Text<'a> {
     /// The spots before `end`, nearest first.
     pub fn before(self, end: Spot) -> impl Iterator<Item = Spot> {
         (0..=end.section).rev().flat_map(move |section| {
-            let last = self.length(section).min(if section == end.section { end.entry } else { usize::MAX });
+            let last = self.length(section).min(if section == end.section {
+                end.entry
+            } else {
+                usize::MAX
+            });
             (0..last).rev().map(move |entry| Spot { section, entry })
         })
     }
 
     pub fn end(self) -> Spot {
-        Spot { section: self.document.sections.len(), entry: 0 }
+        Spot {
+            section: self.document.sections.len(),
+            entry: 0,
+        }
     }
 
     pub fn words(self, spot: Spot) -> &'a str {
@@ -134,8 +164,18 @@ impl<'a> Text<'a> {
         let text = Cow::Borrowed(self.words(spot));
         match &self.document.sections[spot.section] {
             Section::Entries(entries) => {
-                let Entry { label, style, is_raw, .. } = &entries[spot.entry];
-                Entry { label: label.clone(), text, style: *style, is_raw: *is_raw }
+                let Entry {
+                    label,
+                    style,
+                    is_raw,
+                    ..
+                } = &entries[spot.entry];
+                Entry {
+                    label: label.clone(),
+                    text,
+                    style: *style,
+                    is_raw: *is_raw,
+                }
             }
             Section::Chunks { exchange, marked } => {
                 let ms = self.exchanges[*exchange].chunks[spot.entry].ms;
@@ -143,21 +183,36 @@ impl<'a> Text<'a> {
                 let label = format!("{} {ms:>6} ms", if is_marked { '▶' } else { ' ' });
                 let (label_style, style) = if is_marked {
                     (theme::BAD.bold(), theme::BAD.bold())
-                } else if self.exchanges[*exchange].chunks[spot.entry].left_out.is_some() {
+                } else if self.exchanges[*exchange].chunks[spot.entry]
+                    .left_out
+                    .is_some()
+                {
                     (theme::FAINT, theme::ACCENT)
                 } else {
                     (theme::FAINT, theme::PLAIN)
                 };
-                Entry { label: Some((label, label_style)), text, style, is_raw: true }
+                Entry {
+                    label: Some((label, label_style)),
+                    text,
+                    style,
+                    is_raw: true,
+                }
             }
         }
     }
 
     pub fn to_plain(self) -> String {
         let line = |entry: Entry| {
-            let label = entry.label.map_or(String::new(), |(label, _)| fit(&label, GUTTER));
-            format!("{label}{}\n", crate::text::visible_lines(entry.text.trim_end()))
+            let label = entry
+                .label
+                .map_or(String::new(), |(label, _)| fit(&label, GUTTER));
+            format!(
+                "{label}{}\n",
+                crate::text::visible_lines(entry.text.trim_end())
+            )
         };
-        self.from(Spot::default()).map(|spot| line(self.entry(spot))).collect()
+        self.from(Spot::default())
+            .map(|spot| line(self.entry(spot)))
+            .collect()
     }
 }

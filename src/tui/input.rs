@@ -20,14 +20,15 @@ pub fn is_unmarked_paste(keys: &[KeyEvent], place: Place) -> bool {
         let typed: Vec<_> = line.iter().filter_map(|key| key.code.as_char()).collect();
         // After a slash, all is text for the filter or the search anyway.
         let mut commands = typed.iter().take_while(|&&c| c != '/').enumerate();
-        let is_no_command = |(index, &c): (usize, &char)| match keymap::action(place, KeyCode::Char(c)) {
-            None => true,
-            // Someone who spends or quits waits to see what happens.
-            Some(action) => {
-                (action.has_effect() || action == Action::Quit)
-                    && typed[index..].iter().any(|&next| next != c)
-            }
-        };
+        let is_no_command =
+            |(index, &c): (usize, &char)| match keymap::action(place, KeyCode::Char(c)) {
+                None => true,
+                // Someone who spends or quits waits to see what happens.
+                Some(action) => {
+                    (action.has_effect() || action == Action::Quit)
+                        && typed[index..].iter().any(|&next| next != c)
+                }
+            };
         typed.len() >= SHORTEST_PASTE && commands.any(is_no_command)
     };
     keys.split(|key| key.code == KeyCode::Enter).any(is_text)
@@ -64,23 +65,37 @@ impl Repeats {
                 _ => None,
             };
             if let Some(state) = state {
-                *last = Press { key, at: now, state };
+                *last = Press {
+                    key,
+                    at: now,
+                    state,
+                };
                 return Vec::new();
             }
         }
         let waiting = self.release();
-        self.last = has_effect.then_some(Press { key, at: now, state: State::Counted });
+        self.last = has_effect.then_some(Press {
+            key,
+            at: now,
+            state: State::Counted,
+        });
         waiting.into_iter().chain([key]).collect()
     }
 
     /// When to call [`Self::release`].
     pub fn due(&self) -> Option<Instant> {
-        self.last.as_ref().filter(|last| last.state == State::Waiting).map(|last| last.at + BETWEEN_REPEATS)
+        self.last
+            .as_ref()
+            .filter(|last| last.state == State::Waiting)
+            .map(|last| last.at + BETWEEN_REPEATS)
     }
 
     /// The second press that was waiting, if any.
     pub fn release(&mut self) -> Option<KeyEvent> {
-        let last = self.last.as_mut().filter(|last| last.state == State::Waiting)?;
+        let last = self
+            .last
+            .as_mut()
+            .filter(|last| last.state == State::Waiting)?;
         last.state = State::Counted;
         Some(last.key)
     }
@@ -94,7 +109,10 @@ mod tests {
     fn counted(times: impl IntoIterator<Item = u64>) -> usize {
         let (mut repeats, start) = (Repeats::default(), Instant::now());
         let mut count = 0;
-        for now in times.into_iter().map(|ms| start + Duration::from_millis(ms)) {
+        for now in times
+            .into_iter()
+            .map(|ms| start + Duration::from_millis(ms))
+        {
             if repeats.due().is_some_and(|due| due <= now) {
                 count += repeats.release().iter().count();
             }
@@ -106,7 +124,10 @@ mod tests {
     #[test]
     fn a_held_key_counts_once_whatever_the_keyboard_and_each_press_counts() {
         for (delay, interval) in [(30, 30), (250, 33), (500, 90), (660, 40), (1_000, 200)] {
-            assert_eq!(counted([0].into_iter().chain((0..40).map(|n| delay + n * interval))), 1);
+            assert_eq!(
+                counted([0].into_iter().chain((0..40).map(|n| delay + n * interval))),
+                1
+            );
         }
         assert_eq!(counted([0, 100]), 2);
         assert_eq!(counted([0, 400, 800, 3_000]), 4);
@@ -115,8 +136,17 @@ mod tests {
     #[test]
     fn text_is_a_paste_and_a_few_quick_keys_are_not() {
         let is_paste = |text: &str| {
-            let key = |c| if c == '\n' { KeyCode::Enter } else { KeyCode::Char(c) };
-            is_unmarked_paste(&text.chars().map(|c| key(c).into()).collect::<Vec<_>>(), Place::Matrix)
+            let key = |c| {
+                if c == '\n' {
+                    KeyCode::Enter
+                } else {
+                    KeyCode::Char(c)
+                }
+            };
+            is_unmarked_paste(
+                &text.chars().map(|c| key(c).into()).collect::<Vec<_>>(),
+                Place::Matrix,
+            )
         };
         for text in [
             "error: failed to verify",

@@ -50,7 +50,10 @@ impl Action {
     pub fn has_effect(self) -> bool {
         use Action::{BugReport, Export, FullSuite, Mcp, Reload, Repeat, Rerun, RerunRow};
 
-        matches!(self, Rerun | RerunRow | Repeat | FullSuite | Mcp | Reload | BugReport | Export)
+        matches!(
+            self,
+            Rerun | RerunRow | Repeat | FullSuite | Mcp | Reload | BugReport | Export
+        )
     }
 }
 
@@ -83,7 +86,13 @@ const fn bind(
     hint: &'static str,
     help: &'static str,
 ) -> Binding {
-    Binding { keys, action, places, hint: if hint.is_empty() { None } else { Some(hint) }, help }
+    Binding {
+        keys,
+        action,
+        places,
+        hint: if hint.is_empty() { None } else { Some(hint) },
+        help,
+    }
 }
 
 #[rustfmt::skip]
@@ -128,16 +137,24 @@ const BINDINGS: &[Binding] = &[
 ];
 
 pub fn in_place(place: Place) -> impl Iterator<Item = &'static Binding> {
-    BINDINGS.iter().filter(move |binding| binding.places.contains(&place))
+    BINDINGS
+        .iter()
+        .filter(move |binding| binding.places.contains(&place))
 }
 
 pub fn action(place: Place, key: KeyCode) -> Option<Action> {
-    in_place(place).find(|binding| binding.keys.contains(&key)).map(|binding| binding.action)
+    in_place(place)
+        .find(|binding| binding.keys.contains(&key))
+        .map(|binding| binding.action)
 }
 
 /// The first key of an action, for sentences that point to it.
 pub fn key_of(action: Action) -> String {
-    BINDINGS.iter().find(|binding| binding.action == action).map(Binding::key).unwrap_or_default()
+    BINDINGS
+        .iter()
+        .find(|binding| binding.action == action)
+        .map(Binding::key)
+        .unwrap_or_default()
 }
 
 impl Binding {
@@ -146,7 +163,11 @@ impl Binding {
     }
 
     pub fn keys(&self) -> String {
-        self.keys.iter().map(|&key| name(key)).collect::<Vec<_>>().join(" ")
+        self.keys
+            .iter()
+            .map(|&key| name(key))
+            .collect::<Vec<_>>()
+            .join(" ")
     }
 }
 
@@ -166,8 +187,10 @@ fn name(key: KeyCode) -> String {
 
 /// Every binding once, as keys and help, under the heading of where it works.
 pub fn reference() -> Vec<(&'static str, Vec<(String, &'static str)>)> {
-    let heading = |binding: &Binding| match (binding.places.contains(&Matrix), binding.places.contains(&Cell))
-    {
+    let heading = |binding: &Binding| match (
+        binding.places.contains(&Matrix),
+        binding.places.contains(&Cell),
+    ) {
         (true, false) => "In the matrix",
         (false, _) => "In an open cell",
         (true, true) => "In the matrix and in a cell",
@@ -179,10 +202,14 @@ pub fn reference() -> Vec<(&'static str, Vec<(String, &'static str)>)> {
             .map(|binding| (binding.keys(), binding.help))
             .collect()
     };
-    ["In the matrix and in a cell", "In the matrix", "In an open cell"]
-        .into_iter()
-        .map(|title| (title, group(title)))
-        .collect()
+    [
+        "In the matrix and in a cell",
+        "In the matrix",
+        "In an open cell",
+    ]
+    .into_iter()
+    .map(|title| (title, group(title)))
+    .collect()
 }
 
 #[cfg(test)]

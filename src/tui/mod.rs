@@ -80,7 +80,12 @@ impl Dashboard<'_> {
             () = interrupt => Exit::Interrupted,
             () = terminal::hang_up() => Exit::Interrupted,
         };
-        let EventLoop { screen, app, mut writes, .. } = event_loop;
+        let EventLoop {
+            screen,
+            app,
+            mut writes,
+            ..
+        } = event_loop;
         drop(screen);
         while writes.join_next().await.is_some() {}
         Ok((app.session, exit))
@@ -136,7 +141,11 @@ impl EventLoop<'_> {
                 return Ok(exit);
             }
             self.screen.draw(&mut self.app)?;
-            next_frame = self.app.session.is_running().then(|| Instant::now() + SPINNER);
+            next_frame = self
+                .app
+                .session
+                .is_running()
+                .then(|| Instant::now() + SPINNER);
         }
     }
 
@@ -168,16 +177,25 @@ impl EventLoop<'_> {
             }
         }
         let is_asking = matches!(self.app.topic(), Some(app::Topic::Question(_)));
-        let answers_with_a_word = is_asking && keys.iter().filter_map(|key| key.code.as_char()).count() > 1;
+        let answers_with_a_word =
+            is_asking && keys.iter().filter_map(|key| key.code.as_char()).count() > 1;
         if answers_with_a_word
             || (input::is_unmarked_paste(&keys, self.app.place()) && !self.app.is_typing(&keys))
         {
-            self.app.paste(&keys.iter().filter_map(|key| key.code.as_char()).collect::<String>());
+            self.app.paste(
+                &keys
+                    .iter()
+                    .filter_map(|key| key.code.as_char())
+                    .collect::<String>(),
+            );
             return Ok(ControlFlow::Continue(()));
         }
         for key in keys {
             let has_effect = self.app.has_effect(key);
-            for key in self.repeats.admit(key, has_effect, std::time::Instant::now()) {
+            for key in self
+                .repeats
+                .admit(key, has_effect, std::time::Instant::now())
+            {
                 if let ControlFlow::Break(exit) = self.press(key)? {
                     return Ok(ControlFlow::Break(exit));
                 }
@@ -194,14 +212,19 @@ impl EventLoop<'_> {
             Some(Effect::Copy(text)) => self.screen.copy(&text)?,
             Some(Effect::Export) => {
                 let run = self.app.session.snapshot();
-                self.writes
-                    .spawn_blocking(move || write("relaygrid", &report::render(&run, Format::Markdown)));
+                self.writes.spawn_blocking(move || {
+                    write("relaygrid", &report::render(&run, Format::Markdown))
+                });
             }
             Some(Effect::SaveBugReport { relay, text }) => {
-                let relay: String =
-                    relay.chars().map(|c| if c.is_alphanumeric() { c } else { '-' }).take(24).collect();
+                let relay: String = relay
+                    .chars()
+                    .map(|c| if c.is_alphanumeric() { c } else { '-' })
+                    .take(24)
+                    .collect();
                 self.screen.copy(&text)?;
-                self.writes.spawn_blocking(move || write(&format!("relaygrid-bug-{relay}"), &text));
+                self.writes
+                    .spawn_blocking(move || write(&format!("relaygrid-bug-{relay}"), &text));
             }
             Some(Effect::Reload) => self.reload(),
         }
@@ -210,8 +233,12 @@ impl EventLoop<'_> {
 
     fn reload(&mut self) {
         match (self.reload)().map(|config| self.app.session.reload(config)) {
-            Err(error) => self.app.notice = Some(Notice::trouble(format!("Not reloaded: {error:#}"))),
-            Ok(Reload::Unchanged) => self.app.notice = Some(Notice::done("The config has not changed.")),
+            Err(error) => {
+                self.app.notice = Some(Notice::trouble(format!("Not reloaded: {error:#}")))
+            }
+            Ok(Reload::Unchanged) => {
+                self.app.notice = Some(Notice::done("The config has not changed."))
+            }
             Ok(Reload::Extended(session)) => self.app.replace_session(session),
             Ok(Reload::Replaced(session)) => {
                 // The old run keeps its own file, with the results that the new one drops.
@@ -219,8 +246,10 @@ impl EventLoop<'_> {
                     self.autosave.note_progress();
                 }
                 let successor = self.autosave.successor();
-                let saving = std::mem::replace(self.autosave, successor).finish(self.app.session.snapshot());
-                self.writes.spawn(async { saving.await.err().as_ref().map(not_saved) });
+                let saving =
+                    std::mem::replace(self.autosave, successor).finish(self.app.session.snapshot());
+                self.writes
+                    .spawn(async { saving.await.err().as_ref().map(not_saved) });
                 self.app.replace_session(session);
             }
         }
@@ -239,13 +268,18 @@ fn not_saved(error: &anyhow::Error) -> Notice {
 }
 
 fn write(prefix: &str, markdown: &str) -> Option<Notice> {
-    let written =
-        files::create_markdown(Path::new("."), &format!("{prefix}-{}", report::file_stamp()), markdown);
-    Some(match written.map(|path| PathBuf::from(path.file_name().unwrap_or_default())) {
-        Ok(name) => Notice::done(format!("Wrote {}", name.display())),
-        Err(error) => Notice::trouble(format!(
-            "Could not write to this directory: {}. It is all still on screen.",
-            error.kind()
-        )),
-    })
+    let written = files::create_markdown(
+        Path::new("."),
+        &format!("{prefix}-{}", report::file_stamp()),
+        markdown,
+    );
+    Some(
+        match written.map(|path| PathBuf::from(path.file_name().unwrap_or_default())) {
+            Ok(name) => Notice::done(format!("Wrote {}", name.display())),
+            Err(error) => Notice::trouble(format!(
+                "Could not write to this directory: {}. It is all still on screen.",
+                error.kind()
+            )),
+        },
+    )
 }

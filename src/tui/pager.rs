@@ -29,17 +29,25 @@ pub struct Pager {
 
 impl Pager {
     pub fn new(document: impl Into<Document>) -> Self {
-        Self { document: document.into(), ..Self::default() }
+        Self {
+            document: document.into(),
+            ..Self::default()
+        }
     }
 
     pub fn text<'a>(&'a self, exchanges: &'a [Exchange]) -> Text<'a> {
-        Text { document: &self.document, exchanges }
+        Text {
+            document: &self.document,
+            exchanges,
+        }
     }
 
     /// How many rows the document takes, counting no further than `most`.
     pub fn rows_needed(&self, width: u16, most: u16) -> u16 {
         let text = self.text(&[]);
-        let rows = text.from(Spot::default()).flat_map(|spot| text.entry(spot).rows(width.into()));
+        let rows = text
+            .from(Spot::default())
+            .flat_map(|spot| text.entry(spot).rows(width.into()));
         rows.take(most.into()).count() as u16
     }
 
@@ -50,7 +58,11 @@ impl Pager {
     pub fn scroll(&mut self, exchanges: &[Exchange], rows: isize) {
         self.is_following = false;
         self.top = match usize::try_from(rows) {
-            Ok(rows) => self.positions(exchanges, self.top).take(rows + 1).last().unwrap_or(self.top),
+            Ok(rows) => self
+                .positions(exchanges, self.top)
+                .take(rows + 1)
+                .last()
+                .unwrap_or(self.top),
             Err(_) => self.back(exchanges, self.top, rows.unsigned_abs()),
         };
     }
@@ -63,12 +75,19 @@ impl Pager {
     pub fn find(&mut self, exchanges: &[Exchange], query: &Regex, forwards: bool) -> bool {
         let text = self.text(exchanges);
         let here = self.found.unwrap_or(self.top.0);
-        let after = Spot { entry: here.entry + usize::from(self.found.is_some()), ..here };
+        let after = Spot {
+            entry: here.entry + usize::from(self.found.is_some()),
+            ..here
+        };
         let matches = |&spot: &Spot| query.is_match(text.words(spot));
         let found = if forwards {
-            text.from(after).chain(text.from(Spot::default()).take_while(|&spot| spot < after)).find(matches)
+            text.from(after)
+                .chain(text.from(Spot::default()).take_while(|&spot| spot < after))
+                .find(matches)
         } else {
-            text.before(here).chain(text.before(text.end()).take_while(|&spot| spot >= here)).find(matches)
+            text.before(here)
+                .chain(text.before(text.end()).take_while(|&spot| spot >= here))
+                .find(matches)
         };
         self.found = found;
         found.inspect(|&spot| self.show(spot)).is_some()
@@ -89,18 +108,26 @@ impl Pager {
         (start, row): Position,
     ) -> impl Iterator<Item = Position> {
         let text = self.text(exchanges);
-        let all = text
-            .from(start)
-            .flat_map(move |spot| (0..text.entry(spot).rows(self.width).len()).map(move |row| (spot, row)));
+        let all = text.from(start).flat_map(move |spot| {
+            (0..text.entry(spot).rows(self.width).len()).map(move |row| (spot, row))
+        });
         all.skip_while(move |&position| position < (start, row))
     }
 
     fn back(&self, exchanges: &[Exchange], (end, row): Position, rows: usize) -> Position {
         let text = self.text(exchanges);
-        let earlier = text
-            .before(end)
-            .flat_map(|spot| (0..text.entry(spot).rows(self.width).len()).rev().map(move |row| (spot, row)));
-        (0..row).rev().map(|row| (end, row)).chain(earlier).take(rows).last().unwrap_or((end, row))
+        let earlier = text.before(end).flat_map(|spot| {
+            (0..text.entry(spot).rows(self.width).len())
+                .rev()
+                .map(move |row| (spot, row))
+        });
+        (0..row)
+            .rev()
+            .map(|row| (end, row))
+            .chain(earlier)
+            .take(rows)
+            .last()
+            .unwrap_or((end, row))
     }
 
     /// Returns whether there is more below.
@@ -112,7 +139,11 @@ impl Pager {
         query: Option<&Regex>,
     ) -> bool {
         (self.width, self.height) = (area.width.into(), area.height.into());
-        if let Some(spot) = self.sought.take().and_then(|spot| self.text(exchanges).from(spot).next()) {
+        if let Some(spot) = self
+            .sought
+            .take()
+            .and_then(|spot| self.text(exchanges).from(spot).next())
+        {
             let rows = self.text(exchanges).entry(spot).rows(self.width);
             let matched = query
                 .filter(|_| self.found == Some(spot))
@@ -124,24 +155,36 @@ impl Pager {
         }
         let text = self.text(exchanges);
         let last_page = self.back(exchanges, (text.end(), 0), self.height);
-        let top = if self.is_following { last_page } else { self.top.min(last_page) };
+        let top = if self.is_following {
+            last_page
+        } else {
+            self.top.min(last_page)
+        };
 
         let lines = text.from(top.0).flat_map(|spot| {
             let entry = text.entry(spot);
-            let rows =
-                entry.rows(self.width).into_iter().enumerate().skip(if spot == top.0 { top.1 } else { 0 });
+            let rows = entry
+                .rows(self.width)
+                .into_iter()
+                .enumerate()
+                .skip(if spot == top.0 { top.1 } else { 0 });
             rows.map(move |(place, row)| {
                 let gutter = entry.label.iter().map(|(label, style)| {
                     Span::styled(fit(if place == 0 { label } else { "" }, GUTTER), *style)
                 });
                 Line::from_iter(
                     gutter.chain(
-                        highlighted(&row, query).into_iter().map(|span| span.patch_style(entry.style)),
+                        highlighted(&row, query)
+                            .into_iter()
+                            .map(|span| span.patch_style(entry.style)),
                     ),
                 )
             })
         });
-        frame.render_widget(Paragraph::new(lines.take(self.height).collect::<Vec<_>>()), area);
+        frame.render_widget(
+            Paragraph::new(lines.take(self.height).collect::<Vec<_>>()),
+            area,
+        );
         self.top = top;
         top < last_page
     }

@@ -38,10 +38,17 @@ pub fn headline(finding: &Finding) -> Entry<'static> {
 }
 
 fn finding(finding: &Finding, check: Option<&CheckId>, controls: &[String]) -> Entries {
-    let fields = fields(finding, check).into_iter().map(|(label, text)| Entry::field(label, text));
+    let fields = fields(finding, check)
+        .into_iter()
+        .map(|(label, text)| Entry::field(label, text));
 
     let code = Entry::field("Code", finding.code.to_string()).styled(theme::FAINT);
-    [headline(finding)].into_iter().chain(fields).chain(steps(controls)).chain([code]).collect()
+    [headline(finding)]
+        .into_iter()
+        .chain(fields)
+        .chain(steps(controls))
+        .chain([code])
+        .collect()
 }
 
 fn steps(controls: &[String]) -> impl Iterator<Item = Entry<'static>> {
@@ -61,14 +68,20 @@ pub fn expectation(check: &CheckId, status: Option<Status>) -> Entry<'static> {
 }
 
 pub fn explanation(attempt: &Attempt, check: &CheckId, hint: Option<String>) -> Document {
-    let (mut entries, others) =
-        match attempt.findings.split_first().filter(|(first, _)| first.status != Status::Pass) {
-            Some((first, others)) => (finding(first, Some(check), &attempt.controls), others),
-            None => (
-                [expectation(check, attempt.status)].into_iter().chain(steps(&attempt.controls)).collect(),
-                &attempt.findings[..],
-            ),
-        };
+    let (mut entries, others) = match attempt
+        .findings
+        .split_first()
+        .filter(|(first, _)| first.status != Status::Pass)
+    {
+        Some((first, others)) => (finding(first, Some(check), &attempt.controls), others),
+        None => (
+            [expectation(check, attempt.status)]
+                .into_iter()
+                .chain(steps(&attempt.controls))
+                .collect(),
+            &attempt.findings[..],
+        ),
+    };
 
     entries.extend(hint.map(|hint| Entry::field("Elsewhere", hint)));
     for other in others {
@@ -81,44 +94,85 @@ pub fn explanation(attempt: &Attempt, check: &CheckId, hint: Option<String>) -> 
 pub fn evidence(attempt: &Attempt) -> Document {
     if attempt.exchanges.is_empty() {
         return vec![Entry::prose(
-            if attempt.status.is_some() { "Nothing was sent." } else { "Waiting for its turn." },
+            if attempt.status.is_some() {
+                "Nothing was sent."
+            } else {
+                "Waiting for its turn."
+            },
             theme::FAINT,
         )]
         .into();
     }
     let deciding = attempt.deciding_exchange();
-    let sections = attempt.exchanges.iter().enumerate().flat_map(|(place, exchange)| {
-        let marked = deciding.filter(|deciding| deciding.0 == place).and_then(|deciding| deciding.2);
-        [
-            Section::Entries(opening(place, exchange)),
-            Section::Chunks { exchange: place, marked },
-            Section::Entries(outcome(exchange)),
-        ]
-    });
+    let sections = attempt
+        .exchanges
+        .iter()
+        .enumerate()
+        .flat_map(|(place, exchange)| {
+            let marked = deciding
+                .filter(|deciding| deciding.0 == place)
+                .and_then(|deciding| deciding.2);
+            [
+                Section::Entries(opening(place, exchange)),
+                Section::Chunks {
+                    exchange: place,
+                    marked,
+                },
+                Section::Entries(outcome(exchange)),
+            ]
+        });
     let offending = deciding.map(|(place, _, chunk)| match chunk {
-        Some(entry) => Spot { section: SECTIONS_PER_EXCHANGE * place + 1, entry },
-        None => Spot { section: SECTIONS_PER_EXCHANGE * place + 2, entry: 0 },
+        Some(entry) => Spot {
+            section: SECTIONS_PER_EXCHANGE * place + 1,
+            entry,
+        },
+        None => Spot {
+            section: SECTIONS_PER_EXCHANGE * place + 2,
+            entry: 0,
+        },
     });
-    Document { sections: sections.collect(), offending }
+    Document {
+        sections: sections.collect(),
+        offending,
+    }
 }
 
 fn opening(place: usize, exchange: &Exchange) -> Entries {
     let request = &exchange.request;
     let headers = |headers: &[(String, String)]| -> Entries {
-        headers.iter().flat_map(|(name, value)| raw("", &format!("{name}: {value}"), theme::FAINT)).collect()
+        headers
+            .iter()
+            .flat_map(|(name, value)| raw("", &format!("{name}: {value}"), theme::FAINT))
+            .collect()
     };
     let mut entries = vec![Entry::prose(exchange_title(place, exchange), theme::KEY)];
     entries.extend(raw(request.method(), &request.url, theme::PLAIN));
-    entries.push(Entry::field("Proxy", request.proxy.clone().unwrap_or("none".into())).styled(theme::FAINT));
+    entries.push(
+        Entry::field("Proxy", request.proxy.clone().unwrap_or("none".into())).styled(theme::FAINT),
+    );
     entries.extend(headers(&request.headers));
-    for (place, line) in request.body.iter().flat_map(|body| body_lines(body)).enumerate() {
-        entries.extend(raw(if place == 0 { "Body" } else { "" }, &line, theme::PLAIN));
+    for (place, line) in request
+        .body
+        .iter()
+        .flat_map(|body| body_lines(body))
+        .enumerate()
+    {
+        entries.extend(raw(
+            if place == 0 { "Body" } else { "" },
+            &line,
+            theme::PLAIN,
+        ));
     }
     if let Some(status) = exchange.status {
-        let first_byte = exchange.first_byte_ms.map(|ms| format!("first byte {}", duration(ms)));
+        let first_byte = exchange
+            .first_byte_ms
+            .map(|ms| format!("first byte {}", duration(ms)));
         entries.push(
-            Entry::field("Response", list([format!("HTTP {status}")].into_iter().chain(first_byte)))
-                .styled(theme::STRONG),
+            Entry::field(
+                "Response",
+                list([format!("HTTP {status}")].into_iter().chain(first_byte)),
+            )
+            .styled(theme::STRONG),
         );
         entries.extend(headers(&exchange.headers));
     }
@@ -132,9 +186,10 @@ fn body_lines(body: &str) -> Vec<String> {
     };
     let lines = fields.into_iter().flat_map(|(name, value)| {
         match serde_json::from_str::<Vec<&RawValue>>(value.get()) {
-            Ok(items) => {
-                [format!("{name}:")].into_iter().chain(items.iter().map(|item| format!("- {item}"))).collect()
-            }
+            Ok(items) => [format!("{name}:")]
+                .into_iter()
+                .chain(items.iter().map(|item| format!("- {item}")))
+                .collect(),
             Err(_) => vec![format!("{name}: {value}")],
         }
     });
@@ -142,19 +197,38 @@ fn body_lines(body: &str) -> Vec<String> {
 }
 
 fn outcome(exchange: &Exchange) -> Entries {
-    let Some(total) = exchange.total_ms else { return Vec::new() };
+    let Some(total) = exchange.total_ms else {
+        return Vec::new();
+    };
     let mut entries = raw("Text", &exchange.text, theme::PLAIN);
     entries.extend(
-        exchange.calls.iter().take(MOST_CALLS).enumerate().flat_map(|(place, each)| call(place, each)),
+        exchange
+            .calls
+            .iter()
+            .take(MOST_CALLS)
+            .enumerate()
+            .flat_map(|(place, each)| call(place, each)),
     );
-    let tokens = exchange
-        .usage
-        .input
-        .map(|input| format!("{input} tokens in, {} out", exchange.usage.output.unwrap_or(0)));
-    let left_out = exchange.chunks.iter().filter_map(|chunk| chunk.left_out).reduce(usize::saturating_add);
+    let tokens = exchange.usage.input.map(|input| {
+        format!(
+            "{input} tokens in, {} out",
+            exchange.usage.output.unwrap_or(0)
+        )
+    });
+    let left_out = exchange
+        .chunks
+        .iter()
+        .filter_map(|chunk| chunk.left_out)
+        .reduce(usize::saturating_add);
     let gap = left_out.map(|bytes| format!("{} left out", size(bytes)));
-    let facts = [duration(total), count(exchange.chunks.len(), "chunk")].into_iter().chain(gap).chain(tokens);
-    entries.extend([Entry::field("Ended", list(facts)).styled(theme::FAINT), Entry::blank()]);
+    let facts = [duration(total), count(exchange.chunks.len(), "chunk")]
+        .into_iter()
+        .chain(gap)
+        .chain(tokens);
+    entries.extend([
+        Entry::field("Ended", list(facts)).styled(theme::FAINT),
+        Entry::blank(),
+    ]);
     entries
 }
 
@@ -163,8 +237,9 @@ fn call(place: usize, call: &JoinedCall) -> Entries {
         vec![Entry::field(format!("Call {}", place + 1), call_title(call)).styled(theme::STRONG)];
     if call.fragment_ends.len() > 1 {
         let starts = [0].into_iter().chain(call.fragment_ends.iter().copied());
-        let pieces =
-            starts.zip(&call.fragment_ends).filter_map(|(start, &end)| call.arguments.get(start..end));
+        let pieces = starts
+            .zip(&call.fragment_ends)
+            .filter_map(|(start, &end)| call.arguments.get(start..end));
         entries.extend(raw(
             "  fragments",
             &pieces.take(MOST_FRAGMENTS).collect::<Vec<_>>().join("┊"),
@@ -179,16 +254,28 @@ fn call(place: usize, call: &JoinedCall) -> Entries {
             .get(at..)
             .filter(|rest| !rest.is_empty())
             .unwrap_or("(nothing: the text ends here)");
-        entries.extend(raw(&format!("  at {at}"), &crate::text::excerpt(rest, 200), theme::BAD.bold()));
+        entries.extend(raw(
+            &format!("  at {at}"),
+            &crate::text::excerpt(rest, 200),
+            theme::BAD.bold(),
+        ));
     }
     entries
 }
 
 pub fn server_summary(server: &Server) -> Entries {
-    let mut entries: Entries = server.findings.iter().flat_map(|each| finding(each, None, &[])).collect();
+    let mut entries: Entries = server
+        .findings
+        .iter()
+        .flat_map(|each| finding(each, None, &[]))
+        .collect();
     if entries.is_empty() {
         let text = server.status.map_or("Connecting.".into(), |status| {
-            format!("{} It lists its tools: {}.", status.glyph(), server_facts(server))
+            format!(
+                "{} It lists its tools: {}.",
+                status.glyph(),
+                server_facts(server)
+            )
         });
         entries.push(Entry::prose(text, theme::status(server.status)));
     }
@@ -199,19 +286,27 @@ pub fn server_summary(server: &Server) -> Entries {
 pub fn server(server: &Server) -> Document {
     let mut entries = server_summary(server);
     if !server.tools.is_empty() {
-        entries.extend(raw("Tools", &list(server.tools.iter().map(|tool| &tool.name)), theme::PLAIN));
+        entries.extend(raw(
+            "Tools",
+            &list(server.tools.iter().map(|tool| &tool.name)),
+            theme::PLAIN,
+        ));
     }
     entries.extend([Entry::blank(), Entry::prose("Evidence", theme::KEY)]);
     entries.extend(
-        server.log.iter().flat_map(|line| raw(&format!("  {:>6} ms", line.ms), &line.text, theme::PLAIN)),
+        server
+            .log
+            .iter()
+            .flat_map(|line| raw(&format!("  {:>6} ms", line.ms), &line.text, theme::PLAIN)),
     );
     entries.into()
 }
 
 /// What the user agrees to before a suite is added.
 pub fn question(suite: Suite, session: &Session, detail: Detail) -> Document {
-    let added: Vec<_> =
-        checks::of_suite(suite).filter(|check| !session.run.checks().any(|id| *id == check.id)).collect();
+    let added: Vec<_> = checks::of_suite(suite)
+        .filter(|check| !session.run.checks().any(|id| *id == check.id))
+        .collect();
     let each = session.plan().repeat * added.iter().map(|check| check.requests).sum::<usize>();
     let rows = session.run.rows.len();
     let cost = format!(
@@ -222,12 +317,19 @@ pub fn question(suite: Suite, session: &Session, detail: Detail) -> Document {
     let mut entries = Vec::new();
     if suite == Suite::Mcp {
         entries.extend([
-            Entry::prose("These commands will be started and these URLs contacted:", theme::STRONG),
+            Entry::prose(
+                "These commands will be started and these URLs contacted:",
+                theme::STRONG,
+            ),
             Entry::blank(),
         ]);
         for server in session.servers() {
             entries.push(Entry::field(&server.name, session.describe(server, detail)));
-            entries.extend(mcp::surroundings(server).into_iter().map(|line| Entry::field("", line)));
+            entries.extend(
+                mcp::surroundings(server)
+                    .into_iter()
+                    .map(|line| Entry::field("", line)),
+            );
         }
         entries.extend([
             Entry::blank(),
@@ -236,7 +338,11 @@ pub fn question(suite: Suite, session: &Session, detail: Detail) -> Document {
         ]);
     } else {
         entries.extend([Entry::prose(cost, theme::STRONG), Entry::blank()]);
-        entries.extend(added.iter().map(|check| Entry::field(&check.id, check.expected)));
+        entries.extend(
+            added
+                .iter()
+                .map(|check| Entry::field(&check.id, check.expected)),
+        );
     }
     entries.into()
 }
@@ -267,7 +373,10 @@ pub fn help() -> Document {
     }));
     entries.extend([Entry::blank(), Entry::prose("Checks", theme::STRONG)]);
     entries.extend(CHECKS.iter().map(|check| {
-        Entry::field(format!("  {}", check.short), format!("{}: {}", check.id, check.expected))
+        Entry::field(
+            format!("  {}", check.short),
+            format!("{}: {}", check.id, check.expected),
+        )
     }));
     entries.extend([
         Entry::blank(),

@@ -7,7 +7,8 @@ use std::time::Duration;
 use crossterm::clipboard::CopyToClipboard;
 use crossterm::event::{DisableBracketedPaste, EnableBracketedPaste, Event};
 use crossterm::terminal::{
-    EnterAlternateScreen, LeaveAlternateScreen, disable_raw_mode, enable_raw_mode, is_raw_mode_enabled,
+    EnterAlternateScreen, LeaveAlternateScreen, disable_raw_mode, enable_raw_mode,
+    is_raw_mode_enabled,
 };
 use crossterm::{cursor, execute};
 use ratatui::Terminal;
@@ -28,10 +29,15 @@ pub struct Screen {
 
 impl Screen {
     pub fn take() -> io::Result<Self> {
-        let terminal =
-            Terminal::new(CrosstermBackend::new(BufWriter::with_capacity(64 << 10, io::stdout())))?;
+        let terminal = Terminal::new(CrosstermBackend::new(BufWriter::with_capacity(
+            64 << 10,
+            io::stdout(),
+        )))?;
         let has_color = std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
-        let screen = Self { terminal: ManuallyDrop::new(terminal), has_color };
+        let screen = Self {
+            terminal: ManuallyDrop::new(terminal),
+            has_color,
+        };
         enter()?;
         Ok(screen)
     }
@@ -58,7 +64,11 @@ impl Screen {
             app.draw(frame);
             // Left to crossterm, a suppressed colour would reset bold and reverse as well.
             if !self.has_color {
-                frame.buffer_mut().content.iter_mut().for_each(|cell| _ = cell.set_fg(Color::Reset));
+                frame
+                    .buffer_mut()
+                    .content
+                    .iter_mut()
+                    .for_each(|cell| _ = cell.set_fg(Color::Reset));
             }
         })?;
         Ok(())
@@ -122,6 +132,9 @@ pub fn restore() {
     if is_raw_mode_enabled().unwrap_or(true) {
         // A terminal that refuses these is gone.
         let _ = execute!(io::stdout(), DisableBracketedPaste);
-        let _ = (disable_raw_mode(), execute!(io::stdout(), LeaveAlternateScreen, cursor::Show));
+        let _ = (
+            disable_raw_mode(),
+            execute!(io::stdout(), LeaveAlternateScreen, cursor::Show),
+        );
     }
 }

@@ -12,12 +12,29 @@ use relaygrid::{dialect, sse};
 static REDACTOR: LazyLock<Redactor> = LazyLock::new(Redactor::default);
 
 libfuzzer_sys::fuzz_target!(|body: &[u8]| {
-    assert_eq!(sse::frames(body).map(|frame| frame.span.len()).sum::<usize>(), body.len());
-    for each in [Dialect::Chat, Dialect::Messages, Dialect::Responses, Dialect::Gemini] {
+    assert_eq!(
+        sse::frames(body)
+            .map(|frame| frame.span.len())
+            .sum::<usize>(),
+        body.len()
+    );
+    for each in [
+        Dialect::Chat,
+        Dialect::Messages,
+        Dialect::Responses,
+        Dialect::Gemini,
+    ] {
         dialect::stream(each, body);
     }
-    let capture = Capture { body: body.into(), ..Capture::default() };
+    let capture = Capture {
+        body: body.into(),
+        ..Capture::default()
+    };
     let findings = judge(&capture, &Asked::default()).findings;
-    assert!(findings.iter().all(|finding| finding.offset <= Some(body.len())));
+    assert!(
+        findings
+            .iter()
+            .all(|finding| finding.offset <= Some(body.len()))
+    );
     StreamMask::mask_whole(&REDACTOR, &mut body.to_vec());
 });

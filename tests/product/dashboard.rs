@@ -56,13 +56,22 @@ fn screen(app: &mut App, (width, height): (u16, u16), keys: &str) -> String {
         app.press(code.into());
         terminal.draw(|frame| app.draw(frame)).unwrap();
     }
-    let lines = terminal.backend().buffer().content.chunks(width.into()).map(|cells| {
-        let mut line = String::new();
-        for (column, cell) in cells.iter().enumerate() {
-            line += if line.width() <= column { cell.symbol() } else { "" };
-        }
-        line.trim_end().to_owned() + "\n"
-    });
+    let lines = terminal
+        .backend()
+        .buffer()
+        .content
+        .chunks(width.into())
+        .map(|cells| {
+            let mut line = String::new();
+            for (column, cell) in cells.iter().enumerate() {
+                line += if line.width() <= column {
+                    cell.symbol()
+                } else {
+                    ""
+                };
+            }
+            line.trim_end().to_owned() + "\n"
+        });
     lines.collect()
 }
 
@@ -90,8 +99,11 @@ fn snapshots() {
 #[test]
 fn every_screen_survives_every_size() {
     for size in [(1, 1), (29, 7), (30, 8), (31, 100), (45, 9), (300, 8)] {
-        let shown =
-            screen(&mut saved(), size, "jjll\n\t\tG/call\nnNo]F\x1b m k v\tdu\x1b\tcs/x\x1b\x1bG\n?Gy");
+        let shown = screen(
+            &mut saved(),
+            size,
+            "jjll\n\t\tG/call\nnNo]F\x1b m k v\tdu\x1b\tcs/x\x1b\x1bG\n?Gy",
+        );
         assert_eq!(shown.lines().count(), usize::from(size.1));
     }
 }
@@ -122,7 +134,10 @@ async fn an_open_cell_follows_its_stream_and_shows_escapes_as_text() {
         step(&mut app).await;
         shown = screen(&mut app, SMALL, "");
     }
-    assert!(shown.contains("piece 99") && shown.contains("following"), "{shown}");
+    assert!(
+        shown.contains("piece 99") && shown.contains("following"),
+        "{shown}"
+    );
     assert!(screen(&mut app, SMALL, "\x1b").contains("turn 1 ↓101"));
 }
 
@@ -133,13 +148,19 @@ async fn no_byte_of_a_key_shows_while_it_streams() {
     let allowed = std::sync::Mutex::new(allowed);
     let mock = Mock::new(move |_, stream| {
         head(stream, 200, "")?;
-        for piece in ["the key is "].into_iter().chain(KEY.split_inclusive(|_| true)) {
+        for piece in ["the key is "]
+            .into_iter()
+            .chain(KEY.split_inclusive(|_| true))
+        {
             stream.write_all(chunk(json!({"content": piece}), None).as_bytes())?;
             allowed.lock().unwrap().recv().unwrap();
         }
         Ok(())
     });
-    let mut app = live(&provider("a", &mock.url, &format!("api_key = {KEY:?}")), &["fragments"]);
+    let mut app = live(
+        &provider("a", &mock.url, &format!("api_key = {KEY:?}")),
+        &["fragments"],
+    );
     screen(&mut app, WIDE, "\n");
     for pieces in 1..=KEY.len() {
         go_on.send(()).unwrap();
@@ -147,15 +168,31 @@ async fn no_byte_of_a_key_shows_while_it_streams() {
         while shown.matches(r#""content":"*""#).count() < pieces {
             step(&mut app).await;
             shown = screen(&mut app, (200, 200), "");
-            assert!(!KEY.chars().any(|c| shown.contains(&format!(r#""content":"{c}""#))), "{shown}");
+            assert!(
+                !KEY.chars()
+                    .any(|c| shown.contains(&format!(r#""content":"{c}""#))),
+                "{shown}"
+            );
         }
     }
 }
 
 #[test]
 fn any_name_fits_any_screen() {
-    let pieces =
-        vec!["☁️", "👨‍👩‍👧", "🇭🇰", "北", "e\u{301}", "ｶﾞ", "لا", "\u{200d}", "\u{fe0f}", "\x1b", " ", "PackyCode"];
+    let pieces = vec![
+        "☁️",
+        "👨‍👩‍👧",
+        "🇭🇰",
+        "北",
+        "e\u{301}",
+        "ｶﾞ",
+        "لا",
+        "\u{200d}",
+        "\u{fe0f}",
+        "\x1b",
+        " ",
+        "PackyCode",
+    ];
     let names = prop::collection::vec(select(pieces), 0..30).prop_map(|pieces| pieces.concat());
     let mut run = json::parse(include_bytes!("../fixtures/run-v1.json")).unwrap();
     run.rows.truncate(3);
@@ -177,18 +214,23 @@ fn any_name_fits_any_screen() {
         assert_eq!(text::width(&text::fit(&name, room)), room);
         assert!(text::width(&text::clip_start(&name, room)) <= room);
         let rows = text::wrap(&name, room + 4, text::Break::Anywhere);
-        assert!(rows.iter().all(|row| text::width(row) <= room + 4 || row.graphemes(true).count() == 1));
+        assert!(
+            rows.iter()
+                .all(|row| text::width(row) <= room + 4 || row.graphemes(true).count() == 1)
+        );
         assert_eq!(rows.concat(), text::visible(&name));
     });
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn only_a_yes_to_a_question_on_screen_starts_anything() {
-    let server =
-        "[[mcp_server]]\nname = 's'\ncommand = 'npx'\nargs = ['files', 'word']\nenv = { A = '${B:-c}' }";
+    let server = "[[mcp_server]]\nname = 's'\ncommand = 'npx'\nargs = ['files', 'word']\nenv = { A = '${B:-c}' }";
     let mut app = live(server, CORE);
     let question = screen(&mut app, SMALL, "M");
-    assert!(question.contains("npx files …") && question.contains("would be given your B"), "{question}");
+    assert!(
+        question.contains("npx files …") && question.contains("would be given your B"),
+        "{question}"
+    );
     assert!(screen(&mut app, SMALL, "\t").contains("A=c npx files word"));
     for dismissal in ["x", "\n", "j", "q", "?"] {
         screen(&mut app, SMALL, &format!("{dismissal}yM"));
@@ -202,8 +244,14 @@ async fn only_a_yes_to_a_question_on_screen_starts_anything() {
 #[tokio::test(flavor = "multi_thread")]
 async fn keys_that_add_checks_say_the_cost_first() {
     let demo = demo();
-    let server = format!("[[mcp_server]]\nname = \"notes\"\nurl = {:?}\n", demo.url("mcp"));
-    let mut app = live(&(rows(&demo, &["sound", "merges-calls"], &[Chat]) + &server), CORE);
+    let server = format!(
+        "[[mcp_server]]\nname = \"notes\"\nurl = {:?}\n",
+        demo.url("mcp")
+    );
+    let mut app = live(
+        &(rows(&demo, &["sound", "merges-calls"], &[Chat]) + &server),
+        CORE,
+    );
     settle(&mut app).await;
     assert!(screen(&mut app, SMALL, "f").contains("up to 38 requests (19 for each of 2 rows)"));
     let question = screen(&mut app, SMALL, "nM");

@@ -24,9 +24,16 @@ fn pages() -> Vec<(PathBuf, String)> {
         .map(|entry| entry.unwrap().path());
     let is_page = |path: &PathBuf| {
         path.extension().is_some_and(|end| end == "md")
-            && !path.file_name().unwrap().to_string_lossy().starts_with("relaygrid-")
+            && !path
+                .file_name()
+                .unwrap()
+                .to_string_lossy()
+                .starts_with("relaygrid-")
     };
-    files.filter(is_page).map(|path| (path.clone(), std::fs::read_to_string(path).unwrap())).collect()
+    files
+        .filter(is_page)
+        .map(|path| (path.clone(), std::fs::read_to_string(path).unwrap()))
+        .collect()
 }
 
 fn examples(language: &str) -> Vec<String> {
@@ -34,7 +41,11 @@ fn examples(language: &str) -> Vec<String> {
     for (_, page) in pages() {
         let events: Vec<_> = pulldown_cmark::Parser::new(&page).collect();
         for pair in events.windows(2) {
-            if let [Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(kind))), Event::Text(text)] = pair {
+            if let [
+                Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(kind))),
+                Event::Text(text),
+            ] = pair
+            {
                 found.extend((**kind == *language).then(|| text.to_string()));
             }
         }
@@ -45,7 +56,9 @@ fn examples(language: &str) -> Vec<String> {
 
 /// Compares what stands between `<!-- generated -->` and `<!-- end -->`.
 fn assert_generated(name: &str, text: &str) {
-    let page = std::fs::read_to_string(path(name)).unwrap().replace("\r\n", "\n");
+    let page = std::fs::read_to_string(path(name))
+        .unwrap()
+        .replace("\r\n", "\n");
     let (before, rest) = page.split_once("<!-- generated -->\n").unwrap();
     let current = format!(
         "{before}<!-- generated -->\n{text}<!-- end -->{}",
@@ -54,28 +67,50 @@ fn assert_generated(name: &str, text: &str) {
     if std::env::var_os("UPDATE_DOCS").is_some() {
         return std::fs::write(path(name), current).unwrap();
     }
-    assert!(page == current, "{name} has drifted; run UPDATE_DOCS=1 cargo test");
+    assert!(
+        page == current,
+        "{name} has drifted; run UPDATE_DOCS=1 cargo test"
+    );
 }
 
 fn table(heading: &[&str], rows: impl Iterator<Item = Vec<String>>) -> String {
-    let rows: String = rows.map(|row| format!("| {} |\n", row.join(" | ").replace('$', "\\$"))).collect();
-    format!("| {} |\n|{}\n{rows}", heading.join(" | "), "---|".repeat(heading.len()))
+    let rows: String = rows
+        .map(|row| format!("| {} |\n", row.join(" | ").replace('$', "\\$")))
+        .collect();
+    format!(
+        "| {} |\n|{}\n{rows}",
+        heading.join(" | "),
+        "---|".repeat(heading.len())
+    )
 }
 
 #[test]
 fn the_references_match_their_tables() {
-    let keys = relaygrid::tui::key_reference().into_iter().map(|(heading, bindings)| {
-        let rows = bindings
-            .into_iter()
-            .map(|(keys, help)| vec![format!("`{}`", keys.replace(' ', "` `")), help.into()]);
-        format!("\n### {heading}\n\n{}", table(&["Key", "What it does"], rows))
-    });
+    let keys = relaygrid::tui::key_reference()
+        .into_iter()
+        .map(|(heading, bindings)| {
+            let rows = bindings
+                .into_iter()
+                .map(|(keys, help)| vec![format!("`{}`", keys.replace(' ', "` `")), help.into()]);
+            format!(
+                "\n### {heading}\n\n{}",
+                table(&["Key", "What it does"], rows)
+            )
+        });
     assert_generated("docs/dashboard.md", &keys.collect::<String>());
 
     let findings = catalogue().iter().map(|(code, entry)| {
-        vec![format!("`{code}`"), entry.status.to_string(), entry.blame.to_string(), entry.title.clone()]
+        vec![
+            format!("`{code}`"),
+            entry.status.to_string(),
+            entry.blame.to_string(),
+            entry.title.clone(),
+        ]
     });
-    assert_generated("docs/findings.md", &table(&["Code", "Status", "Blame", "Meaning"], findings));
+    assert_generated(
+        "docs/findings.md",
+        &table(&["Code", "Status", "Blame", "Meaning"], findings),
+    );
 
     let checks = CHECKS.iter().map(|check| {
         let suite = if check.suite == Suite::Mcp {
@@ -93,16 +128,27 @@ fn the_references_match_their_tables() {
     });
     assert_generated(
         "docs/checks.md",
-        &table(&["Check", "Heading", "Suite", "Requests", "Passes on"], checks),
+        &table(
+            &["Check", "Heading", "Suite", "Requests", "Passes on"],
+            checks,
+        ),
     );
 
     let profiles = Client::VARIANTS.iter().map(|&client| {
         let profile = clients::profile(client);
-        vec![profile.name.clone(), format!("`{client}`"), profile.version.clone(), list(&profile.dialects)]
+        vec![
+            profile.name.clone(),
+            format!("`{client}`"),
+            profile.version.clone(),
+            list(&profile.dialects),
+        ]
     });
     assert_generated(
         "docs/choosing.md",
-        &table(&["Client", "In JSON", "Version measured", "Dialects"], profiles),
+        &table(
+            &["Client", "In JSON", "Version measured", "Dialects"],
+            profiles,
+        ),
     );
 }
 
@@ -110,23 +156,33 @@ fn the_references_match_their_tables() {
 fn every_config_example_parses() {
     for example in examples("toml") {
         let config = parse(&example);
-        assert!(config.providers.len() + config.servers.len() > 0, "{example}");
+        assert!(
+            config.providers.len() + config.servers.len() > 0,
+            "{example}"
+        );
     }
 }
 
 #[test]
 fn every_command_example_parses() {
     let scripts = examples("sh").concat();
-    let commands = scripts
-        .lines()
-        .filter_map(|line| line.rsplit("| ").next()?.split(['#', '>']).next()?.strip_prefix("relaygrid"));
+    let commands = scripts.lines().filter_map(|line| {
+        line.rsplit("| ")
+            .next()?
+            .split(['#', '>'])
+            .next()?
+            .strip_prefix("relaygrid")
+    });
     let mut parsed = 0;
     for command in commands {
         // Every other piece stood in quotes.
-        let words = command.split('"').enumerate().flat_map(|(place, piece)| match place % 2 {
-            0 => piece.split_whitespace().collect(),
-            _ => vec![piece],
-        });
+        let words = command
+            .split('"')
+            .enumerate()
+            .flat_map(|(place, piece)| match place % 2 {
+                0 => piece.split_whitespace().collect(),
+                _ => vec![piece],
+            });
         let outcome = relaygrid::cli::Cli::try_parse_from(["relaygrid"].into_iter().chain(words));
         assert!(outcome.is_ok(), "relaygrid{command}");
         parsed += 1;
@@ -137,10 +193,15 @@ fn every_command_example_parses() {
 #[test]
 fn every_link_has_its_file() {
     for (path, page) in pages() {
-        for event in pulldown_cmark::Parser::new_ext(&page, pulldown_cmark::Options::ENABLE_TABLES) {
+        for event in pulldown_cmark::Parser::new_ext(&page, pulldown_cmark::Options::ENABLE_TABLES)
+        {
             if let Event::Start(Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. }) = event {
                 let file = dest_url.split('#').next().unwrap();
-                assert!(path.parent().unwrap().join(file).exists(), "{file} in {}", path.display());
+                assert!(
+                    path.parent().unwrap().join(file).exists(),
+                    "{file} in {}",
+                    path.display()
+                );
             }
         }
     }
@@ -150,7 +211,9 @@ fn every_link_has_its_file() {
 fn reports_follow_the_json_schema_and_the_example_is_part_of_one() {
     let schema = serde_json::from_str(include_str!("../../docs/report.schema.json")).unwrap();
     let validator = jsonschema::validator_for(&schema).unwrap();
-    let report = Home::new().run("demo --delay 0 --suite full --mcp --format json").json();
+    let report = Home::new()
+        .run("demo --delay 0 --suite full --mcp --format json")
+        .json();
     let errors: Vec<_> = validator
         .iter_errors(&report)
         .map(|error| format!("{} {}", error.instance_path(), error.masked()))
@@ -159,32 +222,47 @@ fn reports_follow_the_json_schema_and_the_example_is_part_of_one() {
 
     fn is_part(part: &Value, whole: &Value) -> bool {
         match (part, whole) {
-            (Value::Object(part), _) => part.iter().all(|(name, value)| is_part(value, &whole[name])),
-            (Value::Array(part), Value::Array(whole)) => {
-                part.iter().all(|item| whole.iter().any(|other| is_part(item, other)))
-            }
+            (Value::Object(part), _) => part
+                .iter()
+                .all(|(name, value)| is_part(value, &whole[name])),
+            (Value::Array(part), Value::Array(whole)) => part
+                .iter()
+                .all(|item| whole.iter().any(|other| is_part(item, other))),
             (Value::Number(_), Value::Number(_)) => true,
             _ => part == whole,
         }
     }
-    examples("json")
-        .iter()
-        .for_each(|example| assert!(is_part(&serde_json::from_str(example).unwrap(), &report), "{example}"));
+    examples("json").iter().for_each(|example| {
+        assert!(
+            is_part(&serde_json::from_str(example).unwrap(), &report),
+            "{example}"
+        )
+    });
 }
 
 #[test]
 fn modules_import_only_from_the_layers_below() {
-    let source = std::fs::read_to_string(path("src/lib.rs")).unwrap().replace("\r\n", "\n");
+    let source = std::fs::read_to_string(path("src/lib.rs"))
+        .unwrap()
+        .replace("\r\n", "\n");
     let layers: Vec<Vec<_>> = source
         .split("\n\n")
         .map(|group| {
-            group.lines().filter_map(|line| line.strip_prefix("pub mod ")?.strip_suffix(';')).collect()
+            group
+                .lines()
+                .filter_map(|line| line.strip_prefix("pub mod ")?.strip_suffix(';'))
+                .collect()
         })
         .collect();
     let layer = |module: &str| layers.iter().position(|layer| layer.contains(&module));
     let mut pending = vec![path("src")];
     while let Some(file) = pending.pop() {
-        pending.extend(file.read_dir().into_iter().flatten().map(|entry| entry.unwrap().path()));
+        pending.extend(
+            file.read_dir()
+                .into_iter()
+                .flatten()
+                .map(|entry| entry.unwrap().path()),
+        );
         let own = file
             .strip_prefix(path("src"))
             .unwrap()
@@ -193,15 +271,23 @@ fn modules_import_only_from_the_layers_below() {
             .unwrap_or_default()
             .to_string_lossy()
             .replace(".rs", "");
-        for path in std::fs::read_to_string(&file).unwrap_or_default().split("crate::").skip(1) {
-            let names = path.strip_prefix('{').map_or(path, |group| group.split('}').next().unwrap());
-            let used = names.split(|c: char| !c.is_ascii_lowercase()).take(if path.starts_with('{') {
-                usize::MAX
-            } else {
-                1
-            });
+        for path in std::fs::read_to_string(&file)
+            .unwrap_or_default()
+            .split("crate::")
+            .skip(1)
+        {
+            let names = path
+                .strip_prefix('{')
+                .map_or(path, |group| group.split('}').next().unwrap());
+            let used = names
+                .split(|c: char| !c.is_ascii_lowercase())
+                .take(if path.starts_with('{') { usize::MAX } else { 1 });
             for module in used.filter(|&module| module != own && layer(module).is_some()) {
-                assert!(layer(module) > layer(&own), "{} imports {module}", file.display());
+                assert!(
+                    layer(module) > layer(&own),
+                    "{} imports {module}",
+                    file.display()
+                );
             }
         }
     }

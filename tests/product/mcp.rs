@@ -11,7 +11,9 @@ fn server(tools: Vec<Value>) -> Mock {
     Mock::new(move |seen: &Seen, stream| {
         let (id, page) = (
             &seen.body["id"],
-            seen.body["params"]["cursor"].as_str().map_or(0, |cursor| cursor.parse().unwrap()),
+            seen.body["params"]["cursor"]
+                .as_str()
+                .map_or(0, |cursor| cursor.parse().unwrap()),
         );
         let mut answer = match seen.body["method"].as_str() {
             _ if id.is_null() => return reply(stream, 202, "", ""),
@@ -24,7 +26,12 @@ fn server(tools: Vec<Value>) -> Mock {
             _ => json!({"error": {"code": -32601, "message": "no such method"}}),
         };
         (answer["jsonrpc"], answer["id"]) = ("2.0".into(), id.clone());
-        reply(stream, 200, "content-type: application/json\r\n", answer.to_string())
+        reply(
+            stream,
+            200,
+            "content-type: application/json\r\n",
+            answer.to_string(),
+        )
     })
 }
 
@@ -37,10 +44,17 @@ fn tools(count: usize) -> Vec<Value> {
 
 /// A relay that gives `error` for the lists of tools that `refuses` picks.
 fn relay(error: &'static str, refuses: fn(&[Value]) -> bool) -> Mock {
-    Mock::new(move |seen, stream| match refuses(seen.body["tools"].as_array().unwrap()) {
-        true => reply(stream, 400, "", error),
-        false => reply(stream, 200, "", chunk(json!({"role": "assistant", "content": "OK"}), Some("stop"))),
-    })
+    Mock::new(
+        move |seen, stream| match refuses(seen.body["tools"].as_array().unwrap()) {
+            true => reply(stream, 400, "", error),
+            false => reply(
+                stream,
+                200,
+                "",
+                chunk(json!({"role": "assistant", "content": "OK"}), Some("stop")),
+            ),
+        },
+    )
 }
 
 fn has(tools: &[Value], text: &str) -> bool {
@@ -50,11 +64,20 @@ fn has(tools: &[Value], text: &str) -> bool {
 async fn declare(relay: &Mock, tools: Vec<Value>) -> Run {
     let server = server(tools);
     let run = run(
-        &format!("{}[[mcp_server]]\nname = \"s\"\nurl = {:?}", provider("a", &relay.url, ""), server.url),
+        &format!(
+            "{}[[mcp_server]]\nname = \"s\"\nurl = {:?}",
+            provider("a", &relay.url, ""),
+            server.url
+        ),
         &["your-tools"],
     )
     .await;
-    assert!(server.seen().iter().all(|seen| seen.body["method"] != "tools/call"));
+    assert!(
+        server
+            .seen()
+            .iter()
+            .all(|seen| seen.body["method"] != "tools/call")
+    );
     run
 }
 
@@ -68,15 +91,23 @@ async fn one_bad_tool_among_100_is_found_with_its_keyword_in_at_most_12_requests
         let run = declare(&relay, tools).await;
         let finding = run.rows[0].cells[0].finding().unwrap();
         assert!(
-            finding
-                .message
-                .starts_with(&format!("s_tool_{bad}x is refused. To mend it, remove `uniqueItems`")),
+            finding.message.starts_with(&format!(
+                "s_tool_{bad}x is refused. To mend it, remove `uniqueItems`"
+            )),
             "{}",
             finding.message
         );
-        assert!(relay.seen().len() <= 12, "tool {bad}: {} requests", relay.seen().len());
+        assert!(
+            relay.seen().len() <= 12,
+            "tool {bad}: {} requests",
+            relay.seen().len()
+        );
         assert_eq!(
-            (finding.status, finding.blame, side_at_fault(&run).unwrap().0),
+            (
+                finding.status,
+                finding.blame,
+                side_at_fault(&run).unwrap().0
+            ),
             (Fail, Blame::Gateway, Side::Relay)
         );
     }
@@ -86,12 +117,22 @@ async fn one_bad_tool_among_100_is_found_with_its_keyword_in_at_most_12_requests
 async fn a_tool_that_no_provider_takes_is_the_servers_fault() {
     let mut tools = tools(100);
     tools[61]["inputSchema"]["properties"]["list"] = json!({"type": "array"});
-    let relay = relay("Invalid schema for function 's_tool_61x': array schema missing items", |tools| {
-        has(tools, r#"{"type":"array"}"#)
-    });
+    let relay = relay(
+        "Invalid schema for function 's_tool_61x': array schema missing items",
+        |tools| has(tools, r#"{"type":"array"}"#),
+    );
     let run = declare(&relay, tools).await;
-    assert!(run.rows[0].cells[0].finding().unwrap().message.contains("give every array `items`"));
-    assert_eq!((side_at_fault(&run).unwrap().0, relay.seen().len()), (Side::McpServer, 4));
+    assert!(
+        run.rows[0].cells[0]
+            .finding()
+            .unwrap()
+            .message
+            .contains("give every array `items`")
+    );
+    assert_eq!(
+        (side_at_fault(&run).unwrap().0, relay.seen().len()),
+        (Side::McpServer, 4)
+    );
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -100,11 +141,22 @@ async fn a_cap_is_its_own_finding_and_the_rest_goes_in_batches() {
         let relay = relay(error, |tools| tools.len() > 30);
         let run = declare(&relay, tools(100)).await;
         assert_eq!(verdict(&run.rows[0].cells[0]), (Warn, "tool-count-capped"));
-        assert!(run.rows[0].cells[0].finding().unwrap().message.starts_with("At most 30 of"));
+        assert!(
+            run.rows[0].cells[0]
+                .finding()
+                .unwrap()
+                .message
+                .starts_with("At most 30 of")
+        );
         let batches: Vec<_> = relay
             .seen()
             .iter()
-            .flat_map(|seen| seen.body["tools"].as_array().cloned().filter(|tools| tools.len() <= 30))
+            .flat_map(|seen| {
+                seen.body["tools"]
+                    .as_array()
+                    .cloned()
+                    .filter(|tools| tools.len() <= 30)
+            })
             .flatten()
             .collect();
         assert!((0..100).all(|n| has(&batches, &format!("s_tool_{n}x"))));
@@ -113,8 +165,13 @@ async fn a_cap_is_its_own_finding_and_the_rest_goes_in_batches() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn http_servers_that_cannot_be_used_say_why() {
-    let closed =
-        format!("http://{}", std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap());
+    let closed = format!(
+        "http://{}",
+        std::net::TcpListener::bind("127.0.0.1:0")
+            .unwrap()
+            .local_addr()
+            .unwrap()
+    );
     let silent = Mock::new(|_, stream| std::io::Read::read(stream, &mut [0]).map(drop));
     let urls = [
         Mock::always(401, "who?").url,
@@ -129,14 +186,31 @@ async fn http_servers_that_cannot_be_used_say_why() {
             if n == 4 { 0.3 } else { 30.0 }
         )
     });
-    let run = run(&(provider("a", &urls[0], "") + &config.collect::<String>()), &["your-tools"]).await;
-    let codes: Vec<_> = run.servers.iter().map(|server| server.findings[0].code.as_str()).collect();
+    let run = run(
+        &(provider("a", &urls[0], "") + &config.collect::<String>()),
+        &["your-tools"],
+    )
+    .await;
+    let codes: Vec<_> = run
+        .servers
+        .iter()
+        .map(|server| server.findings[0].code.as_str())
+        .collect();
     assert_eq!(
         codes,
-        ["mcp-unauthorized", "mcp-wrong-path", "mcp-wrong-path", "mcp-unreachable", "mcp-timeout"]
+        [
+            "mcp-unauthorized",
+            "mcp-wrong-path",
+            "mcp-wrong-path",
+            "mcp-unreachable",
+            "mcp-timeout"
+        ]
     );
     assert_eq!(
-        (verdict(&run.rows[0].cells[0]), side_at_fault(&run).unwrap().0),
+        (
+            verdict(&run.rows[0].cells[0]),
+            side_at_fault(&run).unwrap().0
+        ),
         ((Skipped, "no-tools-listed"), Side::McpServer)
     );
 }
@@ -148,7 +222,10 @@ async fn a_run_with_the_deepest_schema_that_can_be_listed_reopens() {
     let run = declare(&relay("", |_| false), tools).await;
     assert_eq!(run.servers[0].tools.len(), 1);
     let saved = relaygrid::report::render(&run, relaygrid::report::Format::Json);
-    assert_eq!(relaygrid::report::json::parse(saved.as_bytes()).unwrap(), run);
+    assert_eq!(
+        relaygrid::report::json::parse(saved.as_bytes()).unwrap(),
+        run
+    );
 }
 
 #[cfg(unix)]
@@ -180,17 +257,39 @@ done"#;
         for (config, status, code) in [
             (shell(SERVER, ""), Pass, ""),
             (shell(&format!("ON_UNKNOWN=exit; {SERVER}"), ""), Pass, ""),
-            (shell(&format!("echo Listening; {SERVER}"), ""), Warn, "mcp-stdout-noise"),
-            (shell("echo no such module >&2; exit 3", ""), Fail, "mcp-exited"),
-            (shell("sleep 30", "timeout = 0.3"), Inconclusive, "mcp-timeout"),
+            (
+                shell(&format!("echo Listening; {SERVER}"), ""),
+                Warn,
+                "mcp-stdout-noise",
+            ),
+            (
+                shell("echo no such module >&2; exit 3", ""),
+                Fail,
+                "mcp-exited",
+            ),
+            (
+                shell("sleep 30", "timeout = 0.3"),
+                Inconclusive,
+                "mcp-timeout",
+            ),
             (shell("yes", ""), Fail, "mcp-flood"),
             (shell("yes >&2", ""), Fail, "mcp-flood"),
             (shell("cat /dev/zero", ""), Fail, "mcp-flood"),
-            (shell("", "").replace("\"sh\"", "\"no-such-command\""), Fail, "mcp-command-not-found"),
+            (
+                shell("", "").replace("\"sh\"", "\"no-such-command\""),
+                Fail,
+                "mcp-command-not-found",
+            ),
         ] {
             let server = run(&config, &["your-tools"]).await.servers.remove(0);
             assert_eq!(
-                (server.status, server.findings.first().map_or("", |finding| finding.code.as_str())),
+                (
+                    server.status,
+                    server
+                        .findings
+                        .first()
+                        .map_or("", |finding| finding.code.as_str())
+                ),
                 (Some(status), code),
                 "{config}"
             );
@@ -206,7 +305,10 @@ done"#;
             {"name": "list_pull_requests", "description": "In us-east-1.", "inputSchema": schema},
             {"name": "leaky", "description": key, "inputSchema": {"type": "object"}},
         ]);
-        let script = SERVER.replace(r#"[{"name":"t","inputSchema":{"type":"object"}}]"#, &listed.to_string());
+        let script = SERVER.replace(
+            r#"[{"name":"t","inputSchema":{"type":"object"}}]"#,
+            &listed.to_string(),
+        );
         let home = Home::new();
         home.write("s.sh", script);
         let env = format!(
@@ -221,32 +323,55 @@ done"#;
             {"name": "s_list_pull_requests", "description": "In us-east-1.", "parameters": schema}}]);
         assert_eq!(relay.seen()[0].body["tools"], sent);
         assert_eq!(verdict(&run.rows[0].cells[0]), (Fail, "your-tool-refused"));
-        assert_eq!(run.servers[0].findings[0].code.as_str(), "mcp-tool-holds-key");
+        assert_eq!(
+            run.servers[0].findings[0].code.as_str(),
+            "mcp-tool-holds-key"
+        );
         let text = crate::secrets::everything(&run);
-        assert!(text.contains("s_list_pull_requests is refused") && !text.contains("list_*"), "{text}");
+        assert!(
+            text.contains("s_list_pull_requests is refused") && !text.contains("list_*"),
+            "{text}"
+        );
         assert_hidden(key, &text);
     }
 
     #[tokio::test(flavor = "multi_thread")]
     async fn a_child_starts_only_when_asked_gets_no_key_and_does_not_outlive_us() {
         let (demo, secrets) = (demo(), ["envSecret0192837465", "argSecret5647382910"]);
-        let script =
-            format!("env >env; sleep 300 & echo $! >pid; echo $OWN --token {} >&2 ; {SERVER}", secrets[1]);
+        let script = format!(
+            "env >env; sleep 300 & echo $! >pid; echo $OWN --token {} >&2 ; {SERVER}",
+            secrets[1]
+        );
         let server = shell(&script, &format!("env = {{ OWN = {:?} }}", secrets[0]));
-        let mut home =
-            Home::with_config(&(provider("a", &demo.url("sound"), "api_key_env = \"RELAY\"") + &server));
-        home.variables.push(("RELAY", "providerKey1029384756".into()));
+        let mut home = Home::with_config(
+            &(provider("a", &demo.url("sound"), "api_key_env = \"RELAY\"") + &server),
+        );
+        home.variables
+            .push(("RELAY", "providerKey1029384756".into()));
         home.run("run -c c.toml --suite full");
-        assert!(home.run("run -c c.toml --mcp --dry-run").out.contains("MCP server s: sh -c env"));
+        assert!(
+            home.run("run -c c.toml --mcp --dry-run")
+                .out
+                .contains("MCP server s: sh -c env")
+        );
         assert!(!home.path("env").exists());
 
         let ran = home.run("run -c c.toml --mcp --format json");
-        assert_eq!((ran.code, &ran.json()["side_at_fault"]), (0, &"neither".into()));
+        assert_eq!(
+            (ran.code, &ran.json()["side_at_fault"]),
+            (0, &"neither".into())
+        );
         assert!(ran.err.contains("go to every relay"));
-        secrets.iter().for_each(|secret| assert_hidden(secret, &format!("{}{}", ran.out, ran.err)));
+        secrets
+            .iter()
+            .for_each(|secret| assert_hidden(secret, &format!("{}{}", ran.out, ran.err)));
         assert!(home.read("env").contains(secrets[0]) && !home.read("env").contains("providerKey"));
-        let state =
-            home.command("ps").args(["-o", "stat=", "-p", home.read("pid").trim()]).output().unwrap().stdout;
+        let state = home
+            .command("ps")
+            .args(["-o", "stat=", "-p", home.read("pid").trim()])
+            .output()
+            .unwrap()
+            .stdout;
         assert!(matches!(state.trim_ascii().first(), None | Some(b'Z')));
     }
 }

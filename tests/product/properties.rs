@@ -13,8 +13,12 @@ use strum::VariantArray;
 use crate::support::*;
 
 pub fn check<S: Strategy>(cases: u32, strategy: S, test: impl Fn(S::Value)) {
-    let config =
-        Config { cases, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Config::default() };
+    let config = Config {
+        cases,
+        rng_seed: RngSeed::Fixed(7),
+        failure_persistence: None,
+        ..Config::default()
+    };
     let test = |value| {
         test(value);
         Ok(())
@@ -29,7 +33,13 @@ fn streams(runtime: &tokio::runtime::Runtime) -> Vec<(Dialect, String)> {
         run(
             &rows(
                 &demo,
-                &["always-thinks", "own-spelling", "crlf", "merges-calls", "cuts-stream"],
+                &[
+                    "always-thinks",
+                    "own-spelling",
+                    "crlf",
+                    "merges-calls",
+                    "cuts-stream",
+                ],
                 Dialect::VARIANTS,
             ),
             &["parallel"],
@@ -37,32 +47,50 @@ fn streams(runtime: &tokio::runtime::Runtime) -> Vec<(Dialect, String)> {
         .await
     });
     let body = |row: &relaygrid::model::Row| {
-        row.cells[0].attempts[0].exchanges[0].chunks.iter().map(|chunk| chunk.text.as_str()).collect()
+        row.cells[0].attempts[0].exchanges[0]
+            .chunks
+            .iter()
+            .map(|chunk| chunk.text.as_str())
+            .collect()
     };
-    run.rows.iter().map(|row| (row.dialect, body(row))).collect()
+    run.rows
+        .iter()
+        .map(|row| (row.dialect, body(row)))
+        .collect()
 }
 
 #[test]
 fn frames_cover_the_stream_and_agree_with_another_decoder() {
     let pieces = vec![
-        "data:", "data: ", "data", "event: a", ": c", "id: 1", "x", "北", " ", "\n", "\n", "\n\n", "\r\n",
-        "\r",
+        "data:", "data: ", "data", "event: a", ": c", "id: 1", "x", "北", " ", "\n", "\n", "\n\n",
+        "\r\n", "\r",
     ];
-    check(2000, prop::collection::vec(select(pieces), 0..30), |pieces| {
-        let stream = pieces.concat() + "\n";
-        let spans: Vec<_> = sse::frames(stream.as_bytes()).map(|frame| &stream[frame.span]).collect();
-        assert_eq!(spans.concat(), stream);
+    check(
+        2000,
+        prop::collection::vec(select(pieces), 0..30),
+        |pieces| {
+            let stream = pieces.concat() + "\n";
+            let spans: Vec<_> = sse::frames(stream.as_bytes())
+                .map(|frame| &stream[frame.span])
+                .collect();
+            assert_eq!(spans.concat(), stream);
 
-        let ours = sse::frames(stream.as_bytes()).filter(|frame| frame.ended).filter_map(|frame| frame.data);
-        let ours: Vec<_> = ours.map(|data| String::from_utf8(data.into_owned()).unwrap()).collect();
-        let (mut decoder, mut bytes) = (sse_core::SseDecoder::new(), stream.as_bytes());
-        let theirs =
-            std::iter::from_fn(|| decoder.next(&mut bytes)).filter_map(|event| match event.unwrap() {
-                sse_core::SseEvent::Message(message) => Some(message.data),
-                _ => None,
+            let ours = sse::frames(stream.as_bytes())
+                .filter(|frame| frame.ended)
+                .filter_map(|frame| frame.data);
+            let ours: Vec<_> = ours
+                .map(|data| String::from_utf8(data.into_owned()).unwrap())
+                .collect();
+            let (mut decoder, mut bytes) = (sse_core::SseDecoder::new(), stream.as_bytes());
+            let theirs = std::iter::from_fn(|| decoder.next(&mut bytes)).filter_map(|event| {
+                match event.unwrap() {
+                    sse_core::SseEvent::Message(message) => Some(message.data),
+                    _ => None,
+                }
             });
-        assert_eq!(ours, theirs.collect::<Vec<_>>());
-    });
+            assert_eq!(ours, theirs.collect::<Vec<_>>());
+        },
+    );
 }
 
 #[test]
@@ -74,25 +102,47 @@ fn any_split_of_the_same_bytes_gives_the_same_verdict_and_evidence() {
             stream.set_nodelay(true)?;
             head(stream, 200, "transfer-encoding: chunked\r\n")?;
             let ends = [&[0], &cuts[..], &[body.len()]].concat();
-            for piece in ends.windows(2).map(|ends| &body[ends[0]..ends[1]]).filter(|piece| !piece.is_empty())
+            for piece in ends
+                .windows(2)
+                .map(|ends| &body[ends[0]..ends[1]])
+                .filter(|piece| !piece.is_empty())
             {
-                stream.write_all(&[format!("{:x}\r\n", piece.len()).as_bytes(), piece, b"\r\n"].concat())?;
+                stream.write_all(
+                    &[format!("{:x}\r\n", piece.len()).as_bytes(), piece, b"\r\n"].concat(),
+                )?;
             }
             stream.write_all(b"0\r\n\r\n")
         });
-        let run = runtime
-            .block_on(run(&provider("a", &mock.url, &format!("dialect = \"{dialect}\"")), &["fragments"]));
+        let run = runtime.block_on(run(
+            &provider("a", &mock.url, &format!("dialect = \"{dialect}\"")),
+            &["fragments"],
+        ));
         let attempt = &run.rows[0].cells[0].attempts[0];
-        let texts: Vec<_> = attempt.exchanges[0].chunks.iter().map(|chunk| chunk.text.clone()).collect();
-        (attempt.status, attempt.findings.clone(), attempt.exchanges[0].calls.clone(), texts)
+        let texts: Vec<_> = attempt.exchanges[0]
+            .chunks
+            .iter()
+            .map(|chunk| chunk.text.clone())
+            .collect();
+        (
+            attempt.status,
+            attempt.findings.clone(),
+            attempt.exchanges[0].calls.clone(),
+            texts,
+        )
     };
     check(
         60,
-        (select(streams(&runtime)), prop::collection::vec(any::<Index>(), 1..200)),
+        (
+            select(streams(&runtime)),
+            prop::collection::vec(any::<Index>(), 1..200),
+        ),
         |((dialect, body), cuts)| {
             let mut cuts: Vec<_> = cuts.iter().map(|cut| cut.index(body.len())).collect();
             cuts.sort_unstable();
-            assert_eq!(judged(dialect, &body, cuts), judged(dialect, &body, Vec::new()));
+            assert_eq!(
+                judged(dialect, &body, cuts),
+                judged(dialect, &body, Vec::new())
+            );
         },
     );
 }
@@ -117,17 +167,38 @@ fn no_damage_to_a_stream_panics_or_points_outside_it() {
     let edits = prop::collection::vec((any::<Index>(), 0..12usize, select(patches)), 0..6);
     check(
         1500,
-        (select(streams(&tokio::runtime::Runtime::new().unwrap())), edits),
+        (
+            select(streams(&tokio::runtime::Runtime::new().unwrap())),
+            edits,
+        ),
         |((dialect, body), edits)| {
             let mut body = body.into_bytes();
             for (at, length, patch) in edits {
                 let at = at.index(body.len());
                 body.splice(at..body.len().min(at + length), patch.bytes());
             }
-            let (length, asked) =
-                (body.len(), Asked { dialect: Some(dialect), stream: Some(true), ..Asked::default() });
-            let findings = judge(&Capture { body, status: Some(200), ..Capture::default() }, &asked).findings;
-            assert!(findings.iter().all(|finding| finding.offset <= Some(length)));
+            let (length, asked) = (
+                body.len(),
+                Asked {
+                    dialect: Some(dialect),
+                    stream: Some(true),
+                    ..Asked::default()
+                },
+            );
+            let findings = judge(
+                &Capture {
+                    body,
+                    status: Some(200),
+                    ..Capture::default()
+                },
+                &asked,
+            )
+            .findings;
+            assert!(
+                findings
+                    .iter()
+                    .all(|finding| finding.offset <= Some(length))
+            );
         },
     );
 }

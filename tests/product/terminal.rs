@@ -23,7 +23,14 @@ fn a_whole_visit_from_matrix_to_export_and_out() {
     terminal.press("r", "1 row · 5 requests");
     // crossterm can overlook a key that comes in the same instant as a resize, so each is waited for.
     for (rows, cols) in [(1, 1), (24, 80)] {
-        terminal.master.resize(PtySize { rows, cols, ..PtySize::default() }).unwrap();
+        terminal
+            .master
+            .resize(PtySize {
+                rows,
+                cols,
+                ..PtySize::default()
+            })
+            .unwrap();
         terminal.press_until("", |screen| screen.contains("q quit") == (rows > 1));
     }
     terminal.press("ee", "Wrote relaygrid-2");
@@ -32,10 +39,25 @@ fn a_whole_visit_from_matrix_to_export_and_out() {
     assert!(terminal.parser.screen().contents().contains("✗ fail"));
     assert!(terminal.raw.windows(7).any(|bytes| bytes == b"\x1b]52;c;"));
 
-    let files =
-        home.path("").read_dir().unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap());
-    let written: Vec<_> = files.filter(|name| name.ends_with(".md")).map(|name| home.read(&name)).collect();
-    assert_eq!((written.len(), written.iter().filter(|text| text.contains("curl -sS")).count()), (3, 1));
+    let files = home
+        .path("")
+        .read_dir()
+        .unwrap()
+        .map(|entry| entry.unwrap().file_name().into_string().unwrap());
+    let written: Vec<_> = files
+        .filter(|name| name.ends_with(".md"))
+        .map(|name| home.read(&name))
+        .collect();
+    assert_eq!(
+        (
+            written.len(),
+            written
+                .iter()
+                .filter(|text| text.contains("curl -sS"))
+                .count()
+        ),
+        (3, 1)
+    );
     assert_eq!(home.saved_runs().len(), 1);
 }
 
@@ -46,7 +68,10 @@ fn signals_restore_the_terminal_and_save_the_run() {
         let mut terminal = Terminal::open(&home, "demo --delay 60000 --provider merges-calls");
         terminal.press("", "turn 1");
         home.command("sh")
-            .args(["-c", &format!("kill -{signal} {}", terminal.child.process_id().unwrap())])
+            .args([
+                "-c",
+                &format!("kill -{signal} {}", terminal.child.process_id().unwrap()),
+            ])
             .output()
             .unwrap();
         terminal.press("", "Saved as");
@@ -58,22 +83,38 @@ fn signals_restore_the_terminal_and_save_the_run() {
 fn with_no_color_the_selection_still_shows_and_a_failed_save_is_told() {
     let mut home = Home::new();
     home.variables.push(("NO_COLOR", "1".into()));
-    [".local", "Library"].iter().for_each(|name| home.write(name, "a file where a directory should be"));
+    [".local", "Library"]
+        .iter()
+        .for_each(|name| home.write(name, "a file where a directory should be"));
     let mut terminal = Terminal::open(&home, "demo --delay 0 --provider merges-calls");
     terminal.press("", "the run was not saved");
     terminal.press("", "✗ fail");
     let screen = terminal.parser.screen();
-    let cells: Vec<_> =
-        (0..24).flat_map(|row| (0..80).filter_map(move |column| screen.cell(row, column))).collect();
-    assert!(cells.iter().all(|cell| cell.fgcolor() == vt100::Color::Default));
-    assert!(cells.iter().any(|cell| cell.inverse() && cell.contents() == "✓"));
+    let cells: Vec<_> = (0..24)
+        .flat_map(|row| (0..80).filter_map(move |column| screen.cell(row, column)))
+        .collect();
+    assert!(
+        cells
+            .iter()
+            .all(|cell| cell.fgcolor() == vt100::Color::Default)
+    );
+    assert!(
+        cells
+            .iter()
+            .any(|cell| cell.inverse() && cell.contents() == "✓")
+    );
     terminal.press("\x03", "1 row (1 fail)");
     assert_eq!(terminal.child.wait().unwrap().exit_code(), 130);
 }
 
 #[test]
 fn a_terminal_that_vanishes_without_a_signal_ends_the_dashboard() {
-    let (home, pair) = (Home::new(), portable_pty::native_pty_system().openpty(PtySize::default()).unwrap());
+    let (home, pair) = (
+        Home::new(),
+        portable_pty::native_pty_system()
+            .openpty(PtySize::default())
+            .unwrap(),
+    );
     let mut command = portable_pty::CommandBuilder::new(Home::BINARY);
     command.args(["demo", "--delay", "60000", "--no-save"]);
     command.env("HOME", home.path(""));
@@ -105,7 +146,10 @@ async fn a_paste_marked_or_not_sends_nothing_and_a_held_key_counts_once() {
     terminal.press("q", "Saved as");
     terminal.assert_restored(0);
     assert!(!terminal.parser.screen().bracketed_paste());
-    assert_eq!((demo.requests(), home.path("started").exists()), (10, false));
+    assert_eq!(
+        (demo.requests(), home.path("started").exists()),
+        (10, false)
+    );
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -122,7 +166,12 @@ async fn a_reload_saves_another_run_only_when_results_would_be_lost() {
     terminal.press("jL", "1 row · 5 requests");
     terminal.press("q", "Saved as");
     let runs = home.run("history --format json").json();
-    let rows: Vec<_> = runs["runs"].as_array().unwrap().iter().map(|run| &run["summary"]["rows"]).collect();
+    let rows: Vec<_> = runs["runs"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|run| &run["summary"]["rows"])
+        .collect();
     assert_eq!(rows, [1, 2]);
 }
 
@@ -146,7 +195,10 @@ fn ctrl_z_gives_the_shell_back_and_fg_goes_on_with_no_timeout() {
     });
     let home = Home::with_config(&provider("a", &mock.url, "timeout = 3"));
     let mut terminal = Terminal::open_program(&home, "sh", "-i");
-    terminal.press(&format!("{} -c c.toml --check fragments\n", Home::BINARY), "turn 1");
+    terminal.press(
+        &format!("{} -c c.toml --check fragments\n", Home::BINARY),
+        "turn 1",
+    );
     terminal.press("\x1a", "Stopped");
     assert!(!terminal.parser.screen().alternate_screen());
     terminal.press("sleep 3.5; fg; exit\n", "q quit");
@@ -164,9 +216,15 @@ async fn dashboard_whose_reload_panics() {
     let demo = demo();
     let session = session(&provider("a", &demo.url("sound"), ""), CORE, 1);
     let autosave = &mut relaygrid::report::autosave::Autosave::default();
-    let dashboard =
-        relaygrid::tui::Dashboard { source: String::new(), autosave, reload: &|| panic!("on purpose") };
-    let (session, exit) = dashboard.show(session, std::future::pending()).await.unwrap();
+    let dashboard = relaygrid::tui::Dashboard {
+        source: String::new(),
+        autosave,
+        reload: &|| panic!("on purpose"),
+    };
+    let (session, exit) = dashboard
+        .show(session, std::future::pending())
+        .await
+        .unwrap();
     assert!(exit == relaygrid::tui::Exit::Panicked);
     assert_eq!(session.run.requests(), 5);
 }
@@ -174,8 +232,11 @@ async fn dashboard_whose_reload_panics() {
 #[test]
 fn a_panic_gives_back_the_terminal_and_the_run_to_be_saved() {
     let (home, tests) = (Home::new(), std::env::current_exe().unwrap());
-    let mut terminal =
-        Terminal::open_program(&home, tests.to_str().unwrap(), "--ignored whose_reload_panics");
+    let mut terminal = Terminal::open_program(
+        &home,
+        tests.to_str().unwrap(),
+        "--ignored whose_reload_panics",
+    );
     terminal.press("", "1 row · 5 requests");
     terminal.press("L", "1 passed");
     terminal.assert_restored(0);

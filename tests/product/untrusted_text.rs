@@ -15,20 +15,32 @@ async fn run_saying(text: &'static str) -> (Run, Mock) {
     let mock = Mock::new(move |seen, stream| {
         let call = json!({"id": text, "type": "function", "function": {"name": "get_weather", "arguments": BEIJING}});
         if seen.body["messages"].as_array().unwrap().len() > 1 {
-            reply(stream, 400, "", json!({"error": {"message": text}}).to_string())
+            reply(
+                stream,
+                400,
+                "",
+                json!({"error": {"message": text}}).to_string(),
+            )
         } else if seen.body["stream"] == true {
-            reply(stream, 200, "", streamed_call(0, text) + &format!(": {}\n\n", text.replace('\n', "\n: ")))
+            reply(
+                stream,
+                200,
+                "",
+                streamed_call(0, text) + &format!(": {}\n\n", text.replace('\n', "\n: ")),
+            )
         } else {
             reply(
                 stream,
                 200,
                 "",
-                json!({"choices": [{"message": {"content": text, "tool_calls": [call]}}]}).to_string(),
+                json!({"choices": [{"message": {"content": text, "tool_calls": [call]}}]})
+                    .to_string(),
             )
         }
     });
     let name = json!(text).to_string();
-    let config = provider("NAME", &mock.url, "api_key = \"sk-0123456789abcdef\"").replace("\"NAME\"", &name);
+    let config =
+        provider("NAME", &mock.url, "api_key = \"sk-0123456789abcdef\"").replace("\"NAME\"", &name);
     (run(&config, &["round-trip", "fragments"]).await, mock)
 }
 
@@ -45,9 +57,16 @@ fn structure(markdown: &str) -> Vec<String> {
 #[tokio::test(flavor = "multi_thread")]
 async fn markdown_has_the_same_structure_whatever_the_relay_says() {
     let ((nasty, _), (tame, _)) = (run_saying(NASTY).await, run_saying("a tame: text").await);
-    assert_eq!(structure(&render(&nasty, Format::Markdown)), structure(&render(&tame, Format::Markdown)));
+    assert_eq!(
+        structure(&render(&nasty, Format::Markdown)),
+        structure(&render(&tame, Format::Markdown))
+    );
     let report = |run: &Run| {
-        structure(&bug::render(&run.rows[0], &run.rows[0].cells[0], &run.rows[0].cells[0].attempts[0]))
+        structure(&bug::render(
+            &run.rows[0],
+            &run.rows[0].cells[0],
+            &run.rows[0].cells[0].attempts[0],
+        ))
     };
     assert_eq!(report(&nasty), report(&tame));
 }
@@ -57,11 +76,15 @@ async fn no_report_holds_a_control_character_and_the_xml_parses() {
     let (run, _) = run_saying(NASTY).await;
     let text = everything(&run);
     assert!(
-        !text.contains(['\x1b', '\u{9b}', '\u{202e}', '\0']) && text.contains("\\x1b[2J\\u{9b}\\u{202e}")
+        !text.contains(['\x1b', '\u{9b}', '\u{202e}', '\0'])
+            && text.contains("\\x1b[2J\\u{9b}\\u{202e}")
     );
     let xml = render(&run, Format::Junit);
     let xml = roxmltree::Document::parse(&xml).unwrap();
-    let failures: Vec<_> = xml.descendants().filter(|node| node.has_tag_name("failure")).collect();
+    let failures: Vec<_> = xml
+        .descendants()
+        .filter(|node| node.has_tag_name("failure"))
+        .collect();
     assert_eq!(failures.len(), 2);
     assert!(failures[0].text().unwrap().contains("]]></failure>"));
 }
@@ -72,16 +95,32 @@ async fn the_curl_command_sends_the_same_request_and_does_nothing_else() {
     let (run, mock) = run_saying(NASTY).await;
     let (row, cell) = (&run.rows[0], &run.rows[0].cells[0]);
     let report = bug::render(row, cell, &cell.attempts[0]);
-    let mut events =
-        Parser::new(&report).skip_while(|event| !format!("{event:?}").contains("Fenced(Borrowed(\"sh\"))"));
-    let Some(Event::Text(command)) = events.nth(1) else { panic!("no command in {report}") };
+    let mut events = Parser::new(&report)
+        .skip_while(|event| !format!("{event:?}").contains("Fenced(Borrowed(\"sh\"))"));
+    let Some(Event::Text(command)) = events.nth(1) else {
+        panic!("no command in {report}")
+    };
 
     let mut home = Home::new();
-    home.variables.push(("RELAY_KEY", "from-the-variable".into()));
-    assert!(home.command("sh").args(["-c", &command]).output().unwrap().status.success());
-    let replayed = mock.seen().pop().unwrap();
-    assert_eq!(Some(replayed.body.to_string()), cell.attempts[0].exchanges[1].request.body);
+    home.variables
+        .push(("RELAY_KEY", "from-the-variable".into()));
     assert!(
-        replayed.head.contains("authorization: Bearer from-the-variable\r\n") && !home.path("pwned").exists()
+        home.command("sh")
+            .args(["-c", &command])
+            .output()
+            .unwrap()
+            .status
+            .success()
+    );
+    let replayed = mock.seen().pop().unwrap();
+    assert_eq!(
+        Some(replayed.body.to_string()),
+        cell.attempts[0].exchanges[1].request.body
+    );
+    assert!(
+        replayed
+            .head
+            .contains("authorization: Bearer from-the-variable\r\n")
+            && !home.path("pwned").exists()
     );
 }

@@ -11,11 +11,21 @@ use crate::support::*;
 #[tokio::test(flavor = "multi_thread")]
 async fn each_fault_gets_its_status_code_and_blame() {
     let (demo, mut wrong) = (demo(), Vec::new());
-    let server = format!("[[mcp_server]]\nname = \"notes\"\nurl = {:?}\n", demo.url("mcp"));
+    let server = format!(
+        "[[mcp_server]]\nname = \"notes\"\nurl = {:?}\n",
+        demo.url("mcp")
+    );
     for (relay, symptom) in relays().filter_map(|relay| Some((relay, relay.symptom.as_ref()?))) {
-        for row in run(&(rows(&demo, &[relay.name], relay.dialects) + &server), &[symptom.check]).await.rows {
-            let found =
-                row.cells[0].finding().map(|finding| (finding.status, finding.code.as_str(), finding.blame));
+        for row in run(
+            &(rows(&demo, &[relay.name], relay.dialects) + &server),
+            &[symptom.check],
+        )
+        .await
+        .rows
+        {
+            let found = row.cells[0]
+                .finding()
+                .map(|finding| (finding.status, finding.code.as_str(), finding.blame));
             if found != Some((symptom.status, symptom.code, symptom.blame)) {
                 wrong.push(format!("{} in {}: {found:?}", relay.name, row.dialect));
             }
@@ -28,13 +38,29 @@ async fn each_fault_gets_its_status_code_and_blame() {
 async fn sound_relays_pass_every_check() {
     let demo = demo();
     let sound = relays().filter(|relay| relay.symptom.is_none());
-    let config: String = sound.map(|relay| rows(&demo, &[relay.name], relay.dialects)).collect();
-    let server = format!("[[mcp_server]]\nname = \"notes\"\nurl = {:?}\n", demo.url("mcp"));
+    let config: String = sound
+        .map(|relay| rows(&demo, &[relay.name], relay.dialects))
+        .collect();
+    let server = format!(
+        "[[mcp_server]]\nname = \"notes\"\nurl = {:?}\n",
+        demo.url("mcp")
+    );
     let run = run(&(config + &server), &up_to(Suite::Mcp)).await;
-    let cells = run.rows.iter().flat_map(|row| row.cells.iter().map(move |cell| (row, cell)));
+    let cells = run
+        .rows
+        .iter()
+        .flat_map(|row| row.cells.iter().map(move |cell| (row, cell)));
     let unpassed: Vec<_> = cells
         .filter(|(_, cell)| cell.status() != Some(Status::Pass))
-        .map(|(row, cell)| format!("{} {} {} {}", row.name, row.dialect, cell.check, verdict(cell).1))
+        .map(|(row, cell)| {
+            format!(
+                "{} {} {} {}",
+                row.name,
+                row.dialect,
+                cell.check,
+                verdict(cell).1
+            )
+        })
         .collect();
     assert_eq!(unpassed, ["tools-or-reasoning chat reasoning no-reasoning"]);
 }
@@ -43,7 +69,10 @@ async fn sound_relays_pass_every_check() {
 fn every_check_has_a_fault_that_it_catches() {
     for check in checks::CHECKS {
         let catches = |relay: &relaygrid::demo::Relay| {
-            relay.symptom.as_ref().is_some_and(|symptom| symptom.check == check.id.as_str())
+            relay
+                .symptom
+                .as_ref()
+                .is_some_and(|symptom| symptom.check == check.id.as_str())
         };
         assert!(relays().any(catches), "{}", check.id);
     }
@@ -72,13 +101,22 @@ async fn a_sound_row_costs_five_requests_and_at_most_25_on_the_full_suite() {
 #[tokio::test(flavor = "multi_thread")]
 async fn baseline_requests_are_plain_bounded_and_never_the_same() {
     let demo = demo();
-    let run = run(&rows(&demo, &["sound"], &[Chat, Messages, Responses, Gemini]), CORE).await;
-    let requests = run.cells().flat_map(|cell| &cell.attempts[0].exchanges).map(|exchange| &exchange.request);
+    let run = run(
+        &rows(&demo, &["sound"], &[Chat, Messages, Responses, Gemini]),
+        CORE,
+    )
+    .await;
+    let requests = run
+        .cells()
+        .flat_map(|cell| &cell.attempts[0].exchanges)
+        .map(|exchange| &exchange.request);
     let mut bodies = std::collections::HashSet::new();
     for request in requests {
         let body = request.body.as_deref().unwrap();
         assert!(
-            body.contains("okens\":4096") && !body.contains("temperature") && !body.contains("tool_choice"),
+            body.contains("okens\":4096")
+                && !body.contains("temperature")
+                && !body.contains("tool_choice"),
             "{body}"
         );
         assert!(
@@ -99,10 +137,17 @@ async fn an_adaptation_is_remembered_for_the_row_and_noted() {
     let run = run(&config, &["round-trip"]).await;
     let attempt = &run.rows[0].cells[0].attempts[0];
     assert_eq!(
-        attempt.exchanges.iter().map(|exchange| exchange.role).collect::<Vec<_>>(),
+        attempt
+            .exchanges
+            .iter()
+            .map(|exchange| exchange.role)
+            .collect::<Vec<_>>(),
         [Role::Retried, Role::Test, Role::Test]
     );
-    assert_eq!(attempt.findings[0].message, "It works with max_completion_tokens in place of max_tokens.");
+    assert_eq!(
+        attempt.findings[0].message,
+        "It works with max_completion_tokens in place of max_tokens."
+    );
     assert_eq!(attempt.status, Some(Status::Pass));
 }
 
@@ -112,31 +157,81 @@ async fn a_failure_points_at_its_chunk_and_byte() {
     let run = run(&rows(&demo, &["sound", "merges-calls"], &[Chat]), CORE).await;
     let attempt = &run.rows[1].cells[2].attempts[0];
     let (_, exchange, chunk) = attempt.deciding_exchange().unwrap();
-    assert!(exchange.chunks[chunk.unwrap()].text.contains(r#""index":0,"id":"call_"#));
+    assert!(
+        exchange.chunks[chunk.unwrap()]
+            .text
+            .contains(r#""index":0,"id":"call_"#)
+    );
     assert_eq!(exchange.calls[0].broken_at, Some(19));
-    assert!(attempt.findings[0].message.contains(r#"{"city": "Beijing"}{"city": "Shanghai"}"#));
-    assert!(attempt.findings[0].message.contains("Extra data: line 1 column 20 (char 19)"));
-    assert!(Standings::of(&run).hint(&run, 1, 2).unwrap().contains("through sound"));
+    assert!(
+        attempt.findings[0]
+            .message
+            .contains(r#"{"city": "Beijing"}{"city": "Shanghai"}"#)
+    );
+    assert!(
+        attempt.findings[0]
+            .message
+            .contains("Extra data: line 1 column 20 (char 19)")
+    );
+    assert!(
+        Standings::of(&run)
+            .hint(&run, 1, 2)
+            .unwrap()
+            .contains("through sound")
+    );
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn the_remedy_follows_the_blame_that_controls_find() {
     let demo = demo();
-    let run = run(&rows(&demo, &["loses-fragment", "idle-model"], &[Chat]), &["fragments"]).await;
-    let remedies: Vec<_> = run.cells().map(|cell| &cell.finding().unwrap().remedy).collect();
-    assert!(remedies[0].starts_with("Send the relay's operator"), "{}", remedies[0]);
+    let run = run(
+        &rows(&demo, &["loses-fragment", "idle-model"], &[Chat]),
+        &["fragments"],
+    )
+    .await;
+    let remedies: Vec<_> = run
+        .cells()
+        .map(|cell| &cell.finding().unwrap().remedy)
+        .collect();
+    assert!(
+        remedies[0].starts_with("Send the relay's operator"),
+        "{}",
+        remedies[0]
+    );
     assert_eq!(remedies[1], "Try another model on this relay.");
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn schema_names_the_keywords() {
     let demo = demo();
-    let run =
-        run(&rows(&demo, &["refuses-refs", "strips-defs", "eats-pattern"], &[Messages]), &["schema"]).await;
-    let messages: Vec<_> = run.cells().map(|cell| &cell.finding().unwrap().message).collect();
-    assert!(messages[0].starts_with("Refused: $ref with $defs. HTTP 400"), "{}", messages[0]);
-    assert!(messages[1].contains("behind $ref with $defs:"), "{}", messages[1]);
-    assert!(messages[2].contains("behind a property named pattern:"), "{}", messages[2]);
+    let run = run(
+        &rows(
+            &demo,
+            &["refuses-refs", "strips-defs", "eats-pattern"],
+            &[Messages],
+        ),
+        &["schema"],
+    )
+    .await;
+    let messages: Vec<_> = run
+        .cells()
+        .map(|cell| &cell.finding().unwrap().message)
+        .collect();
+    assert!(
+        messages[0].starts_with("Refused: $ref with $defs. HTTP 400"),
+        "{}",
+        messages[0]
+    );
+    assert!(
+        messages[1].contains("behind $ref with $defs:"),
+        "{}",
+        messages[1]
+    );
+    assert!(
+        messages[2].contains("behind a property named pattern:"),
+        "{}",
+        messages[2]
+    );
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -144,11 +239,29 @@ async fn clients_get_only_what_was_measured() {
     use Support::{Breaks, NotTested, Works};
 
     let demo = demo();
-    let relays = ["sound", "no-message-stop", "no-block-stop", "no-cache-markers", "empty-wallet"];
-    let run = run(&rows(&demo, &relays, &[Messages]), &[CORE, &["client-shape"]].concat()).await;
-    let clients = [Client::ClaudeCode, Client::AnthropicSdk, Client::VercelSdk, Client::Codex];
-    let verdicts: Vec<_> =
-        Standings::of(&run).rows.iter().map(|row| clients.map(|client| row.support(client))).collect();
+    let relays = [
+        "sound",
+        "no-message-stop",
+        "no-block-stop",
+        "no-cache-markers",
+        "empty-wallet",
+    ];
+    let run = run(
+        &rows(&demo, &relays, &[Messages]),
+        &[CORE, &["client-shape"]].concat(),
+    )
+    .await;
+    let clients = [
+        Client::ClaudeCode,
+        Client::AnthropicSdk,
+        Client::VercelSdk,
+        Client::Codex,
+    ];
+    let verdicts: Vec<_> = Standings::of(&run)
+        .rows
+        .iter()
+        .map(|row| clients.map(|client| row.support(client)))
+        .collect();
     assert_eq!(
         verdicts,
         [

@@ -10,13 +10,33 @@ use crate::model::Tool;
 const LONGEST_NAME: usize = 64;
 const LONGEST_DESCRIPTION: usize = 1024;
 /// Every provider takes these. `$defs` is removed together with `$ref`.
-const PLAIN_KEYWORDS: [&str; 7] =
-    ["type", "properties", "required", "description", "items", "$defs", "definitions"];
-const OFTEN_REFUSED: [&str; 8] =
-    ["$ref", "oneOf", "allOf", "anyOf", "patternProperties", "propertyNames", "const", "exclusiveMinimum"];
+const PLAIN_KEYWORDS: [&str; 7] = [
+    "type",
+    "properties",
+    "required",
+    "description",
+    "items",
+    "$defs",
+    "definitions",
+];
+const OFTEN_REFUSED: [&str; 8] = [
+    "$ref",
+    "oneOf",
+    "allOf",
+    "anyOf",
+    "patternProperties",
+    "propertyNames",
+    "const",
+    "exclusiveMinimum",
+];
 /// Their keys are names, and their values schemas.
-const SCHEMA_MAPS: [&str; 5] =
-    ["properties", "$defs", "definitions", "patternProperties", "dependentSchemas"];
+const SCHEMA_MAPS: [&str; 5] = [
+    "properties",
+    "$defs",
+    "definitions",
+    "patternProperties",
+    "dependentSchemas",
+];
 const DATA_KEYWORDS: [&str; 5] = ["enum", "const", "default", "examples", "required"];
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -34,7 +54,9 @@ impl Edit {
     /// The edits that would change this tool.
     pub fn for_tool(tool: &Tool) -> Vec<Self> {
         let mut keywords = IndexSet::new();
-        visit(&mut tool.schema.clone(), &mut |schema| keywords.extend(schema.keys().cloned()));
+        visit(&mut tool.schema.clone(), &mut |schema| {
+            keywords.extend(schema.keys().cloned())
+        });
         keywords.retain(|keyword| !PLAIN_KEYWORDS.contains(&keyword.as_str()));
         keywords.sort_by_key(|keyword| !OFTEN_REFUSED.contains(&keyword.as_str()));
         let repairs = [
@@ -45,8 +67,12 @@ impl Edit {
             Self::ShortenDescription,
             Self::SingleType,
         ];
-        let repairs = repairs.into_iter().filter(|edit| edit.apply(tool.clone()) != *tool);
-        repairs.chain(keywords.into_iter().map(Self::Remove)).collect()
+        let repairs = repairs
+            .into_iter()
+            .filter(|edit| edit.apply(tool.clone()) != *tool);
+        repairs
+            .chain(keywords.into_iter().map(Self::Remove))
+            .collect()
     }
 
     pub fn apply(&self, mut tool: Tool) -> Tool {
@@ -66,10 +92,16 @@ impl Edit {
             Self::AddItems if kind == "array" => {
                 _ = schema.entry("items").or_insert(json!({"type": "string"}))
             }
-            Self::AddProperties if kind == "object" => _ = schema.entry("properties").or_insert(json!({})),
+            Self::AddProperties if kind == "object" => {
+                _ = schema.entry("properties").or_insert(json!({}))
+            }
             Self::SingleType if kind.is_array() => schema["type"] = kind[0].clone(),
             Self::Remove(keyword) => {
-                let also: &[&str] = if keyword == "$ref" { &["$defs", "definitions"] } else { &[] };
+                let also: &[&str] = if keyword == "$ref" {
+                    &["$defs", "definitions"]
+                } else {
+                    &[]
+                };
                 schema.retain(|name, _| name != keyword && !also.contains(&name.as_str()));
                 if schema.is_empty() {
                     schema.insert("type".into(), "string".into());
@@ -81,14 +113,17 @@ impl Edit {
 
     /// Whether first-party APIs refuse the unedited tool too.
     pub fn mends_invalid_tool(&self) -> bool {
-        matches!(self, Self::ShortenName | Self::AddItems | Self::AddObjectType)
+        matches!(
+            self,
+            Self::ShortenName | Self::AddItems | Self::AddObjectType
+        )
     }
 
     pub fn is_named_in(&self, error: &str) -> bool {
         match self {
-            Self::Remove(keyword) => {
-                error.split(|c: char| !c.is_alphanumeric() && c != '$').any(|word| word == keyword)
-            }
+            Self::Remove(keyword) => error
+                .split(|c: char| !c.is_alphanumeric() && c != '$')
+                .any(|word| word == keyword),
             _ => false,
         }
     }
@@ -98,10 +133,16 @@ impl fmt::Display for Edit {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::ShortenName => {
-                write!(f, "shorten the server's or the tool's name, to {LONGEST_NAME} characters together")
+                write!(
+                    f,
+                    "shorten the server's or the tool's name, to {LONGEST_NAME} characters together"
+                )
             }
             Self::ShortenDescription => {
-                write!(f, "shorten its description to {LONGEST_DESCRIPTION} characters")
+                write!(
+                    f,
+                    "shorten its description to {LONGEST_DESCRIPTION} characters"
+                )
             }
             Self::AddItems => write!(f, "give every array `items`"),
             Self::AddObjectType => write!(f, "give its schema the type \"object\""),

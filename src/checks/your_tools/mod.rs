@@ -27,19 +27,30 @@ const MOST_CULPRITS: usize = 3;
 async fn run(probe: &Probe<'_>) -> Outcome<()> {
     let named = |ServerTool { server, tool }| {
         let name = (probe.api().agent.tool_name)(&server, &tool.name);
-        Tool { name: name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_"), ..tool }
+        Tool {
+            name: name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_"),
+            ..tool
+        }
     };
     let tools: Vec<_> = probe.user_tools().await.into_iter().map(named).collect();
     if tools.is_empty() {
-        return Err(
-            probe.failure(Fault::NoToolsListed.seen("There was nothing to declare."), Answer::default())
-        );
+        return Err(probe.failure(
+            Fault::NoToolsListed.seen("There was nothing to declare."),
+            Answer::default(),
+        ));
     }
-    let mut search = Search { probe, accepted: Vec::new(), cap: usize::MAX, culprits: 0 };
+    let mut search = Search {
+        probe,
+        accepted: Vec::new(),
+        cap: usize::MAX,
+        culprits: 0,
+    };
     let mut pending = vec![tools];
     while let Some(batch) = pending.pop() {
         if search.culprits == MOST_CULPRITS {
-            probe.showed(format!("The search stopped after {MOST_CULPRITS} tools; more may be refused."));
+            probe.showed(format!(
+                "The search stopped after {MOST_CULPRITS} tools; more may be refused."
+            ));
             break;
         }
         if let Some(failure) = search.refusal(probe, &batch).await? {
@@ -60,9 +71,19 @@ struct Search<'a> {
 
 impl Search<'_> {
     /// None when the tools are accepted. An error that says nothing of them ends the check.
-    async fn refusal(&mut self, probe: &Probe<'_>, tools: &[Tool]) -> Outcome<Option<Box<Failure>>> {
-        let asked = Conversation::new("Please reply with the word OK. Do not use any tool.", tools.to_vec());
-        match probe.ask(&count(tools.len(), "tool"), &asked, &anything).await {
+    async fn refusal(
+        &mut self,
+        probe: &Probe<'_>,
+        tools: &[Tool],
+    ) -> Outcome<Option<Box<Failure>>> {
+        let asked = Conversation::new(
+            "Please reply with the word OK. Do not use any tool.",
+            tools.to_vec(),
+        );
+        match probe
+            .ask(&count(tools.len(), "tool"), &asked, &anything)
+            .await
+        {
             Err(failure) if failure.is_refusal() => return Ok(Some(failure)),
             outcome => outcome?,
         };
@@ -93,10 +114,17 @@ impl Search<'_> {
         // More tools than the refused prefix were accepted, or one was refused alone: either rules out a cap.
         let is_certain = named.is_some() || place == 0 || (others_pass && !is_last);
         if is_certain || self.refuses(&tools[place..=place]).await? {
-            return self.convict(&suspect, if others_pass { Vec::new() } else { others }, failure).await;
+            return self
+                .convict(
+                    &suspect,
+                    if others_pass { Vec::new() } else { others },
+                    failure,
+                )
+                .await;
         }
         if is_last && !self.refuses(&tools).await? {
-            self.probe.showed("Sent again, all of the tools are accepted.");
+            self.probe
+                .showed("Sent again, all of the tools are accepted.");
             return Err(failure);
         }
         self.probe.showed(format!(
@@ -107,20 +135,33 @@ impl Search<'_> {
             tools.len()
         );
         if std::mem::replace(&mut self.cap, place) == usize::MAX {
-            self.probe.record(self.probe.rename(failure, Fault::ToolCountCapped, &more).finding);
+            self.probe.record(
+                self.probe
+                    .rename(failure, Fault::ToolCountCapped, &more)
+                    .finding,
+            );
         }
         Ok(tools[place..].to_vec())
     }
 
     /// The tool after this prefix is a bad one, or is one past a cap.
-    async fn longest_accepted_prefix(&mut self, tools: &[Tool], failure: &Failure) -> Outcome<usize> {
+    async fn longest_accepted_prefix(
+        &mut self,
+        tools: &[Tool],
+        failure: &Failure,
+    ) -> Outcome<usize> {
         let (mut fine, mut refused) = (0, tools.len());
         let stated = stated_cap(failure, tools.len());
         while refused - fine > 1 {
             let mut guesses = stated.into_iter().flat_map(|cap| [cap, cap + 1]);
-            let middle =
-                guesses.find(|&guess| fine < guess && guess < refused).unwrap_or(fine.midpoint(refused));
-            *if self.refuses(&tools[..middle]).await? { &mut refused } else { &mut fine } = middle;
+            let middle = guesses
+                .find(|&guess| fine < guess && guess < refused)
+                .unwrap_or(fine.midpoint(refused));
+            *if self.refuses(&tools[..middle]).await? {
+                &mut refused
+            } else {
+                &mut fine
+            } = middle;
         }
         Ok(fine)
     }
@@ -139,25 +180,40 @@ impl Search<'_> {
         let mut more = format!("{} is refused.", tool.name);
         match &cure {
             Some(edit) => {
-                self.probe
-                    .showed(format!("The refusal follows {}, which is accepted if you {edit}.", tool.name));
+                self.probe.showed(format!(
+                    "The refusal follows {}, which is accepted if you {edit}.",
+                    tool.name
+                ));
                 more += &format!(" To mend it, {edit}.");
-                let is_alike =
-                    |other: &mut Tool| Edit::for_tool(other).contains(edit) && !self.accepted.contains(other);
-                let alike: Vec<_> = untested.extract_if(.., is_alike).map(|other| other.name).collect();
+                let is_alike = |other: &mut Tool| {
+                    Edit::for_tool(other).contains(edit) && !self.accepted.contains(other)
+                };
+                let alike: Vec<_> = untested
+                    .extract_if(.., is_alike)
+                    .map(|other| other.name)
+                    .collect();
                 if !alike.is_empty() {
                     more += &format!(" The same may go for {}.", list(alike.iter().take(10)));
                 }
             }
-            None => self
-                .probe
-                .showed(format!("The refusal follows {}, and no change to its schema helps.", tool.name)),
+            None => self.probe.showed(format!(
+                "The refusal follows {}, and no change to its schema helps.",
+                tool.name
+            )),
         }
         // What no provider takes is the MCP server's to mend.
         let is_invalid = cure.as_ref().is_some_and(Edit::mends_invalid_tool)
             || (failure.class() == Some(Class::Schema) && failure.finding.blame == Blame::Config);
         let failure = self.probe.rename(failure, Fault::YourToolRefused, &more);
-        self.probe.record(failure.blaming(if is_invalid { Blame::Config } else { Blame::Gateway }).finding);
+        self.probe.record(
+            failure
+                .blaming(if is_invalid {
+                    Blame::Config
+                } else {
+                    Blame::Gateway
+                })
+                .finding,
+        );
         self.culprits += 1;
         Ok(untested)
     }
@@ -175,8 +231,14 @@ impl Search<'_> {
             let mut enough = searched + 1;
             while enough - useless > 1 {
                 let middle = useless.midpoint(enough);
-                let edited = edits[..middle].iter().fold(tool.clone(), |tool, edit| edit.apply(tool));
-                *if self.refuses(&[edited]).await? { &mut useless } else { &mut enough } = middle;
+                let edited = edits[..middle]
+                    .iter()
+                    .fold(tool.clone(), |tool, edit| edit.apply(tool));
+                *if self.refuses(&[edited]).await? {
+                    &mut useless
+                } else {
+                    &mut enough
+                } = middle;
             }
             if useless < searched {
                 break;
@@ -191,14 +253,27 @@ fn named_in(error: &str, tools: &[Tool]) -> Option<usize> {
     let by_name = (0..tools.len())
         .filter(|&place| error.contains(&tools[place].name))
         .max_by_key(|&place| tools[place].name.len());
-    let by_place = ["declarations[", "Declarations[", "tools[", "tools."].iter().find_map(|opening| {
-        error.split_once(opening)?.1.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
-    });
+    let by_place = ["declarations[", "Declarations[", "tools[", "tools."]
+        .iter()
+        .find_map(|opening| {
+            error
+                .split_once(opening)?
+                .1
+                .split(|c: char| !c.is_ascii_digit())
+                .next()?
+                .parse()
+                .ok()
+        });
     by_name.or(by_place.filter(|&place| place < tools.len()))
 }
 
 fn stated_cap(failure: &Failure, sent: usize) -> Option<usize> {
-    let numbers =
-        failure.error_text().split(|c: char| !c.is_ascii_digit()).filter_map(|digits| digits.parse().ok());
-    numbers.filter(|&number| number < sent).max().filter(|_| failure.class() == Some(Class::ToolCount))
+    let numbers = failure
+        .error_text()
+        .split(|c: char| !c.is_ascii_digit())
+        .filter_map(|digits| digits.parse().ok());
+    numbers
+        .filter(|&number| number < sent)
+        .max()
+        .filter(|_| failure.class() == Some(Class::ToolCount))
 }

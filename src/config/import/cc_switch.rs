@@ -15,8 +15,8 @@ use crate::model::Dialect;
 const DEFAULT_GEMINI_MODEL: &str = "gemini-3.8-flash";
 
 pub fn read(path: &Path, found: &mut Found) -> Result<()> {
-    let mut uri =
-        Url::from_file_path(path.canonicalize()?).map_err(|()| anyhow!("it has no absolute path"))?;
+    let mut uri = Url::from_file_path(path.canonicalize()?)
+        .map_err(|()| anyhow!("it has no absolute path"))?;
     // Even a read-only connection leaves files beside a database in WAL mode, unless it is immutable.
     if !Path::new(&format!("{}-wal", path.display())).exists() {
         uri.set_query(Some("immutable=1"));
@@ -33,14 +33,19 @@ pub fn read(path: &Path, found: &mut Found) -> Result<()> {
 }
 
 fn read_providers(database: &Connection, found: &mut Found) -> Result<()> {
-    let mut query = database.prepare("SELECT app_type, name, settings_config, meta FROM providers")?;
-    for row in query.query_map([], |row| <(String, String, String, Option<String>)>::try_from(row))? {
+    let mut query =
+        database.prepare("SELECT app_type, name, settings_config, meta FROM providers")?;
+    for row in query.query_map([], |row| {
+        <(String, String, String, Option<String>)>::try_from(row)
+    })? {
         let (app, name, settings, meta) = row?;
         let Ok(settings) = serde_json::from_str::<Value>(&settings) else {
             found.leave_out(&name, "its settings are not JSON");
             continue;
         };
-        let meta: Value = meta.and_then(|meta| serde_json::from_str(&meta).ok()).unwrap_or_default();
+        let meta: Value = meta
+            .and_then(|meta| serde_json::from_str(&meta).ok())
+            .unwrap_or_default();
         let remarks_before = found.remarks.len();
         let entries = endpoints(&app, &name, &settings, &mut found.remarks);
         if entries.is_empty() && found.remarks.len() == remarks_before {
@@ -54,7 +59,12 @@ fn read_providers(database: &Connection, found: &mut Found) -> Result<()> {
     Ok(())
 }
 
-fn endpoints(app: &str, name: &str, settings: &Value, remarks: &mut Vec<String>) -> Vec<ProviderEntry> {
+fn endpoints(
+    app: &str,
+    name: &str,
+    settings: &Value,
+    remarks: &mut Vec<String>,
+) -> Vec<ProviderEntry> {
     let reason = match app {
         "claude" => return Vec::from_iter(claude::endpoint(settings, name, remarks)),
         "gemini" => return Vec::from_iter(gemini_endpoint(&settings["env"], name, remarks)),

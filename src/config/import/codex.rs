@@ -27,16 +27,26 @@ pub fn endpoints(
     let chosen_profile = &config["profiles"][config["profile"].as_str().unwrap_or_default()];
     let setting = |field: &str| text(&chosen_profile[field]).or(text(&config[field]));
     let active = setting("model_provider").unwrap_or_else(|| BUILT_IN.into());
-    let mut providers: IndexMap<&str, Value> =
-        fields(&config["model_providers"]).map(|(id, provider)| (id.as_str(), provider.clone())).collect();
+    let mut providers: IndexMap<&str, Value> = fields(&config["model_providers"])
+        .map(|(id, provider)| (id.as_str(), provider.clone()))
+        .collect();
     if providers.shift_remove(BUILT_IN).is_some() {
-        remarks.push(left_out("[model_providers.openai]", "Codex keeps that id for its own provider"));
+        remarks.push(left_out(
+            "[model_providers.openai]",
+            "Codex keeps that id for its own provider",
+        ));
     }
     if let Some(base_url) = setting("openai_base_url") {
-        providers.insert(BUILT_IN, serde_json::json!({"base_url": base_url, "requires_openai_auth": true}));
+        providers.insert(
+            BUILT_IN,
+            serde_json::json!({"base_url": base_url, "requires_openai_auth": true}),
+        );
     }
     if active != BUILT_IN && !providers.contains_key(active.as_str()) {
-        remarks.push(left_out(name.unwrap_or(&active), "its URL is not in the file"));
+        remarks.push(left_out(
+            name.unwrap_or(&active),
+            "its URL is not in the file",
+        ));
     }
 
     let mut entries = Vec::new();
@@ -48,14 +58,19 @@ pub fn endpoints(
         };
         let mut profiles = fields(&config["profiles"]).map(|(_, profile)| profile);
         let own_profile = profiles.find(|profile| id != active && profile["model_provider"] == id);
-        let model = own_profile.and_then(|profile| text(&profile["model"])).or(setting("model"));
+        let model = own_profile
+            .and_then(|profile| text(&profile["model"]))
+            .or(setting("model"));
         let is_chat = provider["wire_api"] == "chat";
         if is_chat {
-            remarks.push(format!("{name} has wire_api = \"chat\", which Codex 0.177.4 refuses"));
+            remarks.push(format!(
+                "{name} has wire_api = \"chat\", which Codex 0.177.4 refuses"
+            ));
         }
 
         let api_key_env = text(&provider["env_key"]);
-        let mut api_key = text(&provider["experimental_bearer_token"]).filter(|_| api_key_env.is_none());
+        let mut api_key =
+            text(&provider["experimental_bearer_token"]).filter(|_| api_key_env.is_none());
         if api_key_env.is_none() && api_key.is_none() {
             // The stored key is for the provider in use, and Codex sends it only to one that asks for it.
             if id == active && provider["requires_openai_auth"] == true {
@@ -71,7 +86,11 @@ pub fn endpoints(
             name: name.into(),
             base_url,
             model: model.unwrap_or_else(|| default_model(name, DEFAULT_MODEL, remarks)),
-            dialect: if is_chat { Dialect::Chat } else { Dialect::Responses },
+            dialect: if is_chat {
+                Dialect::Chat
+            } else {
+                Dialect::Responses
+            },
             api_key_env,
             api_key,
             headers: headers(&provider),
@@ -84,8 +103,14 @@ pub fn endpoints(
 fn base_url(provider: &Value) -> Option<String> {
     let url = text(&provider["base_url"])?;
     let parameters = texts(&provider["query_params"]);
-    let query = url::form_urlencoded::Serializer::new(String::new()).extend_pairs(parameters).finish();
-    Some(if query.is_empty() { url } else { format!("{url}?{query}") })
+    let query = url::form_urlencoded::Serializer::new(String::new())
+        .extend_pairs(parameters)
+        .finish();
+    Some(if query.is_empty() {
+        url
+    } else {
+        format!("{url}?{query}")
+    })
 }
 
 fn headers(table: &Value) -> IndexMap<String, String> {
@@ -104,8 +129,11 @@ fn if_set(variable: &str) -> String {
 pub fn read_servers(config: &Value, found: &mut Found) {
     for (name, server) in fields(&config["mcp_servers"]) {
         let mut env = texts(&server["env"]);
-        for variable in items(&server["env_vars"]).filter_map(|item| text(item).or(text(&item["name"]))) {
-            env.entry(variable).or_insert_with_key(|variable| if_set(variable));
+        for variable in
+            items(&server["env_vars"]).filter_map(|item| text(item).or(text(&item["name"])))
+        {
+            env.entry(variable)
+                .or_insert_with_key(|variable| if_set(variable));
         }
         let mut headers = headers(server);
         if let Some(variable) = text(&server["bearer_token_env_var"]) {

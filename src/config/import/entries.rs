@@ -59,9 +59,12 @@ impl ProviderEntry {
     /// Turns a client's base URL into ours. Each client adds a fixed path to what it is given, whereas
     /// we add a version only where there is none.
     pub fn follow_client_path(&mut self) {
-        let (base, query) = self.base_url.split_at(self.base_url.find('?').unwrap_or(self.base_url.len()));
+        let (base, query) = self
+            .base_url
+            .split_at(self.base_url.find('?').unwrap_or(self.base_url.len()));
         let base = base.trim_end_matches('/');
-        let stays_as_it_is = address::parse(base).is_ok_and(|url| address::base(&url, self.dialect) == url);
+        let stays_as_it_is =
+            address::parse(base).is_ok_and(|url| address::base(&url, self.dialect) == url);
         let added = match self.dialect {
             Dialect::Messages => "/v1",
             Dialect::Gemini => "/v1beta",
@@ -74,7 +77,9 @@ impl ProviderEntry {
 
     /// For a URL that the client calls exactly.
     pub fn keep_whole_url(&mut self) {
-        let url = address::parse(&self.base_url).ok().filter(|url| !url.path().ends_with('/'));
+        let url = address::parse(&self.base_url)
+            .ok()
+            .filter(|url| !url.path().ends_with('/'));
         let endpoint = url.as_ref().and_then(address::split_endpoint);
         if endpoint.is_none_or(|(_, dialect)| dialect != self.dialect) {
             self.full_url = Some(true);
@@ -84,17 +89,25 @@ impl ProviderEntry {
 
 /// A string that is not blank.
 pub fn text(value: &Value) -> Option<String> {
-    value.as_str().map(str::trim).filter(|text| !text.is_empty()).map(String::from)
+    value
+        .as_str()
+        .map(str::trim)
+        .filter(|text| !text.is_empty())
+        .map(String::from)
 }
 
 /// A string, or any other value as a program would be given it.
 pub fn spelling(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), String::from)
+    value
+        .as_str()
+        .map_or_else(|| value.to_string(), String::from)
 }
 
 pub fn texts(table: &Value) -> IndexMap<String, String> {
     let filled = fields(table).filter(|(_, value)| !value.is_null());
-    filled.map(|(name, value)| (name.clone(), spelling(value))).collect()
+    filled
+        .map(|(name, value)| (name.clone(), spelling(value)))
+        .collect()
 }
 
 pub fn fields(table: &Value) -> impl Iterator<Item = (&String, &Value)> {

@@ -13,8 +13,8 @@ use crate::model::Dialect;
 
 impl Found {
     pub fn subtract(&mut self, existing: &str) -> Result<()> {
-        let existing: Value =
-            toml::from_str(&crate::config::cleaned(existing)).map_err(|_| anyhow!("it is not valid TOML"))?;
+        let existing: Value = toml::from_str(&crate::config::cleaned(existing))
+            .map_err(|_| anyhow!("it is not valid TOML"))?;
         self.subtract_providers(&existing);
         self.subtract_servers(&existing);
         Ok(())
@@ -22,10 +22,14 @@ impl Found {
 
     fn subtract_providers(&mut self, existing: &Value) {
         let tables = || items(&existing["provider"]);
-        let mut known: HashSet<_> = tables().flat_map(|table| rows(table, &existing["defaults"])).collect();
+        let mut known: HashSet<_> = tables()
+            .flat_map(|table| rows(table, &existing["defaults"]))
+            .collect();
         let mut names: HashSet<_> = tables().filter_map(|table| text(&table["name"])).collect();
         self.entries.providers.retain_mut(|entry| {
-            let is_new = rows(&table_of(entry), &Value::Null).into_iter().all(|row| known.insert(row));
+            let is_new = rows(&table_of(entry), &Value::Null)
+                .into_iter()
+                .all(|row| known.insert(row));
             if is_new {
                 entry.name = free_name(&entry.name, &mut names);
             }
@@ -37,7 +41,10 @@ impl Found {
         let mut known: HashMap<String, Vec<Value>> = HashMap::new();
         let mut names = HashSet::new();
         for table in items(&existing["mcp_server"]) {
-            known.entry(connection(table)).or_default().push(table.clone());
+            known
+                .entry(connection(table))
+                .or_default()
+                .push(table.clone());
             if table["enabled"] != false {
                 names.extend(text(&table["name"]));
             }
@@ -48,16 +55,20 @@ impl Found {
             let is_same = |other: &&Value| other["cwd"].is_null() || other["cwd"] == table["cwd"];
             if let Some(same) = alike.iter().find(is_same) {
                 if same["enabled"] == false && entry.enabled.is_none() {
-                    self.remarks
-                        .push(format!("{} is in the config already, with enabled = false", entry.name));
+                    self.remarks.push(format!(
+                        "{} is in the config already, with enabled = false",
+                        entry.name
+                    ));
                 }
                 return false;
             }
             alike.push(table);
             let name = free_name(&entry.name, &mut names);
             if name != entry.name {
-                self.remarks
-                    .push(format!("another server is named {}, so this one becomes {name}", entry.name));
+                self.remarks.push(format!(
+                    "another server is named {}, so this one becomes {name}",
+                    entry.name
+                ));
                 entry.name = name;
             }
             true
@@ -99,7 +110,9 @@ struct Row {
 fn rows(table: &Value, defaults: &Value) -> Vec<Row> {
     let each = |field: &str| {
         let value = table.get(field).unwrap_or(&defaults[field]);
-        let values = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+        let values = value
+            .as_array()
+            .map_or(std::slice::from_ref(value), Vec::as_slice);
         values.iter().map(text).collect::<Vec<_>>()
     };
     let written = text(&table["base_url"]).unwrap_or_default();
@@ -107,10 +120,15 @@ fn rows(table: &Value, defaults: &Value) -> Vec<Row> {
     let mut rows = Vec::new();
     for name in each("dialect") {
         let dialect = name.and_then(|name| name.parse().ok()).unwrap_or_default();
-        let base =
-            address::parse(&written).map_or(written.clone(), |url| address::base(&url, dialect).into());
+        let base = address::parse(&written)
+            .map_or(written.clone(), |url| address::base(&url, dialect).into());
         for model in each("model").into_iter().flatten() {
-            rows.push(Row { base: base.clone(), model, dialect, key: key.clone() });
+            rows.push(Row {
+                base: base.clone(),
+                model,
+                dialect,
+                key: key.clone(),
+            });
         }
     }
     rows

@@ -31,7 +31,8 @@ pub struct Found {
 
 /// Where the tools keep their settings, for those that exist.
 pub fn usual_sources(home: &Path, environment: Environment) -> Vec<PathBuf> {
-    let folder = |variable, default| environment(variable).map_or_else(|| home.join(default), PathBuf::from);
+    let folder =
+        |variable, default| environment(variable).map_or_else(|| home.join(default), PathBuf::from);
     let sources = [
         folder("CLAUDE_CONFIG_DIR", ".claude").join("settings.json"),
         folder("CLAUDE_CONFIG_DIR", "").join(".claude.json"),
@@ -61,7 +62,10 @@ impl Found {
             _ => self.read_json_source(path)?,
         }
         if self.size() == before {
-            self.remarks.push(format!("{} names no relay and no MCP server", path.display()));
+            self.remarks.push(format!(
+                "{} names no relay and no MCP server",
+                path.display()
+            ));
         }
         Ok(())
     }
@@ -73,7 +77,11 @@ impl Found {
     fn read_json_source(&mut self, path: &Path) -> Result<()> {
         let json = read_json(path)?;
         // A list of servers comes with any repository, and no client takes a relay from it.
-        let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+        let name = path
+            .file_name()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .to_lowercase();
         let lists_servers = name.contains("mcp") || servers::are_listed_in(&json);
         if !lists_servers || name.starts_with("settings") {
             if let Some(mut entry) = claude::endpoint(&json, "claude-code", &mut self.remarks) {
@@ -81,8 +89,10 @@ impl Found {
                 self.add_provider(entry);
             }
         } else if !json["env"].is_null() {
-            let remark =
-                format!("`env` in {} is ignored: only servers are taken from such a file", path.display());
+            let remark = format!(
+                "`env` in {} is ignored: only servers are taken from such a file",
+                path.display()
+            );
             self.remarks.push(remark);
         }
         servers::read_file(&json, &std::path::absolute(path)?, self);
@@ -90,7 +100,10 @@ impl Found {
     }
 
     fn add_provider(&mut self, mut entry: ProviderEntry) {
-        let reference = entry.api_key.as_deref().and_then(|key| key.strip_prefix("${")?.strip_suffix('}'));
+        let reference = entry
+            .api_key
+            .as_deref()
+            .and_then(|key| key.strip_prefix("${")?.strip_suffix('}'));
         if let Some(variable) = reference.filter(|name| is_identifier(name)) {
             entry.api_key_env = Some(variable.into());
             entry.api_key = None;
@@ -101,11 +114,23 @@ impl Found {
                 entry.name
             ));
         }
-        self.keep_if_valid(&entry.name.clone(), Entries { providers: vec![entry], servers: Vec::new() });
+        self.keep_if_valid(
+            &entry.name.clone(),
+            Entries {
+                providers: vec![entry],
+                servers: Vec::new(),
+            },
+        );
     }
 
     fn add_server(&mut self, entry: ServerEntry) {
-        self.keep_if_valid(&entry.name.clone(), Entries { providers: Vec::new(), servers: vec![entry] });
+        self.keep_if_valid(
+            &entry.name.clone(),
+            Entries {
+                providers: Vec::new(),
+                servers: vec![entry],
+            },
+        );
     }
 
     /// One unusable entry does not hold up the rest.
@@ -130,12 +155,16 @@ fn left_out(name: &str, reason: &str) -> String {
 
 /// The model that a client uses when its settings name none.
 fn default_model(name: &str, model: &str, remarks: &mut Vec<String>) -> String {
-    remarks.push(format!("{name} names no model, so it gets its client's default, {model}"));
+    remarks.push(format!(
+        "{name} names no model, so it gets its client's default, {model}"
+    ));
     model.into()
 }
 
 /// Editors allow comments and trailing commas in these files.
 fn read_json(path: &Path) -> Result<Value> {
     let bytes = files::read_file(File::open(path)?, LARGEST_JSON)?;
-    Ok(serde_json_lenient::from_slice(bytes.strip_prefix(crate::sse::BOM).unwrap_or(&bytes))?)
+    Ok(serde_json_lenient::from_slice(
+        bytes.strip_prefix(crate::sse::BOM).unwrap_or(&bytes),
+    )?)
 }

@@ -9,11 +9,21 @@ use super::entries::{ServerEntry, fields, items, spelling, text, texts};
 
 const LISTS: [&str; 2] = ["mcpServers", "servers"];
 /// They change what the client does, and have no counterpart here.
-const UNREAD_FIELDS: [&str; 7] =
-    ["envFile", "headersHelper", "oauth", "enabled_tools", "disabled_tools", "disabledTools", "excludeTools"];
+const UNREAD_FIELDS: [&str; 7] = [
+    "envFile",
+    "headersHelper",
+    "oauth",
+    "enabled_tools",
+    "disabled_tools",
+    "disabledTools",
+    "excludeTools",
+];
 
 pub fn are_listed_in(json: &Value) -> bool {
-    LISTS.iter().chain(&["projects"]).any(|&list| json[list].is_object())
+    LISTS
+        .iter()
+        .chain(&["projects"])
+        .any(|&list| json[list].is_object())
 }
 
 /// `path` is absolute.
@@ -34,7 +44,9 @@ pub fn read_file(json: &Value, path: &Path, found: &mut Found) {
     for (folder, settings) in fields(&json["projects"]) {
         for (name, server) in fields(&settings["mcpServers"]) {
             let mut server = server.clone();
-            if server.is_object() && items(&settings["disabledMcpServers"]).any(|disabled| disabled == name) {
+            if server.is_object()
+                && items(&settings["disabledMcpServers"]).any(|disabled| disabled == name)
+            {
                 server["disabled"] = true.into();
             }
             read(name, &server, Some(Path::new(folder)), found);
@@ -47,8 +59,10 @@ pub fn read(name: &str, server: &Value, project: Option<&Path>, found: &mut Foun
         return found.leave_out(name, "it uses the older SSE transport");
     }
     if server.to_string().contains("${input:") {
-        return found
-            .leave_out(name, "it takes a value that VS Code asks for; add it by hand, with a variable");
+        return found.leave_out(
+            name,
+            "it takes a value that VS Code asks for; add it by hand, with a variable",
+        );
     }
     if !(server["args"].is_null() || server["args"].is_array()) {
         return found.leave_out(name, "its `args` is not a list");
@@ -57,12 +71,23 @@ pub fn read(name: &str, server: &Value, project: Option<&Path>, found: &mut Foun
     let workspace = project.unwrap_or(Path::new("."));
     let in_our_spelling = |text: String| {
         let text = text.replace("${workspaceFolder}", &workspace.to_string_lossy());
-        let text = text.replace("${/}", MAIN_SEPARATOR_STR).replace("${pathSeparator}", MAIN_SEPARATOR_STR);
-        text.replace("${env:", "${")
-            .replace("${userHome}", if cfg!(windows) { "${USERPROFILE}" } else { "${HOME}" })
+        let text = text
+            .replace("${/}", MAIN_SEPARATOR_STR)
+            .replace("${pathSeparator}", MAIN_SEPARATOR_STR);
+        text.replace("${env:", "${").replace(
+            "${userHome}",
+            if cfg!(windows) {
+                "${USERPROFILE}"
+            } else {
+                "${HOME}"
+            },
+        )
     };
-    let table =
-        |field: &str| texts(&server[field]).into_iter().map(|(name, text)| (name, in_our_spelling(text)));
+    let table = |field: &str| {
+        texts(&server[field])
+            .into_iter()
+            .map(|(name, text)| (name, in_our_spelling(text)))
+    };
     let command = text(&server["command"]).map(in_our_spelling);
     let cwd = match text(&server["cwd"]).map(in_our_spelling) {
         Some(cwd) if cwd.starts_with('$') => Some(cwd),
@@ -73,7 +98,10 @@ pub fn read(name: &str, server: &Value, project: Option<&Path>, found: &mut Foun
         name: name.into(),
         cwd: cwd.filter(|_| command.is_some()),
         command,
-        args: items(&server["args"]).map(spelling).map(in_our_spelling).collect(),
+        args: items(&server["args"])
+            .map(spelling)
+            .map(in_our_spelling)
+            .collect(),
         url: ["url", "httpUrl", "serverUrl"]
             .iter()
             .find_map(|&field| text(&server[field]))
@@ -86,7 +114,12 @@ pub fn read(name: &str, server: &Value, project: Option<&Path>, found: &mut Foun
 }
 
 pub fn remark_on_unread_fields(name: &str, server: &Value, found: &mut Found) {
-    for field in UNREAD_FIELDS.iter().filter(|&&field| !server[field].is_null()) {
-        found.remarks.push(format!("{name} is imported without its `{field}`"));
+    for field in UNREAD_FIELDS
+        .iter()
+        .filter(|&&field| !server[field].is_null())
+    {
+        found
+            .remarks
+            .push(format!("{name} is imported without its `{field}`"));
     }
 }

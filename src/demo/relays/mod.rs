@@ -51,11 +51,28 @@ pub(super) enum Twist {
 }
 
 pub fn relays() -> impl Iterator<Item = &'static Relay> {
-    [sound::RELAYS, requests::RELAYS, replies::RELAYS, streams::RELAYS].into_iter().flatten()
+    [
+        sound::RELAYS,
+        requests::RELAYS,
+        replies::RELAYS,
+        streams::RELAYS,
+    ]
+    .into_iter()
+    .flatten()
 }
 
-const fn symptom(check: &'static str, status: Status, code: &'static str, blame: Blame) -> Option<Symptom> {
-    Some(Symptom { check, status, code, blame })
+const fn symptom(
+    check: &'static str,
+    status: Status,
+    code: &'static str,
+    blame: Blame,
+) -> Option<Symptom> {
+    Some(Symptom {
+        check,
+        status,
+        code,
+        blame,
+    })
 }
 
 const fn fails(check: &'static str, code: &'static str) -> Option<Symptom> {
@@ -75,9 +92,13 @@ fn each_object(value: &mut Value, change: &impl Fn(&mut serde_json::Map<String, 
     match value {
         Value::Object(fields) => {
             change(fields);
-            fields.values_mut().for_each(|value| each_object(value, change));
+            fields
+                .values_mut()
+                .for_each(|value| each_object(value, change));
         }
-        Value::Array(items) => items.iter_mut().for_each(|value| each_object(value, change)),
+        Value::Array(items) => items
+            .iter_mut()
+            .for_each(|value| each_object(value, change)),
         _ => {}
     }
 }

@@ -1,7 +1,8 @@
 //! Relays that damage what the model says, and models that fail on their own.
 
 use super::{
-    ALL, Blame, Chat, FRAGMENTED, Messages, Relay, Responses, Status, Twist, fails, symptom, untested,
+    ALL, Blame, Chat, FRAGMENTED, Messages, Relay, Responses, Status, Twist, fails, symptom,
+    untested,
 };
 use crate::demo::ask::Item;
 use crate::demo::mind::Say;
@@ -59,7 +60,11 @@ pub const RELAYS: &[Relay] = &[
         dialects: ALL,
         symptom: fails("parallel", "result-missing"),
         twist: Twist::Reply(|ask, say| {
-            say.text = say.text.chars().take(if ask.stream { 30 } else { usize::MAX }).collect()
+            say.text = say
+                .text
+                .chars()
+                .take(if ask.stream { 30 } else { usize::MAX })
+                .collect()
         }),
     },
     Relay {
@@ -140,7 +145,9 @@ pub const RELAYS: &[Relay] = &[
         about: "Encodes arguments twice.",
         dialects: &[Chat, Responses],
         symptom: fails("fragments", "arguments-wrong-type"),
-        twist: Twist::Reply(|_, say| arguments(say, |text| serde_json::Value::from(text).to_string())),
+        twist: Twist::Reply(|_, say| {
+            arguments(say, |text| serde_json::Value::from(text).to_string())
+        }),
     },
     Relay {
         name: "joins-calls",
@@ -171,7 +178,10 @@ pub const RELAYS: &[Relay] = &[
         dialects: ALL,
         symptom: fails("results", "call-id-duplicated"),
         twist: Twist::Reply(|_, say| {
-            say.calls.iter_mut().enumerate().for_each(|(place, call)| call.id = format!("call_{place}"))
+            say.calls
+                .iter_mut()
+                .enumerate()
+                .for_each(|(place, call)| call.id = format!("call_{place}"))
         }),
     },
     Relay {
@@ -215,7 +225,11 @@ pub const RELAYS: &[Relay] = &[
         about: "Returns tool names in lower case.",
         dialects: ALL,
         symptom: fails("tool-names", "tool-name-not-restored"),
-        twist: Twist::Reply(|_, say| say.calls.iter_mut().for_each(|call| call.name.make_ascii_lowercase())),
+        twist: Twist::Reply(|_, say| {
+            say.calls
+                .iter_mut()
+                .for_each(|call| call.name.make_ascii_lowercase())
+        }),
     },
     Relay {
         name: "flattens-namespaces",
@@ -230,7 +244,8 @@ pub const RELAYS: &[Relay] = &[
         dialects: ALL,
         symptom: fails("parallel", "call-id-duplicated"),
         twist: Twist::Reply(|ask, say| {
-            if let ([Item::User(_)], [first, second], 0) = (&ask.history[..], &mut say.calls[..], ask.nth % 2)
+            if let ([Item::User(_)], [first, second], 0) =
+                (&ask.history[..], &mut say.calls[..], ask.nth % 2)
             {
                 second.id = first.id.clone();
             }
@@ -239,5 +254,7 @@ pub const RELAYS: &[Relay] = &[
 ];
 
 fn arguments(say: &mut Say, change: fn(&str) -> String) {
-    say.calls.iter_mut().for_each(|call| call.arguments = change(&call.arguments));
+    say.calls
+        .iter_mut()
+        .for_each(|call| call.arguments = change(&call.arguments));
 }

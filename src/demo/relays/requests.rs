@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use super::{
-    ALL, Blame, Chat, FRAGMENTED, Gemini, Messages, Relay, Responses, Status, Twist, each_object, fails,
-    symptom, untested, warns,
+    ALL, Blame, Chat, FRAGMENTED, Gemini, Messages, Relay, Responses, Status, Twist, each_object,
+    fails, symptom, untested, warns,
 };
 use crate::demo::ask::{Ask, Choice, Item, Refusal, refuse, refuse_if};
 
@@ -29,7 +29,10 @@ pub const RELAYS: &[Relay] = &[
         dialects: &[Messages],
         symptom: untested("client-restricted", Blame::Account),
         twist: Twist::Request(|_| {
-            refuse(503, "No available accounts: this group only allows Claude Code clients")
+            refuse(
+                503,
+                "No available accounts: this group only allows Claude Code clients",
+            )
         }),
     },
     Relay {
@@ -72,7 +75,9 @@ pub const RELAYS: &[Relay] = &[
         about: "Passes off its refusal of tool results as a busy upstream.",
         dialects: ALL,
         symptom: fails("round-trip", "turn-two-refused"),
-        twist: Twist::Request(|ask| refuse_if(ask.has_results(), 429, "当前分组上游负载已饱和，请稍后再试")),
+        twist: Twist::Request(|ask| {
+            refuse_if(ask.has_results(), 429, "当前分组上游负载已饱和，请稍后再试")
+        }),
     },
     Relay {
         name: "drops-tools",
@@ -110,7 +115,8 @@ pub const RELAYS: &[Relay] = &[
         dialects: ALL,
         symptom: fails("round-trip", "tool-result-missing"),
         twist: Twist::Request(|ask| {
-            ask.history.retain(|item| !matches!(item, Item::Result { .. }));
+            ask.history
+                .retain(|item| !matches!(item, Item::Result { .. }));
             Ok(())
         }),
     },
@@ -135,7 +141,9 @@ pub const RELAYS: &[Relay] = &[
         symptom: fails("schema", "schema-keyword-rejected"),
         twist: Twist::Request(|ask| {
             refuse_if(
-                ask.tools.iter().any(|tool| tool.schema.to_string().contains("$ref")),
+                ask.tools
+                    .iter()
+                    .any(|tool| tool.schema.to_string().contains("$ref")),
                 400,
                 "Invalid schema for function",
             )
@@ -168,7 +176,9 @@ pub const RELAYS: &[Relay] = &[
         symptom: fails("fragments", "gemini-schema-field-ignored"),
         twist: Twist::Request(|ask| {
             if ask.body.to_string().contains("parametersJsonSchema") {
-                ask.tools.iter_mut().for_each(|tool| tool.schema = Value::Null);
+                ask.tools
+                    .iter_mut()
+                    .for_each(|tool| tool.schema = Value::Null);
             }
             Ok(())
         }),
@@ -199,7 +209,11 @@ pub const RELAYS: &[Relay] = &[
         dialects: ALL,
         symptom: fails("tool-names", "tool-name-refused"),
         twist: Twist::Request(|ask| {
-            refuse_if(ask.tools.iter().any(|tool| tool.name.len() > 60), 400, "Bad request")
+            refuse_if(
+                ask.tools.iter().any(|tool| tool.name.len() > 60),
+                400,
+                "Bad request",
+            )
         }),
     },
     Relay {
@@ -274,7 +288,8 @@ pub const RELAYS: &[Relay] = &[
         symptom: fails("client-shape", "client-shape-refused"),
         twist: Twist::Request(|ask| {
             refuse_if(
-                ask.body["messages"][0]["role"] == "system" || ask.body.get("systemInstruction").is_some(),
+                ask.body["messages"][0]["role"] == "system"
+                    || ask.body.get("systemInstruction").is_some(),
                 400,
                 "Bad request",
             )
@@ -313,19 +328,31 @@ pub const RELAYS: &[Relay] = &[
         dialects: ALL,
         symptom: fails("your-tools", "your-tool-refused"),
         twist: Twist::Request(|ask| {
-            refuse_if(ask.tools.iter().any(|tool| tool.schema.get("$defs").is_some()), 400, "Bad request")
+            refuse_if(
+                ask.tools
+                    .iter()
+                    .any(|tool| tool.schema.get("$defs").is_some()),
+                400,
+                "Bad request",
+            )
         }),
     },
 ];
 
 fn results(ask: &mut Ask) -> impl Iterator<Item = &mut Vec<String>> {
-    ask.history
-        .iter_mut()
-        .filter_map(|item| if let Item::Result { parts, .. } = item { Some(parts) } else { None })
+    ask.history.iter_mut().filter_map(|item| {
+        if let Item::Result { parts, .. } = item {
+            Some(parts)
+        } else {
+            None
+        }
+    })
 }
 
 fn strip(ask: &mut Ask, name: &str) {
-    ask.tools.iter_mut().for_each(|tool| each_object(&mut tool.schema, &|fields| _ = fields.remove(name)));
+    ask.tools
+        .iter_mut()
+        .for_each(|tool| each_object(&mut tool.schema, &|fields| _ = fields.remove(name)));
 }
 
 fn drop_reasoning(ask: &mut Ask) -> Result<(), Refusal> {

@@ -24,7 +24,9 @@ pub const RELAYS: &[Relay] = &[
         dialects: FRAGMENTED,
         symptom: None,
         twist: Twist::Frames(|_, frames| {
-            frames.iter_mut().for_each(|frame| frame.insert_str(0, ": ping\n\n"))
+            frames
+                .iter_mut()
+                .for_each(|frame| frame.insert_str(0, ": ping\n\n"))
         }),
     },
     Relay {
@@ -70,9 +72,15 @@ pub const RELAYS: &[Relay] = &[
         symptom: None,
         twist: Twist::Reply(|_, say| {
             say.text = say.text.to_lowercase();
-            for call in say.calls.iter_mut().filter(|call| call.name == "get_weather") {
-                call.arguments =
-                    call.arguments.replace("Beijing", "北京市").replace("Shanghai", "Shanghai, China");
+            for call in say
+                .calls
+                .iter_mut()
+                .filter(|call| call.name == "get_weather")
+            {
+                call.arguments = call
+                    .arguments
+                    .replace("Beijing", "北京市")
+                    .replace("Shanghai", "Shanghai, China");
             }
         }),
     },
@@ -82,11 +90,20 @@ pub const RELAYS: &[Relay] = &[
         dialects: ALL,
         symptom: None,
         twist: Twist::Request(|ask| {
-            let results = ask.history.iter().filter(|item| matches!(item, Item::Result { .. })).count();
+            let results = ask
+                .history
+                .iter()
+                .filter(|item| matches!(item, Item::Result { .. }))
+                .count();
             if results == 1 {
                 ask.history.push(Item::User("Also call get_time.".into()));
             } else if results == 2
-                && ask.history.iter().filter(|item| matches!(item, Item::User(_))).count() == 1
+                && ask
+                    .history
+                    .iter()
+                    .filter(|item| matches!(item, Item::User(_)))
+                    .count()
+                    == 1
             {
                 let said = ask.history.iter().filter_map(|item| match item {
                     Item::Result { parts, .. } => Some(parts.concat()),
@@ -102,7 +119,9 @@ pub const RELAYS: &[Relay] = &[
         about: "Answers the first request of each kind with a 429.",
         dialects: ALL,
         symptom: None,
-        twist: Twist::Request(|ask| refuse_if(ask.nth == 0, 429, "Rate limit reached for requests")),
+        twist: Twist::Request(|ask| {
+            refuse_if(ask.nth == 0, 429, "Rate limit reached for requests")
+        }),
     },
     Relay {
         name: "new-limit-name",
@@ -123,7 +142,11 @@ pub const RELAYS: &[Relay] = &[
         dialects: &[Messages, Gemini],
         symptom: None,
         twist: Twist::Request(|ask| {
-            refuse_if(!ask.headers.contains_key("authorization"), 401, "invalid x-api-key")
+            refuse_if(
+                !ask.headers.contains_key("authorization"),
+                401,
+                "invalid x-api-key",
+            )
         }),
     },
     Relay {

@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use super::{
-    ALL, Blame, Chat, FRAGMENTED, Gemini, Messages, Relay, Responses, Status, Twist, each_object, fails,
-    symptom, warns,
+    ALL, Blame, Chat, FRAGMENTED, Gemini, Messages, Relay, Responses, Status, Twist, each_object,
+    fails, symptom, warns,
 };
 
 pub const RELAYS: &[Relay] = &[
@@ -13,7 +13,9 @@ pub const RELAYS: &[Relay] = &[
         about: "Gives every parallel call index 0.",
         dialects: &[Chat],
         symptom: fails("parallel", "index-collapsed"),
-        twist: Twist::Events(|_, events| call_deltas(events).for_each(|delta| delta["index"] = 0.into())),
+        twist: Twist::Events(|_, events| {
+            call_deltas(events).for_each(|delta| delta["index"] = 0.into())
+        }),
     },
     Relay {
         name: "counts-from-one",
@@ -21,8 +23,9 @@ pub const RELAYS: &[Relay] = &[
         dialects: &[Chat],
         symptom: warns("parallel", "index-offset"),
         twist: Twist::Events(|_, events| {
-            call_deltas(events)
-                .for_each(|delta| delta["index"] = (delta["index"].as_u64().unwrap_or(0) + 1).into())
+            call_deltas(events).for_each(|delta| {
+                delta["index"] = (delta["index"].as_u64().unwrap_or(0) + 1).into()
+            })
         }),
     },
     Relay {
@@ -30,7 +33,9 @@ pub const RELAYS: &[Relay] = &[
         about: "Streams fragments with no index.",
         dialects: &[Chat],
         symptom: fails("fragments", "index-missing-on-fragments"),
-        twist: Twist::Events(|_, events| call_deltas(events).for_each(|delta| remove(delta, "index"))),
+        twist: Twist::Events(|_, events| {
+            call_deltas(events).for_each(|delta| remove(delta, "index"))
+        }),
     },
     Relay {
         name: "no-ids",
@@ -71,7 +76,13 @@ pub const RELAYS: &[Relay] = &[
         dialects: &[Chat, Messages],
         symptom: warns("fragments", "finish-reason-wrong"),
         twist: Twist::Frames(|_, frames| {
-            replace(frames, &[("n\":\"tool_calls", "n\":\"stop"), ("n\":\"tool_use", "n\":\"end_turn")])
+            replace(
+                frames,
+                &[
+                    ("n\":\"tool_calls", "n\":\"stop"),
+                    ("n\":\"tool_use", "n\":\"end_turn"),
+                ],
+            )
         }),
     },
     Relay {
@@ -79,14 +90,20 @@ pub const RELAYS: &[Relay] = &[
         about: "Never gives a finish reason.",
         dialects: &[Chat],
         symptom: fails("parallel", "answer-never-finishes"),
-        twist: Twist::Events(|_, events| events.iter_mut().for_each(|event| remove(event, "finish_reason"))),
+        twist: Twist::Events(|_, events| {
+            events
+                .iter_mut()
+                .for_each(|event| remove(event, "finish_reason"))
+        }),
     },
     Relay {
         name: "null-choices",
         about: "Sends null for the choices of the usage chunk.",
         dialects: &[Chat],
         symptom: fails("fragments", "choices-null"),
-        twist: Twist::Frames(|_, frames| replace(frames, &[("\"choices\":[]", "\"choices\":null")])),
+        twist: Twist::Frames(|_, frames| {
+            replace(frames, &[("\"choices\":[]", "\"choices\":null")])
+        }),
     },
     Relay {
         name: "empty-heartbeat",
@@ -120,9 +137,16 @@ pub const RELAYS: &[Relay] = &[
         name: "error-in-stream",
         about: "Reports a spent quota inside a success.",
         dialects: ALL,
-        symptom: symptom("fragments", Status::Inconclusive, "quota-exhausted", Blame::Account),
+        symptom: symptom(
+            "fragments",
+            Status::Inconclusive,
+            "quota-exhausted",
+            Blame::Account,
+        ),
         twist: Twist::Events(|_, events| {
-            *events = vec![json!({"type": "error", "error": {"message": "You exceeded your current quota"}})]
+            *events = vec![
+                json!({"type": "error", "error": {"message": "You exceeded your current quota"}}),
+            ]
         }),
     },
     Relay {
@@ -137,7 +161,9 @@ pub const RELAYS: &[Relay] = &[
         about: "Leaves out content_block_stop.",
         dialects: &[Messages],
         symptom: fails("fragments", "block-stop-missing"),
-        twist: Twist::Events(|_, events| events.retain(|event| event["type"] != "content_block_stop")),
+        twist: Twist::Events(|_, events| {
+            events.retain(|event| event["type"] != "content_block_stop")
+        }),
     },
     Relay {
         name: "starts-twice",
@@ -158,14 +184,18 @@ pub const RELAYS: &[Relay] = &[
         about: "Leaves out response.completed.",
         dialects: &[Responses],
         symptom: fails("fragments", "terminal-event-missing"),
-        twist: Twist::Events(|_, events| events.retain(|event| event["type"] != "response.completed")),
+        twist: Twist::Events(|_, events| {
+            events.retain(|event| event["type"] != "response.completed")
+        }),
     },
     Relay {
         name: "never-done",
         about: "Leaves out response.output_item.done.",
         dialects: &[Responses],
         symptom: fails("fragments", "item-done-missing"),
-        twist: Twist::Events(|_, events| events.retain(|event| event["type"] != "response.output_item.done")),
+        twist: Twist::Events(|_, events| {
+            events.retain(|event| event["type"] != "response.output_item.done")
+        }),
     },
     Relay {
         name: "never-added",
@@ -205,7 +235,9 @@ pub const RELAYS: &[Relay] = &[
 ];
 
 fn call_deltas(events: &mut [Value]) -> impl Iterator<Item = &mut Value> {
-    events.iter_mut().filter_map(|event| event.pointer_mut("/choices/0/delta/tool_calls/0"))
+    events
+        .iter_mut()
+        .filter_map(|event| event.pointer_mut("/choices/0/delta/tool_calls/0"))
 }
 
 fn remove(value: &mut Value, name: &str) {
@@ -214,6 +246,8 @@ fn remove(value: &mut Value, name: &str) {
 
 fn replace(frames: &mut [String], pairs: &[(&str, &str)]) {
     for frame in frames {
-        pairs.iter().for_each(|(from, to)| *frame = frame.replace(from, to));
+        pairs
+            .iter()
+            .for_each(|(from, to)| *frame = frame.replace(from, to));
     }
 }

@@ -53,10 +53,17 @@ impl Assembler for Chat {
             Some(Json::Array(_)) => {}
             _ if reply.error.is_some() => {}
             _ if json.get("usage").is_object() => {
-                reply.observe(Fault::ChoicesNull, offset, || "The usage chunk has no `choices` array.");
+                reply.observe(
+                    Fault::ChoicesNull,
+                    offset,
+                    || "The usage chunk has no `choices` array.",
+                );
             }
             _ => reply.observe(Fault::EventTypeUnknown, offset, || {
-                format!("An event is not a chunk: {}", excerpt(&Value::from(json).to_string(), 120))
+                format!(
+                    "An event is not a chunk: {}",
+                    excerpt(&Value::from(json).to_string(), 120)
+                )
             }),
         }
         self.choices(json, Some(offset), reply);
@@ -74,16 +81,25 @@ impl Assembler for Chat {
         match (reply.finish, reply.calls.last()) {
             (Some(_), _) => {}
             (None, Some(call))
-                if !self.has_done_marker && (call.parsed().is_err() || call.arguments.is_empty()) =>
+                if !self.has_done_marker
+                    && (call.parsed().is_err() || call.arguments.is_empty()) =>
             {
-                reply.observe(Fault::StreamCut, last, || "The stream ends in the middle of a call.");
+                reply.observe(
+                    Fault::StreamCut,
+                    last,
+                    || "The stream ends in the middle of a call.",
+                );
             }
-            (None, Some(_)) => {
-                reply.observe(Fault::FinishReasonAbsent, last, || "No chunk has a `finish_reason`.")
-            }
-            (None, None) => {
-                reply.observe(Fault::AnswerNeverFinishes, last, || "No chunk has a `finish_reason`.")
-            }
+            (None, Some(_)) => reply.observe(
+                Fault::FinishReasonAbsent,
+                last,
+                || "No chunk has a `finish_reason`.",
+            ),
+            (None, None) => reply.observe(
+                Fault::AnswerNeverFinishes,
+                last,
+                || "No chunk has a `finish_reason`.",
+            ),
         }
         self.close(reply);
     }
@@ -95,9 +111,15 @@ impl Chat {
         let offset = event.unwrap_or(0);
         let usage = json.get("usage");
         if let Some(input) = usage.get("prompt_tokens").as_u64() {
-            reply.usage = Usage { input: Some(input), output: usage.get("completion_tokens").as_u64() };
-            reply.reasoned |=
-                usage.get("completion_tokens_details").get("reasoning_tokens").as_u64() > Some(0);
+            reply.usage = Usage {
+                input: Some(input),
+                output: usage.get("completion_tokens").as_u64(),
+            };
+            reply.reasoned |= usage
+                .get("completion_tokens_details")
+                .get("reasoning_tokens")
+                .as_u64()
+                > Some(0);
         }
         for (place, choice) in items(json.get("choices")).iter().enumerate() {
             note_error(choice, offset, reply);
@@ -112,7 +134,11 @@ impl Chat {
             }
             let has_output = !calls.is_empty() || filled(message.get("content")).is_some();
             if has_output && event.is_some() && reply.finish.is_some() {
-                reply.observe(Fault::FinishReasonEarly, offset, || "Output follows a `finish_reason`.");
+                reply.observe(
+                    Fault::FinishReasonEarly,
+                    offset,
+                    || "Output follows a `finish_reason`.",
+                );
             }
             self.message(message, offset, reply);
             for call in calls {
@@ -120,7 +146,12 @@ impl Chat {
                     Some(offset) => self.place(call, offset, reply),
                     None => self.open(call, offset, reply),
                 };
-                add_arguments(position, call.get("function").get("arguments"), offset, reply);
+                add_arguments(
+                    position,
+                    call.get("function").get("arguments"),
+                    offset,
+                    reply,
+                );
                 for (name, value) in call.iter_object().into_iter().flatten() {
                     if !matches!(name, "index" | "id" | "type" | "function") {
                         merge(&mut self.slots[position].extras, name, value);
@@ -129,7 +160,8 @@ impl Chat {
             }
             // A closing `stop` after `tool_calls` or `length` adds nothing.
             match filled(choice.get("finish_reason")) {
-                Some("stop") if matches!(reply.finish, Some(Finish::ToolCalls | Finish::Length)) => {}
+                Some("stop")
+                    if matches!(reply.finish, Some(Finish::ToolCalls | Finish::Length)) => {}
                 Some(reason) => set_finish(reason, FINISHES, offset, reply),
                 None => {}
             }
@@ -166,8 +198,8 @@ impl Chat {
                     if matches!(name, "reasoning" | "reasoning_content") {
                         reply.add_reasoning(string(value), offset);
                     }
-                    reply.reasoned |=
-                        matches!(name, "reasoning_details" | "thinking_blocks") && !items(value).is_empty();
+                    reply.reasoned |= matches!(name, "reasoning_details" | "thinking_blocks")
+                        && !items(value).is_empty();
                     merge(&mut self.extras, name, value);
                 }
             }
@@ -175,7 +207,10 @@ impl Chat {
     }
 
     fn open(&mut self, call: &Json, offset: usize, reply: &mut Reply) -> usize {
-        self.slots.push(Slot { index: call.get("index").as_u64(), ..Slot::default() });
+        self.slots.push(Slot {
+            index: call.get("index").as_u64(),
+            ..Slot::default()
+        });
         let id = call.get("id").as_str().map(String::from);
         reply.add_call(Call {
             id,
@@ -187,12 +222,19 @@ impl Chat {
 
     /// Finds the call that a delta belongs to, by its index, as clients do.
     fn place(&mut self, delta: &Json, offset: usize, reply: &mut Reply) -> usize {
-        let (id, name) = (filled(delta.get("id")), filled(delta.get("function").get("name")));
+        let (id, name) = (
+            filled(delta.get("id")),
+            filled(delta.get("function").get("name")),
+        );
         let index = delta.get("index").as_u64();
         let known = match index {
             Some(index) => self.positions.get(&index).copied(),
             None => {
-                reply.observe(Fault::IndexMissing, offset, || "A tool call delta has no `index`.");
+                reply.observe(
+                    Fault::IndexMissing,
+                    offset,
+                    || "A tool call delta has no `index`.",
+                );
                 if id.is_none() && !reply.calls.is_empty() && name.is_none() {
                     reply.observe(
                         Fault::IndexMissingOnFragments,
@@ -200,15 +242,25 @@ impl Chat {
                         || "A fragment has no `index` and no id.",
                     );
                 }
-                let continues = |call: &Call| id.map_or(name.is_none(), |id| call.id.as_deref() == Some(id));
-                reply.calls.last().is_some_and(continues).then(|| reply.calls.len() - 1)
+                let continues =
+                    |call: &Call| id.map_or(name.is_none(), |id| call.id.as_deref() == Some(id));
+                reply
+                    .calls
+                    .last()
+                    .is_some_and(continues)
+                    .then(|| reply.calls.len() - 1)
             }
         };
         let Some(position) = known else {
             if index.is_some() && filled(delta.get("type")).is_none() {
-                reply.observe(Fault::CallTypeMissing, offset, || "A call's first delta has no `type`.");
+                reply.observe(
+                    Fault::CallTypeMissing,
+                    offset,
+                    || "A call's first delta has no `type`.",
+                );
             }
-            self.positions.extend(index.map(|index| (index, self.slots.len())));
+            self.positions
+                .extend(index.map(|index| (index, self.slots.len())));
             return self.open(delta, offset, reply);
         };
 
@@ -218,7 +270,9 @@ impl Chat {
         match id {
             Some(id) if call.id.as_deref().is_none_or(str::is_empty) => call.id = Some(id.into()),
             Some(id) if !same_id => {
-                self.slots[position].intruder.get_or_insert((id.into(), offset, other_name));
+                self.slots[position]
+                    .intruder
+                    .get_or_insert((id.into(), offset, other_name));
                 return position;
             }
             _ => {}
@@ -228,15 +282,26 @@ impl Chat {
                 call.name.push_str(name);
             }
             reply.observe(Fault::NameLateOrRepeated, offset, || {
-                format!("A later delta of the call carries the name {:?}.", excerpt(name, 80))
+                format!(
+                    "A later delta of the call carries the name {:?}.",
+                    excerpt(name, 80)
+                )
             });
         }
         if same_id {
-            reply.observe(Fault::CallIdRepeated, offset, || "A later delta of the call repeats its id.");
+            reply.observe(
+                Fault::CallIdRepeated,
+                offset,
+                || "A later delta of the call repeats its id.",
+            );
         }
         let kind = delta.as_object().and_then(|fields| fields.get("type"));
         if kind.is_some_and(|kind| filled(kind).is_none()) {
-            reply.observe(Fault::CallTypeBlanked, offset, || "A later delta has a null or empty `type`.");
+            reply.observe(
+                Fault::CallTypeBlanked,
+                offset,
+                || "A later delta has a null or empty `type`.",
+            );
         }
         position
     }
@@ -250,12 +315,21 @@ impl Chat {
                     format!("Call {} has index {index}.", position + 1)
                 });
             }
-            let Some((id, offset, other_name)) = &slot.intruder else { continue };
+            let Some((id, offset, other_name)) = &slot.intruder else {
+                continue;
+            };
             let call = &reply.calls[position];
             let is_one_call = !other_name && call.parsed().is_ok() && !call.arguments.is_empty();
-            let fault = if is_one_call { Fault::CallIdChanges } else { Fault::IndexCollapsed };
+            let fault = if is_one_call {
+                Fault::CallIdChanges
+            } else {
+                Fault::IndexCollapsed
+            };
             reply.observe(fault, *offset, || {
-                format!("A second id, {}, arrives at index {index}.", excerpt(id, 60))
+                format!(
+                    "A second id, {}, arrives at index {index}.",
+                    excerpt(id, 60)
+                )
             });
         }
     }
@@ -277,14 +351,20 @@ impl Chat {
         let mut message = std::mem::take(&mut self.extras);
         message.insert("role".into(), "assistant".into());
         message.insert("content".into(), content);
-        let calls = reply.calls.iter().zip(self.slots.drain(..)).map(|(call, slot)| {
-            let mut fields = slot.extras;
-            fields.insert("id".into(), json!(call.id));
-            fields.insert("type".into(), "function".into());
-            fields
-                .insert("function".into(), json!({"name": call.name, "arguments": replayed_arguments(call)}));
-            Value::Object(fields)
-        });
+        let calls = reply
+            .calls
+            .iter()
+            .zip(self.slots.drain(..))
+            .map(|(call, slot)| {
+                let mut fields = slot.extras;
+                fields.insert("id".into(), json!(call.id));
+                fields.insert("type".into(), "function".into());
+                fields.insert(
+                    "function".into(),
+                    json!({"name": call.name, "arguments": replayed_arguments(call)}),
+                );
+                Value::Object(fields)
+            });
         if calls.len() > 0 {
             message.insert("tool_calls".into(), calls.collect());
         }
@@ -302,8 +382,12 @@ fn merge(fields: &mut Map<String, Value>, name: &str, value: &Json) {
         (_, Json::Null) => {}
         (Some(_), Json::Str(more)) if more.is_empty() => {}
         (Some(field), Json::Str(more)) if is_prose => append(field, more),
-        (Some(Value::Object(field)), Json::Object(more)) => more.iter().for_each(|(k, v)| merge(field, k, v)),
-        (Some(Value::Array(list)), Json::Array(more)) => more.iter().for_each(|item| merge_item(list, item)),
+        (Some(Value::Object(field)), Json::Object(more)) => {
+            more.iter().for_each(|(k, v)| merge(field, k, v))
+        }
+        (Some(Value::Array(list)), Json::Array(more)) => {
+            more.iter().for_each(|item| merge_item(list, item))
+        }
         _ => drop(fields.insert(name.into(), value.into())),
     }
 }
@@ -311,21 +395,31 @@ fn merge(fields: &mut Map<String, Value>, name: &str, value: &Json) {
 /// Reasoning text arrives as list items that continue each other until a signature closes them.
 fn merge_item(list: &mut Vec<Value>, item: &Json) {
     let kind = string(item.get("type"));
-    let continued = list.last_mut().and_then(Value::as_object_mut).filter(|last| {
-        matches!(kind, "reasoning.text" | "reasoning.summary" | "thinking")
-            && last.get("type").and_then(Value::as_str) == Some(kind)
-            && last.get("index").and_then(Value::as_u64) == item.get("index").as_u64()
-            && last.get("signature").and_then(Value::as_str).is_none_or(str::is_empty)
-    });
+    let continued = list
+        .last_mut()
+        .and_then(Value::as_object_mut)
+        .filter(|last| {
+            matches!(kind, "reasoning.text" | "reasoning.summary" | "thinking")
+                && last.get("type").and_then(Value::as_str) == Some(kind)
+                && last.get("index").and_then(Value::as_u64) == item.get("index").as_u64()
+                && last
+                    .get("signature")
+                    .and_then(Value::as_str)
+                    .is_none_or(str::is_empty)
+        });
     match (continued, item.as_object()) {
         (Some(last), Some(fields)) => {
             // Some gateways repeat the whole text beside the signature.
             if filled(item.get("signature")).is_some() {
                 last.retain(|name, so_far| {
-                    so_far.as_str().is_none_or(|so_far| item.get(name.as_str()).as_str() != Some(so_far))
+                    so_far
+                        .as_str()
+                        .is_none_or(|so_far| item.get(name.as_str()).as_str() != Some(so_far))
                 });
             }
-            fields.iter().for_each(|(name, value)| merge(last, name, value));
+            fields
+                .iter()
+                .for_each(|(name, value)| merge(last, name, value));
         }
         _ => list.push(item.into()),
     }

@@ -25,13 +25,19 @@ pub fn encode(conversation: &Conversation, target: &Target) -> Encoded {
             Turn::Assistant(reply) => messages.push(assistant(reply, conversation, target)),
             Turn::User { results, text } => {
                 messages.extend(results.iter().map(result));
-                messages.extend(text.iter().map(|text| json!({"role": "user", "content": text})));
+                messages.extend(
+                    text.iter()
+                        .map(|text| json!({"role": "user", "content": text})),
+                );
             }
         }
     }
 
-    let limit =
-        if target.wants(Adaptation::CompletionTokens) { "max_completion_tokens" } else { "max_tokens" };
+    let limit = if target.wants(Adaptation::CompletionTokens) {
+        "max_completion_tokens"
+    } else {
+        "max_tokens"
+    };
     let mut body = json!({"model": target.model, "messages": messages, limit: target.limit()});
     body["stream"] = conversation.stream.into();
     if conversation.stream && !target.wants(Adaptation::NoStreamOptions) {
@@ -45,7 +51,9 @@ pub fn encode(conversation: &Conversation, target: &Target) -> Encoded {
         body["tools"] = tools.collect();
     }
     match &conversation.choice {
-        ToolChoice::Unset if conversation.has(Feature::AutoChoice) => body["tool_choice"] = "auto".into(),
+        ToolChoice::Unset if conversation.has(Feature::AutoChoice) => {
+            body["tool_choice"] = "auto".into()
+        }
         ToolChoice::Unset => {}
         ToolChoice::Required => body["tool_choice"] = "required".into(),
         ToolChoice::None => body["tool_choice"] = "none".into(),
@@ -65,11 +73,18 @@ pub fn encode(conversation: &Conversation, target: &Target) -> Encoded {
 }
 
 fn assistant(reply: &Reply, conversation: &Conversation, target: &Target) -> Value {
-    let mut message = reply.replay.first().cloned().unwrap_or_else(|| json!({"role": "assistant"}));
+    let mut message = reply
+        .replay
+        .first()
+        .cloned()
+        .unwrap_or_else(|| json!({"role": "assistant"}));
     if message["content"].is_null() && conversation.has(Feature::EmptyContent) {
         message["content"] = "".into();
     }
-    if let (true, Some(fields)) = (target.wants(Adaptation::PlainReplay), message.as_object_mut()) {
+    if let (true, Some(fields)) = (
+        target.wants(Adaptation::PlainReplay),
+        message.as_object_mut(),
+    ) {
         fields.retain(|name, _| PLAIN_FIELDS.contains(&name.as_str()));
     }
     message
@@ -78,7 +93,10 @@ fn assistant(reply: &Reply, conversation: &Conversation, target: &Target) -> Val
 fn result(result: &ToolResult) -> Value {
     let content = match &result.parts[..] {
         [text] => json!(text),
-        parts => parts.iter().map(|text| json!({"type": "text", "text": text})).collect(),
+        parts => parts
+            .iter()
+            .map(|text| json!({"type": "text", "text": text}))
+            .collect(),
     };
     json!({"role": "tool", "tool_call_id": result.call.id, "content": content})
 }

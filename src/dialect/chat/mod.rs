@@ -15,7 +15,11 @@ pub static API: Api = Api {
     needs_call_ids: true,
     has_older_schema_field: false,
     agent: Agent {
-        features: &[Feature::SystemPrompt, Feature::AutoChoice, Feature::EmptyContent],
+        features: &[
+            Feature::SystemPrompt,
+            Feature::AutoChoice,
+            Feature::EmptyContent,
+        ],
         fallbacks: &[],
         has_custom_tools: false,
         tool_name: |server, tool| format!("{server}_{tool}"),

@@ -38,7 +38,14 @@ impl Assembler for Gemini {
     fn whole(&mut self, json: &Json, reply: &mut Reply) {
         for response in json.as_array().unwrap_or(std::slice::from_ref(json)) {
             note_error(response, 0, reply);
-            self.event(&Event { json: response, name: None, offset: 0 }, reply);
+            self.event(
+                &Event {
+                    json: response,
+                    name: None,
+                    offset: 0,
+                },
+                reply,
+            );
         }
     }
 
@@ -47,19 +54,30 @@ impl Assembler for Gemini {
         let usage = json.get("usageMetadata");
         if let Some(input) = usage.get("promptTokenCount").as_u64() {
             let thoughts = usage.get("thoughtsTokenCount").as_u64().unwrap_or(0);
-            let output = usage.get("candidatesTokenCount").as_u64().unwrap_or(0).saturating_add(thoughts);
-            reply.usage = Usage { input: Some(input), output: Some(output) };
+            let output = usage
+                .get("candidatesTokenCount")
+                .as_u64()
+                .unwrap_or(0)
+                .saturating_add(thoughts);
+            reply.usage = Usage {
+                input: Some(input),
+                output: Some(output),
+            };
             reply.reasoned |= thoughts > 0;
         }
         if filled(json.get("promptFeedback").get("blockReason")).is_some() {
             reply.finish = Some(Finish::Refusal);
         }
-        let Some(candidate) = items(json.get("candidates")).first() else { return };
+        let Some(candidate) = items(json.get("candidates")).first() else {
+            return;
+        };
         for part in items(candidate.get("content").get("parts")) {
             self.part(part, offset, reply);
         }
         match filled(candidate.get("finishReason")) {
-            Some(reason @ "MISSING_THOUGHT_SIGNATURE") => reply.error = Some((reason.into(), offset)),
+            Some(reason @ "MISSING_THOUGHT_SIGNATURE") => {
+                reply.error = Some((reason.into(), offset))
+            }
             Some(reason) => set_finish(reason, FINISHES, offset, reply),
             None => {}
         }
@@ -67,14 +85,21 @@ impl Assembler for Gemini {
 
     fn end(&mut self, last: usize, reply: &mut Reply) {
         if reply.finish.is_none() {
-            reply.observe(Fault::GeminiFinishAbsent, last, || "No event has a `finishReason`.");
+            reply.observe(
+                Fault::GeminiFinishAbsent,
+                last,
+                || "No event has a `finishReason`.",
+            );
         }
     }
 }
 
 impl Gemini {
     fn part(&mut self, part: &Json, offset: usize, reply: &mut Reply) {
-        let (text, is_thought) = (string(part.get("text")), part.get("thought").as_bool() == Some(true));
+        let (text, is_thought) = (
+            string(part.get("text")),
+            part.get("thought").as_bool() == Some(true),
+        );
         let is_signed = filled(part.get("thoughtSignature")).is_some();
         reply.reasoned |= is_signed;
         if is_thought {
@@ -102,24 +127,42 @@ impl Gemini {
     /// Returns whether this is a new call.
     fn call(&mut self, json: &Json, offset: usize, reply: &mut Reply) -> bool {
         if json.get("partialArgs").is_array() || json.get("willContinue").as_bool() == Some(true) {
-            reply.observe(Fault::GeminiStreamedArguments, offset, || "A call arrives as `partialArgs`.");
+            reply.observe(
+                Fault::GeminiStreamedArguments,
+                offset,
+                || "A call arrives as `partialArgs`.",
+            );
         }
         let Some(name) = filled(json.get("name")) else {
             if !reply.saw(Fault::GeminiStreamedArguments) {
-                reply.observe(Fault::GeminiPartialCalls, offset, || "A `functionCall` part has no name.");
+                reply.observe(
+                    Fault::GeminiPartialCalls,
+                    offset,
+                    || "A `functionCall` part has no name.",
+                );
             }
             return false;
         };
         let id = filled(json.get("id")).map(String::from);
-        let mut call = Call { id, name: name.into(), offset, ..Call::default() };
+        let mut call = Call {
+            id,
+            name: name.into(),
+            offset,
+            ..Call::default()
+        };
         if !json.get("args").is_null() {
             call.add_fragment(&Value::from(json.get("args")).to_string(), offset);
         }
         if let Some(id) = &call.id {
             let earlier = self.by_id.get(id).map(|&position| &reply.calls[position]);
-            if earlier.is_some_and(|earlier| earlier.name == call.name && earlier.arguments == call.arguments)
-            {
-                reply.observe(Fault::GeminiCallsResent, offset, || "A call is sent again under the same id.");
+            if earlier.is_some_and(|earlier| {
+                earlier.name == call.name && earlier.arguments == call.arguments
+            }) {
+                reply.observe(
+                    Fault::GeminiCallsResent,
+                    offset,
+                    || "A call is sent again under the same id.",
+                );
                 return false;
             }
             self.by_id.insert(id.clone(), reply.calls.len());

@@ -7,11 +7,15 @@ pub fn encode(conversation: &Conversation, target: &Target) -> Encoded {
     let mut contents = vec![json!({"role": "user", "parts": [{"text": conversation.opening()}]})];
     for turn in &conversation.turns {
         match turn {
-            Turn::Assistant(reply) => contents.push(json!({"role": "model", "parts": reply.replay})),
+            Turn::Assistant(reply) => {
+                contents.push(json!({"role": "model", "parts": reply.replay}))
+            }
             Turn::User { results, text } => {
                 // Newer models refuse text in the same turn as results.
                 let results = (!results.is_empty()).then(|| results.iter().map(result).collect());
-                let turns = results.into_iter().chain(text.iter().map(|text| json!([{"text": text}])));
+                let turns = results
+                    .into_iter()
+                    .chain(text.iter().map(|text| json!([{"text": text}])));
                 contents.extend(turns.map(|parts: Value| json!({"role": "user", "parts": parts})));
             }
         }
@@ -33,10 +37,15 @@ pub fn encode(conversation: &Conversation, target: &Target) -> Encoded {
     if !conversation.tools.is_empty() {
         let older = conversation.has(Feature::OlderSchemaField)
             || (target.wants(Adaptation::OlderSchemaField) && !conversation.as_agent);
-        let field = if older { "parameters" } else { "parametersJsonSchema" };
+        let field = if older {
+            "parameters"
+        } else {
+            "parametersJsonSchema"
+        };
         let tools = conversation.tools.iter();
-        let declared =
-            tools.map(|tool| json!({"name": tool.name, "description": tool.description, field: tool.schema}));
+        let declared = tools.map(
+            |tool| json!({"name": tool.name, "description": tool.description, field: tool.schema}),
+        );
         body["tools"] = json!([{"functionDeclarations": declared.collect::<Value>()}]);
     }
     let choice = match &conversation.choice {
@@ -50,7 +59,11 @@ pub fn encode(conversation: &Conversation, target: &Target) -> Encoded {
     }
 
     let model = target.model.strip_prefix("models/").unwrap_or(target.model);
-    let method = if conversation.stream { "streamGenerateContent" } else { "generateContent" };
+    let method = if conversation.stream {
+        "streamGenerateContent"
+    } else {
+        "generateContent"
+    };
     Encoded {
         query: conversation.stream.then_some("alt=sse"),
         ..Encoded::new(format!("models/{model}:{method}"), body)

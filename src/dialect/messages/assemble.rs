@@ -52,7 +52,9 @@ enum Kind {
 impl Assembler for Messages {
     fn whole(&mut self, json: &Json, reply: &mut Reply) {
         note_error(json, 0, reply);
-        items(json.get("content")).iter().for_each(|block| self.open(block, 0, reply));
+        items(json.get("content"))
+            .iter()
+            .for_each(|block| self.open(block, 0, reply));
         if let Some(reason) = filled(json.get("stop_reason")) {
             set_finish(reason, FINISHES, 0, reply);
         }
@@ -63,9 +65,15 @@ impl Assembler for Messages {
     fn event(&mut self, event: &Event, reply: &mut Reply) {
         let Event { json, offset, name } = *event;
         if name.is_none() {
-            reply.observe(Fault::EventLinesMissing, offset, || "An event has no `event:` line.");
+            reply.observe(
+                Fault::EventLinesMissing,
+                offset,
+                || "An event has no `event:` line.",
+            );
         }
-        match filled(json.get("type")).or(name.and_then(|name| str::from_utf8(name).ok())).unwrap_or_default()
+        match filled(json.get("type"))
+            .or(name.and_then(|name| str::from_utf8(name).ok()))
+            .unwrap_or_default()
         {
             "message_start" => self.start(json.get("message"), offset, reply),
             "content_block_start" => {
@@ -73,7 +81,9 @@ impl Assembler for Messages {
                 if index != Some(position as u64) {
                     reply.observe(Fault::BlockIndexBroken, offset, || match index {
                         Some(index) => {
-                            format!("The block that should have index {position} has index {index}.")
+                            format!(
+                                "The block that should have index {position} has index {index}."
+                            )
                         }
                         None => "A block starts with no `index`.".into(),
                     });
@@ -84,9 +94,11 @@ impl Assembler for Messages {
             "content_block_delta" => self.delta(json, offset, reply),
             "content_block_stop" => match self.block(json) {
                 Some(block) => block.open = false,
-                None => {
-                    reply.observe(Fault::EmptyDeltaStray, offset, || "A block that never started is stopped.")
-                }
+                None => reply.observe(
+                    Fault::EmptyDeltaStray,
+                    offset,
+                    || "A block that never started is stopped.",
+                ),
             },
             "message_delta" => {
                 self.has_delta = true;
@@ -94,7 +106,11 @@ impl Assembler for Messages {
                     set_finish(reason, FINISHES, offset, reply);
                 }
                 if !add_usage(json.get("usage"), reply) {
-                    reply.observe(Fault::UsageAbsent, offset, || "`message_delta` has no `usage`.");
+                    reply.observe(
+                        Fault::UsageAbsent,
+                        offset,
+                        || "`message_delta` has no `usage`.",
+                    );
                 }
             }
             "message_stop" => self.has_stop = true,
@@ -106,11 +122,16 @@ impl Assembler for Messages {
     }
 
     fn end(&mut self, last: usize, reply: &mut Reply) {
-        let unstopped = self.blocks.iter().find(|block| block.open && matches!(block.kind, Kind::Call(_)));
+        let unstopped = self
+            .blocks
+            .iter()
+            .find(|block| block.open && matches!(block.kind, Kind::Call(_)));
         match (self.has_delta || self.has_stop, unstopped) {
-            (false, Some(_)) => {
-                reply.observe(Fault::StreamCut, last, || "The stream ends in the middle of a call.")
-            }
+            (false, Some(_)) => reply.observe(
+                Fault::StreamCut,
+                last,
+                || "The stream ends in the middle of a call.",
+            ),
             (false, None) => reply.observe(
                 Fault::TerminalEventMissing,
                 last,
@@ -124,7 +145,11 @@ impl Assembler for Messages {
                 );
             }
             (true, _) if !self.has_stop => {
-                reply.observe(Fault::MessageStopMissing, last, || "The stream ends after `message_delta`.");
+                reply.observe(
+                    Fault::MessageStopMissing,
+                    last,
+                    || "The stream ends after `message_delta`.",
+                );
             }
             (true, _) if reply.finish.is_none() => {
                 reply.observe(
@@ -136,12 +161,20 @@ impl Assembler for Messages {
             (true, _) => {}
         }
         if self.started.is_none() {
-            reply.observe(Fault::MessageStartMissing, 0, || "The stream has no `message_start`.");
+            reply.observe(
+                Fault::MessageStartMissing,
+                0,
+                || "The stream has no `message_start`.",
+            );
         }
         for block in &self.blocks {
-            let Kind::Call(position) = block.kind else { continue };
+            let Kind::Call(position) = block.kind else {
+                continue;
+            };
             if reply.calls[position].arguments.is_empty()
-                && block.value["input"].as_object().is_some_and(|i| !i.is_empty())
+                && block.value["input"]
+                    .as_object()
+                    .is_some_and(|i| !i.is_empty())
             {
                 reply.observe(
                     Fault::InputInStartBlock,
@@ -159,15 +192,25 @@ impl Messages {
         let id = string(message.get("id"));
         match &self.started {
             Some(first) if first != id && !self.blocks.is_empty() => {
-                reply.observe(Fault::RetrySpliced, offset, || "Another message starts inside the first.");
+                reply.observe(
+                    Fault::RetrySpliced,
+                    offset,
+                    || "Another message starts inside the first.",
+                );
             }
-            Some(_) => {
-                reply.observe(Fault::MessageStartDuplicated, offset, || "`message_start` is sent again.")
-            }
+            Some(_) => reply.observe(
+                Fault::MessageStartDuplicated,
+                offset,
+                || "`message_start` is sent again.",
+            ),
             None => self.started = Some(id.into()),
         }
         if !add_usage(message.get("usage"), reply) {
-            reply.observe(Fault::UsageAbsent, offset, || "`message_start` has no `usage`.");
+            reply.observe(
+                Fault::UsageAbsent,
+                offset,
+                || "`message_start` has no `usage`.",
+            );
         }
     }
 
@@ -182,15 +225,32 @@ impl Messages {
                 Kind::Thinking
             }
             "tool_use" => {
-                let (id, name) =
-                    (block.get("id").as_str().map(String::from), string(block.get("name")).into());
-                Kind::Call(reply.add_call(Call { id, name, offset, ..Call::default() }))
+                let (id, name) = (
+                    block.get("id").as_str().map(String::from),
+                    string(block.get("name")).into(),
+                );
+                Kind::Call(reply.add_call(Call {
+                    id,
+                    name,
+                    offset,
+                    ..Call::default()
+                }))
             }
             _ => Kind::Other,
         };
         reply.reasoned |= string(block.get("type")).ends_with("thinking");
-        let value = if block.is_object() { block.into() } else { json!({}) };
-        self.blocks.push(Block { kind, value, offset, open: true, server_input: String::new() });
+        let value = if block.is_object() {
+            block.into()
+        } else {
+            json!({})
+        };
+        self.blocks.push(Block {
+            kind,
+            value,
+            offset,
+            open: true,
+            server_input: String::new(),
+        });
     }
 
     fn block(&mut self, event: &Json) -> Option<&mut Block> {
@@ -220,15 +280,26 @@ impl Messages {
                 .filter(|_| field == "partial_json")
                 .into_iter()
                 .for_each(|call| call.add_fragment(piece, offset));
-            return reply.observe(weigh(Fault::BlockNotOpen, Fault::EmptyDeltaStray), offset, || {
-                format!("A `{kind}` names block {}, which never started.", Value::from(event.get("index")))
-            });
+            return reply.observe(
+                weigh(Fault::BlockNotOpen, Fault::EmptyDeltaStray),
+                offset,
+                || {
+                    format!(
+                        "A `{kind}` names block {}, which never started.",
+                        Value::from(event.get("index"))
+                    )
+                },
+            );
         };
         if !block.open && !piece.is_empty() {
-            reply.observe(Fault::BlockNotOpen, offset, || format!("A `{kind}` follows its block's stop."));
+            reply.observe(Fault::BlockNotOpen, offset, || {
+                format!("A `{kind}` follows its block's stop.")
+            });
         }
         match (block.kind, field) {
-            (Kind::Call(position), "partial_json") => reply.calls[position].add_fragment(piece, offset),
+            (Kind::Call(position), "partial_json") => {
+                reply.calls[position].add_fragment(piece, offset)
+            }
             (Kind::Other, "partial_json") => block.server_input.push_str(piece),
             (Kind::Text, "text") => {
                 append(&mut block.value[field], piece);
@@ -240,12 +311,16 @@ impl Messages {
             }
             (Kind::Thinking, "signature") if piece.is_empty() => {}
             (Kind::Thinking, "signature") => block.value[field] = piece.into(),
-            _ => reply.observe(weigh(Fault::BlockTypeMismatch, Fault::EmptyDeltaMismatch), offset, || {
-                format!(
-                    "A `{kind}` is sent to a block of type {}.",
-                    excerpt(&block.value["type"].to_string(), 60)
-                )
-            }),
+            _ => reply.observe(
+                weigh(Fault::BlockTypeMismatch, Fault::EmptyDeltaMismatch),
+                offset,
+                || {
+                    format!(
+                        "A `{kind}` is sent to a block of type {}.",
+                        excerpt(&block.value["type"].to_string(), 60)
+                    )
+                },
+            ),
         }
     }
 
@@ -253,10 +328,23 @@ impl Messages {
         if reply.usage.input == Some(0) {
             reply.observe(Fault::UsageZero, 0, || "The input token count is zero.");
         }
-        for Block { kind, mut value, offset, server_input, .. } in self.blocks.drain(..) {
+        for Block {
+            kind,
+            mut value,
+            offset,
+            server_input,
+            ..
+        } in self.blocks.drain(..)
+        {
             match kind {
                 // The API refuses to take an empty text block back.
-                Kind::Text if value["text"].as_str().is_none_or(|text| text.trim().is_empty()) => continue,
+                Kind::Text
+                    if value["text"]
+                        .as_str()
+                        .is_none_or(|text| text.trim().is_empty()) =>
+                {
+                    continue;
+                }
                 Kind::Thinking if value["signature"].as_str().is_none_or(str::is_empty) => {
                     reply.observe(
                         Fault::ThinkingSignatureMissing,
@@ -283,8 +371,15 @@ impl Messages {
 
 /// Returns whether there was a usage object.
 fn add_usage(usage: &Json, reply: &mut Reply) -> bool {
-    let inputs = ["input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"];
-    let input = inputs.iter().filter_map(|&name| usage.get(name).as_u64()).reduce(u64::saturating_add);
+    let inputs = [
+        "input_tokens",
+        "cache_read_input_tokens",
+        "cache_creation_input_tokens",
+    ];
+    let input = inputs
+        .iter()
+        .filter_map(|&name| usage.get(name).as_u64())
+        .reduce(u64::saturating_add);
     reply.usage.input = reply.usage.input.max(input);
     reply.usage.output = reply.usage.output.max(usage.get("output_tokens").as_u64());
     usage.is_object()

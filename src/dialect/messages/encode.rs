@@ -30,7 +30,9 @@ pub fn encode(conversation: &Conversation, target: &Target) -> Encoded {
     }
     let has_settings = conversation.has(Feature::ReasoningSettings);
     if conversation.thinking || has_settings {
-        if takes_budget(target.model) != (target.wants(Adaptation::OtherThinking) && !conversation.as_agent) {
+        if takes_budget(target.model)
+            != (target.wants(Adaptation::OtherThinking) && !conversation.as_agent)
+        {
             body["thinking"] = json!({"type": "enabled", "budget_tokens": SMALLEST_BUDGET});
             body["max_tokens"] = target.limit().max(2 * SMALLEST_BUDGET).into();
         } else if has_settings {
@@ -41,7 +43,11 @@ pub fn encode(conversation: &Conversation, target: &Target) -> Encoded {
         }
     }
     if conversation.has(Feature::SystemPrompt) {
-        let texts = ["This is a test of tool calling.", SYSTEM_PROMPT, "Quote codes exactly."];
+        let texts = [
+            "This is a test of tool calling.",
+            SYSTEM_PROMPT,
+            "Quote codes exactly.",
+        ];
         let mut blocks = texts.map(text);
         if conversation.has(Feature::CacheMarkers) {
             blocks[1..].iter_mut().for_each(mark_for_cache);
@@ -49,8 +55,12 @@ pub fn encode(conversation: &Conversation, target: &Target) -> Encoded {
         body["system"] = json!(blocks);
     }
     // The edit is refused without thinking, and the field without its beta flag.
-    if has_settings && conversation.has(Feature::ContextManagement) && conversation.has(Feature::BetaFlags) {
-        body["context_management"] = json!({"edits": [{"type": "clear_thinking_20251015", "keep": "all"}]});
+    if has_settings
+        && conversation.has(Feature::ContextManagement)
+        && conversation.has(Feature::BetaFlags)
+    {
+        body["context_management"] =
+            json!({"edits": [{"type": "clear_thinking_20251015", "keep": "all"}]});
     }
     if conversation.has(Feature::Metadata) {
         body["metadata"] = json!({"user_id": "relaygrid"});
@@ -58,7 +68,9 @@ pub fn encode(conversation: &Conversation, target: &Target) -> Encoded {
     let mut encoded = Encoded::new("messages", body);
     if conversation.has(Feature::BetaFlags) {
         encoded.query = Some("beta=true");
-        encoded.headers.push(("anthropic-beta".into(), BETA_FLAGS.into()));
+        encoded
+            .headers
+            .push(("anthropic-beta".into(), BETA_FLAGS.into()));
     }
     encoded
 }
@@ -66,15 +78,24 @@ pub fn encode(conversation: &Conversation, target: &Target) -> Encoded {
 /// Claude models up to 4.5 take a thinking budget, and Claude Code sends them no system-role message.
 fn takes_budget(model: &str) -> bool {
     let model = model.to_lowercase().replace('.', "-");
-    let Some((_, name)) = model.split_once("claude") else { return false };
-    let mut numbers = name.split(|c: char| !c.is_ascii_digit()).filter_map(|n| n.parse::<u8>().ok());
-    numbers.next().is_some_and(|major| (major, numbers.next()) <= (4, Some(5)))
+    let Some((_, name)) = model.split_once("claude") else {
+        return false;
+    };
+    let mut numbers = name
+        .split(|c: char| !c.is_ascii_digit())
+        .filter_map(|n| n.parse::<u8>().ok());
+    numbers
+        .next()
+        .is_some_and(|major| (major, numbers.next()) <= (4, Some(5)))
 }
 
 fn messages(conversation: &Conversation, target: &Target) -> Vec<Value> {
     let as_blocks = conversation.has(Feature::CacheMarkers);
-    let opening =
-        if as_blocks { json!([text(&conversation.opening())]) } else { json!(conversation.opening()) };
+    let opening = if as_blocks {
+        json!([text(&conversation.opening())])
+    } else {
+        json!(conversation.opening())
+    };
     let mut messages = vec![json!({"role": "user", "content": opening})];
     if conversation.has(Feature::SystemRole) && !takes_budget(target.model) {
         messages.push(json!({"role": "system", "content": [text(SYSTEM_REMINDER)]}));
@@ -86,9 +107,14 @@ fn messages(conversation: &Conversation, target: &Target) -> Vec<Value> {
             json!({"role": "user", "content": results.chain(beside.as_deref().map(text)).collect::<Value>()})
         }
     }));
-    let last_user = messages.iter_mut().rfind(|message| message["role"] == "user");
+    let last_user = messages
+        .iter_mut()
+        .rfind(|message| message["role"] == "user");
     let last_block = last_user.and_then(|message| message["content"].as_array_mut()?.last_mut());
-    last_block.into_iter().filter(|_| as_blocks).for_each(mark_for_cache);
+    last_block
+        .into_iter()
+        .filter(|_| as_blocks)
+        .for_each(mark_for_cache);
     messages
 }
 
@@ -97,7 +123,8 @@ fn result(result: &ToolResult, conversation: &Conversation) -> Value {
         [only] if !conversation.has(Feature::ArrayResults) => json!(only),
         parts => parts.iter().map(|part| text(part)).collect(),
     };
-    let mut block = json!({"type": "tool_result", "tool_use_id": result.call.id, "content": content});
+    let mut block =
+        json!({"type": "tool_result", "tool_use_id": result.call.id, "content": content});
     if result.is_error {
         block["is_error"] = true.into();
     }
@@ -118,7 +145,11 @@ mod tests {
 
     #[test]
     fn only_older_claude_models_take_a_budget() {
-        for model in ["claude-any-4-5", "claude-any-4-20250514", "anthropic/claude-3.7-any"] {
+        for model in [
+            "claude-any-4-5",
+            "claude-any-4-20250514",
+            "anthropic/claude-3.7-any",
+        ] {
             assert!(takes_budget(model), "{model}");
         }
         for model in ["claude-opus-4-7", "aws2/claude-opus-5", "glm-4.5"] {

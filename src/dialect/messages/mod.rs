@@ -26,13 +26,18 @@ pub static API: Api = Api {
             Feature::Metadata,
             Feature::ArrayResults,
         ],
-        fallbacks: &[(Feature::ContextManagement, Some("context_management")), (Feature::SystemRole, None)],
+        fallbacks: &[
+            (Feature::ContextManagement, Some("context_management")),
+            (Feature::SystemRole, None),
+        ],
         has_custom_tools: false,
         tool_name: |server, tool| format!("mcp__{server}__{tool}"),
     },
     assembler: || Box::new(assemble::Messages::default()),
     recognises: |json| {
         let kind = string(json.get("type"));
-        kind.starts_with("message") || kind.starts_with("content_block") || json.get("content").is_array()
+        kind.starts_with("message")
+            || kind.starts_with("content_block")
+            || json.get("content").is_array()
     },
 };

@@ -47,7 +47,10 @@ impl Assembler for Responses {
             "response.created" => self.created = true,
             "response.output_item.added" => {
                 if index.is_none_or(|index| self.by_index.contains_key(&index)) {
-                    broken(reply, "An item is added with no `output_index`, or with one already in use.");
+                    broken(
+                        reply,
+                        "An item is added with no `output_index`, or with one already in use.",
+                    );
                 }
                 let repeated = filled(item.get("id")).and_then(|id| self.by_id.get(id).copied());
                 let repeated = repeated.filter(|&p| {
@@ -57,8 +60,9 @@ impl Assembler for Responses {
                 self.by_index.extend(index.map(|index| (index, position)));
             }
             "response.output_item.done" => {
-                let position =
-                    self.find(index, item.get("id")).filter(|&position| self.is_same(position, item));
+                let position = self
+                    .find(index, item.get("id"))
+                    .filter(|&position| self.is_same(position, item));
                 let position = position.unwrap_or_else(|| {
                     broken(reply, "An item is done that was never added.");
                     self.open(item, offset, reply)
@@ -66,7 +70,10 @@ impl Assembler for Responses {
                 self.complete(position, item, offset, reply);
             }
             "response.function_call_arguments.delta" | "response.custom_tool_call_input.delta" => {
-                match self.find(index, json.get("item_id")).and_then(|position| self.items[position].call) {
+                match self
+                    .find(index, json.get("item_id"))
+                    .and_then(|position| self.items[position].call)
+                {
                     Some(position) => add_arguments(position, json.get("delta"), offset, reply),
                     None => broken(reply, "An argument delta names no call that was added."),
                 }
@@ -86,11 +93,16 @@ impl Assembler for Responses {
     }
 
     fn end(&mut self, last: usize, reply: &mut Reply) {
-        let undone = self.items.iter().find(|item| item.call.is_some() && !item.done);
+        let undone = self
+            .items
+            .iter()
+            .find(|item| item.call.is_some() && !item.done);
         match (reply.finish, undone) {
-            (None, Some(_)) => {
-                reply.observe(Fault::StreamCut, last, || "The stream ends in the middle of a call.")
-            }
+            (None, Some(_)) => reply.observe(
+                Fault::StreamCut,
+                last,
+                || "The stream ends in the middle of a call.",
+            ),
             (None, None) => {
                 reply.observe(
                     Fault::TerminalEventMissing,
@@ -108,7 +120,11 @@ impl Assembler for Responses {
             _ => {}
         }
         if !self.created {
-            reply.observe(Fault::ItemLifecycleBroken, 0, || "The stream has no `response.created`.");
+            reply.observe(
+                Fault::ItemLifecycleBroken,
+                0,
+                || "The stream has no `response.created`.",
+            );
         }
         self.close(reply);
     }
@@ -121,7 +137,11 @@ impl Responses {
         let by_index = index.and_then(|index| self.by_index.get(&index)).copied();
         let same_id = |&position: &usize| self.items[position].value["id"].as_str() == id.as_str();
         let keys = [by_index.filter(same_id), by_id, by_index];
-        keys.into_iter().flatten().find(|&position| !self.items[position].done).or(by_id).or(by_index)
+        keys.into_iter()
+            .flatten()
+            .find(|&position| !self.items[position].done)
+            .or(by_id)
+            .or(by_index)
     }
 
     fn is_same(&self, position: usize, item: &Json) -> bool {
@@ -135,12 +155,22 @@ impl Responses {
         reply.reasoned |= kind == "reasoning";
         let custom = kind == "custom_tool_call";
         let call = (custom || kind == "function_call").then(|| {
-            let position = reply.add_call(Call { custom, offset, ..Call::default() });
+            let position = reply.add_call(Call {
+                custom,
+                offset,
+                ..Call::default()
+            });
             describe(&mut reply.calls[position], item);
             position
         });
-        self.by_id.extend(filled(item.get("id")).map(|id| (id.into(), self.items.len())));
-        self.items.push(Item { value: item.into(), offset, call, done: false });
+        self.by_id
+            .extend(filled(item.get("id")).map(|id| (id.into(), self.items.len())));
+        self.items.push(Item {
+            value: item.into(),
+            offset,
+            call,
+            done: false,
+        });
         self.items.len() - 1
     }
 
@@ -151,7 +181,10 @@ impl Responses {
         if std::mem::replace(&mut known.done, true) {
             return;
         }
-        for part in items(item.get("content")).iter().filter(|_| string(item.get("type")) == "message") {
+        for part in items(item.get("content"))
+            .iter()
+            .filter(|_| string(item.get("type")) == "message")
+        {
             if string(part.get("type")) == "refusal" {
                 reply.finish = Some(Finish::Refusal);
             } else if !self.has_text_deltas {
@@ -162,16 +195,20 @@ impl Responses {
         let call = &mut reply.calls[position];
         describe(call, item);
         let finished = item.get(if call.custom { "input" } else { "arguments" });
-        if call.custom || call.arguments.is_empty() || !(finished.is_string() || finished.is_null()) {
+        if call.custom || call.arguments.is_empty() || !(finished.is_string() || finished.is_null())
+        {
             (call.arguments, call.fragments) = Default::default();
             return add_arguments(position, finished, offset, reply);
         }
         let finished = string(finished);
         let is_same = finished == call.arguments
-            || Call { arguments: finished.into(), ..Call::default() }
-                .parsed()
-                .ok()
-                .is_some_and(|v| call.parsed().ok() == Some(v));
+            || Call {
+                arguments: finished.into(),
+                ..Call::default()
+            }
+            .parsed()
+            .ok()
+            .is_some_and(|v| call.parsed().ok() == Some(v));
         if !is_same {
             let joined = excerpt(&call.arguments, 200).into_owned();
             reply.observe(Fault::ArgsCopiesDiffer, offset, || {
@@ -185,7 +222,12 @@ impl Responses {
 
     fn terminal(&mut self, response: &Json, offset: usize, reply: &mut Reply) {
         let output = items(response.get("output"));
-        let is_call = |item: &&Json| matches!(string(item.get("type")), "function_call" | "custom_tool_call");
+        let is_call = |item: &&Json| {
+            matches!(
+                string(item.get("type")),
+                "function_call" | "custom_tool_call"
+            )
+        };
         let listed = output.iter().filter(is_call).count();
         if listed < reply.calls.len() || (output.is_empty() && !self.items.is_empty()) {
             reply.observe(
@@ -196,25 +238,43 @@ impl Responses {
         }
         // What only the final copy holds.
         let (streamed, has_text) = (reply.calls.len(), !reply.text.is_empty());
-        let messages = output.iter().filter(|item| !has_text && string(item.get("type")) == "message");
+        let messages = output
+            .iter()
+            .filter(|item| !has_text && string(item.get("type")) == "message");
         for item in messages.chain(output.iter().filter(is_call).skip(streamed)) {
             if is_call(&item) {
-                reply.observe(Fault::ItemDoneMissing, offset, || "A call stands only in the final `output`.");
+                reply.observe(
+                    Fault::ItemDoneMissing,
+                    offset,
+                    || "A call stands only in the final `output`.",
+                );
             }
-            let position = self.find(None, item.get("id")).unwrap_or_else(|| self.open(item, offset, reply));
+            let position = self
+                .find(None, item.get("id"))
+                .unwrap_or_else(|| self.open(item, offset, reply));
             self.complete(position, item, offset, reply);
         }
         let usage = response.get("usage");
         if usage.is_object() && usage.get("total_tokens").is_null() {
-            reply.observe(Fault::UsageIncomplete, offset, || "`usage` has no `total_tokens`.");
+            reply.observe(
+                Fault::UsageIncomplete,
+                offset,
+                || "`usage` has no `total_tokens`.",
+            );
         }
         conclude(response, offset, reply);
     }
 
     fn close(&mut self, reply: &mut Reply) {
         note_empty_arguments(reply);
-        for Item { mut value, call, .. } in self.items.drain(..) {
-            if let Some(call) = call.map(|position| &reply.calls[position]).filter(|call| !call.custom) {
+        for Item {
+            mut value, call, ..
+        } in self.items.drain(..)
+        {
+            if let Some(call) = call
+                .map(|position| &reply.calls[position])
+                .filter(|call| !call.custom)
+            {
                 value["arguments"] = replayed_arguments(call).into();
             }
             reply.replay.push(value);
@@ -231,12 +291,23 @@ fn describe(call: &mut Call, item: &Json) {
 fn conclude(response: &Json, offset: usize, reply: &mut Reply) {
     note_error(response, offset, reply);
     let usage = response.get("usage");
-    reply.usage =
-        Usage { input: usage.get("input_tokens").as_u64(), output: usage.get("output_tokens").as_u64() };
-    reply.reasoned |= usage.get("output_tokens_details").get("reasoning_tokens").as_u64() > Some(0);
-    match (string(response.get("status")), string(response.get("incomplete_details").get("reason"))) {
+    reply.usage = Usage {
+        input: usage.get("input_tokens").as_u64(),
+        output: usage.get("output_tokens").as_u64(),
+    };
+    reply.reasoned |= usage
+        .get("output_tokens_details")
+        .get("reasoning_tokens")
+        .as_u64()
+        > Some(0);
+    match (
+        string(response.get("status")),
+        string(response.get("incomplete_details").get("reason")),
+    ) {
         ("failed", _) => {
-            _ = reply.error.get_or_insert(("The response has the status \"failed\".".into(), offset))
+            _ = reply
+                .error
+                .get_or_insert(("The response has the status \"failed\".".into(), offset))
         }
         (_, "content_filter") => reply.finish = Some(Finish::Refusal),
         ("incomplete", _) | (_, "max_output_tokens") => reply.finish = Some(Finish::Length),

@@ -11,7 +11,9 @@ pub fn encode(conversation: &Conversation, target: &Target) -> Encoded {
     input.push(message("user", &conversation.opening()));
     for turn in &conversation.turns {
         match turn {
-            Turn::Assistant(reply) => input.extend(reply.replay.iter().map(|item| replayed(item, target))),
+            Turn::Assistant(reply) => {
+                input.extend(reply.replay.iter().map(|item| replayed(item, target)))
+            }
             Turn::User { results, text } => {
                 input.extend(results.iter().map(|each| result(each, conversation)));
                 input.extend(text.iter().map(|text| message("user", text)));
@@ -80,8 +82,15 @@ fn replayed(item: &Value, target: &Target) -> Value {
 fn result(result: &ToolResult, conversation: &Conversation) -> Value {
     let output = match &result.parts[..] {
         [only] if !conversation.has(Feature::ArrayResults) => json!(only),
-        parts => parts.iter().map(|text| json!({"type": "input_text", "text": text})).collect(),
+        parts => parts
+            .iter()
+            .map(|text| json!({"type": "input_text", "text": text}))
+            .collect(),
     };
-    let kind = if result.call.custom { "custom_tool_call_output" } else { "function_call_output" };
+    let kind = if result.call.custom {
+        "custom_tool_call_output"
+    } else {
+        "function_call_output"
+    };
     json!({"type": kind, "call_id": result.call.id, "output": output})
 }

@@ -11,7 +11,11 @@ pub static API: Api = Api {
     auth: Auth::Bearer,
     encode: encode::encode,
     headers: &[],
-    terminal_markers: &["\"response.completed\"", "\"response.incomplete\"", "\"response.failed\""],
+    terminal_markers: &[
+        "\"response.completed\"",
+        "\"response.incomplete\"",
+        "\"response.failed\"",
+    ],
     has_parallel_flag: true,
     needs_call_ids: true,
     has_older_schema_field: false,

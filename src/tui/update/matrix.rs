@@ -24,7 +24,10 @@ impl App {
                 Cursor::Row(_) => self.open_rows(self.row().as_slice()),
                 Cursor::Server(place) => {
                     let pager = Pager::new(pages::server(&self.session.run.servers[place]));
-                    self.page = Some(Page { topic: Topic::Server(place), pager });
+                    self.page = Some(Page {
+                        topic: Topic::Server(place),
+                        pager,
+                    });
                 }
             },
             Action::Mark => self.mark(),
@@ -47,7 +50,10 @@ impl App {
                 }
             }
             Action::Client => {
-                grid.client = Client::VARIANTS.iter().copied().find(|&next| Some(next) > grid.client)
+                grid.client = Client::VARIANTS
+                    .iter()
+                    .copied()
+                    .find(|&next| Some(next) > grid.client)
             }
             _ => return,
         }
@@ -62,10 +68,21 @@ impl App {
     fn move_cursor(&mut self, by: isize) {
         let grid = &mut self.grid;
         let servers = (0..self.session.run.servers.len()).map(Cursor::Server);
-        let lines: Vec<_> = grid.order.iter().map(|&row| Cursor::Row(row)).chain(servers).collect();
-        let here = lines.iter().position(|&line| line == grid.cursor).unwrap_or(0);
-        grid.cursor =
-            lines.get(here.saturating_add_signed(by)).or(lines.last()).copied().unwrap_or(grid.cursor);
+        let lines: Vec<_> = grid
+            .order
+            .iter()
+            .map(|&row| Cursor::Row(row))
+            .chain(servers)
+            .collect();
+        let here = lines
+            .iter()
+            .position(|&line| line == grid.cursor)
+            .unwrap_or(0);
+        grid.cursor = lines
+            .get(here.saturating_add_signed(by))
+            .or(lines.last())
+            .copied()
+            .unwrap_or(grid.cursor);
     }
 
     fn open_rows(&mut self, rows: &[usize]) {
@@ -73,11 +90,14 @@ impl App {
         if let &[left, right] = rows {
             let cells = |row: usize| &self.session.run.rows[row].cells;
             let mut columns = [self.grid.column].into_iter().chain(0..cells(left).len());
-            let differing =
-                columns.find(|&column| cells(left)[column].status() != cells(right)[column].status());
+            let differing = columns
+                .find(|&column| cells(left)[column].status() != cells(right)[column].status());
             self.grid.column = differing.unwrap_or(self.grid.column);
         }
-        self.open = rows.iter().map(|&row| OpenCell::new(&self.session.run, row, self.grid.column)).collect();
+        self.open = rows
+            .iter()
+            .map(|&row| OpenCell::new(&self.session.run, row, self.grid.column))
+            .collect();
         // Alone, a cell opens on its evidence, which is the second pane.
         (self.second_pane, self.query) = (rows.len() == 1, None);
     }
@@ -102,8 +122,10 @@ impl App {
             (&[left, right], _) => self.open_rows(&[left, right]),
             (&[left], Some(right)) if left != right => self.open_rows(&[left, right]),
             _ => {
-                self.notice =
-                    Some(Notice::trouble(format!("First mark two rows with {}.", key_of(Action::Mark))))
+                self.notice = Some(Notice::trouble(format!(
+                    "First mark two rows with {}.",
+                    key_of(Action::Mark)
+                )))
             }
         }
     }
@@ -118,7 +140,9 @@ impl App {
         let cell = self.cell()?;
         Some((
             "the explanation",
-            Pager::new(pages::explanation(cell.deciding()?, &cell.check, None)).text(&[]).to_plain(),
+            Pager::new(pages::explanation(cell.deciding()?, &cell.check, None))
+                .text(&[])
+                .to_plain(),
         ))
     }
 }

@@ -31,7 +31,9 @@ impl App {
     pub fn press(&mut self, key: KeyEvent) -> Option<Effect> {
         self.refresh();
         self.notice = None;
-        let is_chord = key.modifiers.intersects(KeyModifiers::CONTROL | KeyModifiers::ALT);
+        let is_chord = key
+            .modifiers
+            .intersects(KeyModifiers::CONTROL | KeyModifiers::ALT);
         if is_chord && key.code == KeyCode::Char('c') {
             return Some(Effect::Exit(Exit::Interrupted));
         }
@@ -55,12 +57,17 @@ impl App {
             self.page = None;
         }
         let Some(input) = &mut self.prompt else {
-            self.notice =
-                Some(Notice::trouble("The pasted text was ignored. To filter or search, press / first."));
+            self.notice = Some(Notice::trouble(
+                "The pasted text was ignored. To filter or search, press / first.",
+            ));
             return;
         };
         for c in text.trim().chars().take(LONGEST_PASTE) {
-            input.handle(InputRequest::InsertChar(if c.is_control() { ' ' } else { c }));
+            input.handle(InputRequest::InsertChar(if c.is_control() {
+                ' '
+            } else {
+                c
+            }));
         }
         let typed = input.value().to_owned();
         if self.place() == Place::Matrix {
@@ -76,7 +83,8 @@ impl App {
     }
 
     pub(super) fn has_effect(&self, key: KeyEvent) -> bool {
-        self.prompt.is_none() && keymap::action(self.place(), key.code).is_some_and(Action::has_effect)
+        self.prompt.is_none()
+            && keymap::action(self.place(), key.code).is_some_and(Action::has_effect)
     }
 
     pub(super) fn topic(&self) -> Option<Topic> {
@@ -90,7 +98,12 @@ impl App {
             Action::BugReport => return self.bug_report(),
             Action::Copy => return self.copy(),
             Action::Help if self.topic() == Some(Topic::Help) => self.page = None,
-            Action::Help => self.page = Some(Page { topic: Topic::Help, pager: Pager::new(pages::help()) }),
+            Action::Help => {
+                self.page = Some(Page {
+                    topic: Topic::Help,
+                    pager: Pager::new(pages::help()),
+                })
+            }
             Action::Search => self.prompt = Some(Input::default()),
             Action::Filter => self.prompt = Some(Input::new(self.grid.filter.clone())),
             Action::Left | Action::Right => {
@@ -120,7 +133,9 @@ impl App {
     }
 
     fn type_in(&mut self, key: KeyEvent) {
-        let Some(mut input) = self.prompt.take() else { return };
+        let Some(mut input) = self.prompt.take() else {
+            return;
+        };
         match key.code {
             KeyCode::Esc => input.reset(),
             _ => _ = input.handle_event(&Event::Key(key)),
@@ -136,7 +151,10 @@ impl App {
     fn bug_report(&mut self) -> Option<Effect> {
         let (run, cell) = (&self.session.run, self.cell()?);
         let row = &run.rows[self.row()?];
-        let open = self.open.get(self.focused_cell()).and_then(|open| open.attempt(run, self.grid.column));
+        let open = self
+            .open
+            .get(self.focused_cell())
+            .and_then(|open| open.attempt(run, self.grid.column));
         let attempt = open.or(cell.deciding().map(|attempt| &**attempt))?;
         if attempt.status.is_some_and(Status::is_problem) {
             return Some(Effect::SaveBugReport {
@@ -144,10 +162,16 @@ impl App {
                 text: bug::render(row, cell, attempt),
             });
         }
-        let failed = row.cells.iter().find(|cell| cell.status().is_some_and(Status::is_problem));
-        let pointer =
-            failed.map_or(String::new(), |cell| format!(" Move to this row's {} cell.", cell.check));
-        self.notice = Some(Notice::trouble(format!("This cell has nothing to report.{pointer}")));
+        let failed = row
+            .cells
+            .iter()
+            .find(|cell| cell.status().is_some_and(Status::is_problem));
+        let pointer = failed.map_or(String::new(), |cell| {
+            format!(" Move to this row's {} cell.", cell.check)
+        });
+        self.notice = Some(Notice::trouble(format!(
+            "This cell has nothing to report.{pointer}"
+        )));
         None
     }
 
@@ -156,7 +180,9 @@ impl App {
             Some((pager, exchanges)) => ("this pane", pager.text(exchanges).to_plain()),
             None => self.matrix_clipping()?,
         };
-        self.notice = Some(Notice::done(format!("Sent {what} to the terminal's clipboard.")));
+        self.notice = Some(Notice::done(format!(
+            "Sent {what} to the terminal's clipboard."
+        )));
         Some(Effect::Copy(text))
     }
 }

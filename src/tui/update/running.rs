@@ -14,8 +14,9 @@ use crate::tui::pages;
 impl App {
     pub(super) fn spend(&mut self, action: Action) -> Option<Effect> {
         if !self.session.is_live() {
-            self.notice =
-                Some(Notice::trouble("This is a saved run. It holds no keys, so nothing can be sent."));
+            self.notice = Some(Notice::trouble(
+                "This is a saved run. It holds no keys, so nothing can be sent.",
+            ));
             return None;
         }
         match (action, self.row(), self.grid.cursor) {
@@ -36,7 +37,10 @@ impl App {
             Action::RerunRow => whole_row.for_each(|column| self.session.rerun(row, column)),
             _ => whole_row.for_each(|column| self.session.add_attempts(row, column, 1)),
         }
-        let newest = self.session.run.rows[row].cells[self.grid.column].attempts.len() - 1;
+        let newest = self.session.run.rows[row].cells[self.grid.column]
+            .attempts
+            .len()
+            - 1;
         self.open
             .iter_mut()
             .filter(|open| open.row == row)
@@ -57,12 +61,17 @@ impl App {
 
     fn show_question(&mut self, suite: Suite, detail: Detail) {
         let pager = Pager::new(pages::question(suite, &self.session, detail));
-        self.page = Some(Page { topic: Topic::Question(suite), pager });
+        self.page = Some(Page {
+            topic: Topic::Question(suite),
+            pager,
+        });
     }
 
     /// Only `y` to a question that has been on screen agrees. Any key that does not help to read it dismisses it.
     pub(super) fn answer(&mut self, suite: Suite, key: KeyCode) {
-        let Some(Page { pager, .. }) = &self.page else { return };
+        let Some(Page { pager, .. }) = &self.page else {
+            return;
+        };
         let was_seen = pager.height > 0;
         let is_long = was_seen && pager.is_longer_than_screen();
         match key {

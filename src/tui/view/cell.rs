@@ -23,44 +23,100 @@ impl App {
             return self.draw_comparison(frame, area);
         }
         let [explanation, evidence] = if area.width >= SIDE_BY_SIDE_FROM {
-            Layout::horizontal([Constraint::Percentage(38), Constraint::Fill(1)]).spacing(3).areas(area)
+            Layout::horizontal([Constraint::Percentage(38), Constraint::Fill(1)])
+                .spacing(3)
+                .areas(area)
         } else {
-            let most = if self.second_pane { area.height * 3 / 5 } else { area.height - 3 };
-            let rows = self.open[0].explanation.rows_needed(area.width, most.saturating_sub(1));
+            let most = if self.second_pane {
+                area.height * 3 / 5
+            } else {
+                area.height - 3
+            };
+            let rows = self.open[0]
+                .explanation
+                .rows_needed(area.width, most.saturating_sub(1));
             Layout::vertical([Constraint::Length(rows + 1), Constraint::Fill(1)]).areas(area)
         };
         let (title, [heading, body]) = (self.title(&self.open[0]), headed(explanation));
-        let has_more = self.open[0].explanation.draw(frame, body, &[], self.query.as_ref());
-        let more =
-            if self.second_pane { format!("{} for more", key_of(Action::Pane)) } else { "more ↓".into() };
+        let has_more = self.open[0]
+            .explanation
+            .draw(frame, body, &[], self.query.as_ref());
+        let more = if self.second_pane {
+            format!("{} for more", key_of(Action::Pane))
+        } else {
+            "more ↓".into()
+        };
         rule(
             frame,
             heading,
             &title,
-            if self.second_pane { theme::STRONG } else { theme::KEY },
+            if self.second_pane {
+                theme::STRONG
+            } else {
+                theme::KEY
+            },
             if has_more { &more } else { "" },
         );
 
         let [heading, body] = headed(evidence);
         let remark = self.draw_evidence(frame, body, 0);
-        rule(frame, heading, "Evidence", if self.second_pane { theme::KEY } else { theme::STRONG }, &remark);
+        rule(
+            frame,
+            heading,
+            "Evidence",
+            if self.second_pane {
+                theme::KEY
+            } else {
+                theme::STRONG
+            },
+            &remark,
+        );
     }
 
     fn draw_comparison(&mut self, frame: &mut Frame, area: Rect) {
-        let sides: [Rect; 2] = Layout::horizontal([Constraint::Fill(1); 2]).spacing(2).areas(area);
+        let sides: [Rect; 2] = Layout::horizontal([Constraint::Fill(1); 2])
+            .spacing(2)
+            .areas(area);
         let (run, column) = (&self.session.run, self.grid.column);
         let shown = |open: &OpenCell| open.exchanges(run, column).iter().take(MOST_TIMELINES);
-        let span = self.open.iter().flat_map(shown).map(end_ms).max().unwrap_or(0).max(1);
-        let timelines = self.open.iter().map(|open| shown(open).count()).max().unwrap_or(0) as u16;
+        let span = self
+            .open
+            .iter()
+            .flat_map(shown)
+            .map(end_ms)
+            .max()
+            .unwrap_or(0)
+            .max(1);
+        let timelines = self
+            .open
+            .iter()
+            .map(|open| shown(open).count())
+            .max()
+            .unwrap_or(0) as u16;
         let mut bodies = Vec::new();
         for (side, (open, area)) in self.open.iter().zip(sides).enumerate() {
-            let heights =
-                [1, 1, timelines, 1].map(Constraint::Length).into_iter().chain([Constraint::Fill(1)]);
-            let [heading, verdict, timeline_area, divider, body] = Layout::vertical(heights).areas(area);
+            let heights = [1, 1, timelines, 1]
+                .map(Constraint::Length)
+                .into_iter()
+                .chain([Constraint::Fill(1)]);
+            let [heading, verdict, timeline_area, divider, body] =
+                Layout::vertical(heights).areas(area);
             let (row, cell) = (&run.rows[open.row], &run.rows[open.row].cells[column]);
-            let style = if side == self.focused_cell() { theme::KEY } else { theme::STRONG };
-            rule(frame, heading, &format!("{} · {} · {}", row.name, row.dialect, cell.check), style, "");
-            let title = cell.finding().map_or(String::new(), |finding| format!("  {}", finding.title));
+            let style = if side == self.focused_cell() {
+                theme::KEY
+            } else {
+                theme::STRONG
+            };
+            rule(
+                frame,
+                heading,
+                &format!("{} · {} · {}", row.name, row.dialect, cell.check),
+                style,
+                "",
+            );
+            let title = cell
+                .finding()
+                .map_or(String::new(), |finding| format!("  {}", finding.title));
             frame.render_widget(
                 Line::styled(
                     fit(&(cell_text(cell) + &title), area.width.into()),
@@ -89,8 +145,9 @@ impl App {
             open.exchanges(&self.session.run, self.grid.column),
             self.query.as_ref(),
         );
-        let is_live =
-            open.attempt(&self.session.run, self.grid.column).is_some_and(|attempt| attempt.status.is_none());
+        let is_live = open
+            .attempt(&self.session.run, self.grid.column)
+            .is_some_and(|attempt| attempt.status.is_none());
         let state = if open.evidence.is_following && is_live {
             "following"
         } else if has_more {
@@ -107,33 +164,63 @@ impl App {
     fn title(&self, open: &OpenCell) -> String {
         let row = &self.session.run.rows[open.row];
         let cell = &row.cells[self.grid.column];
-        let turn = format!("{} {}", key_of(Action::PreviousAttempt), key_of(Action::NextAttempt));
-        let attempt = match (cell.every_attempt().count(), open.attempt < cell.attempts.len()) {
+        let turn = format!(
+            "{} {}",
+            key_of(Action::PreviousAttempt),
+            key_of(Action::NextAttempt)
+        );
+        let attempt = match (
+            cell.every_attempt().count(),
+            open.attempt < cell.attempts.len(),
+        ) {
             (..=1, _) => String::new(),
             (all, true) => format!(" · attempt {} of {all} {turn}", open.attempt + 1),
             (_, false) => format!(" · before a rerun {turn}"),
         };
-        format!("{} · {} · {} · {}{attempt}", row.name, row.dialect, cell.check, cell_text(cell))
+        format!(
+            "{} · {} · {} · {}{attempt}",
+            row.name,
+            row.dialect,
+            cell.check,
+            cell_text(cell)
+        )
     }
 }
 
 fn end_ms(exchange: &Exchange) -> u32 {
-    exchange.total_ms.or(exchange.chunks.last().map(|chunk| chunk.ms)).unwrap_or(0)
+    exchange
+        .total_ms
+        .or(exchange.chunks.last().map(|chunk| chunk.ms))
+        .unwrap_or(0)
 }
 
 /// When the chunks came, on a scale that both sides share. A relay that buffers shows one spike.
 fn timeline(place: usize, exchange: &Exchange, span: u32, room: usize) -> Line<'static> {
     let slots = room.saturating_sub(9).max(1);
     let slot_of = |ms: u32| (ms as usize * slots / (span as usize + 1)).min(slots - 1);
-    let until = |slot: usize| exchange.chunks.partition_point(|chunk| slot_of(chunk.ms) < slot);
+    let until = |slot: usize| {
+        exchange
+            .chunks
+            .partition_point(|chunk| slot_of(chunk.ms) < slot)
+    };
     let marks = (0..slots).map(|slot| match until(slot + 1).saturating_sub(until(slot)) {
-        0 => Span::styled(if slot <= slot_of(end_ms(exchange)) { "·" } else { " " }, theme::FAINT),
+        0 => Span::styled(
+            if slot <= slot_of(end_ms(exchange)) {
+                "·"
+            } else {
+                " "
+            },
+            theme::FAINT,
+        ),
         chunks => Span::styled(
             LEVELS[(chunks * (LEVELS.len() - 1) / exchange.chunks.len()).min(7)].to_string(),
             theme::ACCENT,
         ),
     });
-    let (number, time) = (format!("{}  ", place + 1), format!(" {:>5}", duration(end_ms(exchange))));
+    let (number, time) = (
+        format!("{}  ", place + 1),
+        format!(" {:>5}", duration(end_ms(exchange))),
+    );
     Line::from_iter(
         [Span::styled(number, theme::FAINT)]
             .into_iter()

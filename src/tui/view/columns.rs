@@ -61,12 +61,19 @@ pub struct Columns {
 impl Columns {
     fn spare(&self, room: usize) -> isize {
         (room + self.gap) as isize
-            - self.list.iter().map(|(_, width)| width + self.gap).sum::<usize>() as isize
+            - self
+                .list
+                .iter()
+                .map(|(_, width)| width + self.gap)
+                .sum::<usize>() as isize
     }
 
     /// Makes the change if there is room for it.
     fn try_to(&mut self, room: usize, change: impl FnOnce(&mut Self)) {
-        let mut changed = Self { list: self.list.clone(), gap: self.gap };
+        let mut changed = Self {
+            list: self.list.clone(),
+            gap: self.gap,
+        };
         change(&mut changed);
         if changed.spare(room) >= 0 {
             *self = changed;
@@ -90,15 +97,24 @@ impl App {
     pub(super) fn columns(&self, room: usize) -> Columns {
         let (run, grid) = (&self.session.run, &self.grid);
         let longest = |text: &dyn Fn(usize) -> usize| {
-            (0..run.rows.len()).map(text).max().unwrap_or(0).clamp(5, LONGEST_NAME)
+            (0..run.rows.len())
+                .map(text)
+                .max()
+                .unwrap_or(0)
+                .clamp(5, LONGEST_NAME)
         };
-        let (name, model) =
-            (longest(&|row| width(&run.rows[row].name)), longest(&|row| width(&run.rows[row].model)));
+        let (name, model) = (
+            longest(&|row| width(&run.rows[row].name)),
+            longest(&|row| width(&run.rows[row].model)),
+        );
         let label = longest(&|row| width(&self.label(row)));
         let rank = (Column::Rank, run.rows.len().to_string().len());
         let is_check = |column| matches!(column, Column::Check(_));
 
-        let mut columns = Columns { list: vec![(Column::Name, label.min(10)), (Column::Api, 4)], gap: 1 };
+        let mut columns = Columns {
+            list: vec![(Column::Name, label.min(10)), (Column::Api, 4)],
+            gap: 1,
+        };
         if grid.shows_ranking {
             columns.list.insert(0, rank);
             columns.list.push((Column::Outlook, OUTLOOK));
@@ -109,15 +125,24 @@ impl App {
                 (Figure::Worst, 5),
                 (Figure::Tokens, 6),
             ];
-            columns.list.extend(figures.map(|(figure, width)| (Column::Figure(figure), width)));
+            columns
+                .list
+                .extend(figures.map(|(figure, width)| (Column::Figure(figure), width)));
         } else {
-            columns.list.extend((0..run.checks().count()).map(|column| (Column::Check(column), GLYPH_CELL)));
+            columns.list.extend(
+                (0..run.checks().count()).map(|column| (Column::Check(column), GLYPH_CELL)),
+            );
             columns.try_to(room, |c| c.widen(is_check, CELL));
-            columns.try_to(room, |c| c.widen(|column| column == Column::Name, label.min(15)));
+            columns.try_to(room, |c| {
+                c.widen(|column| column == Column::Name, label.min(15))
+            });
             columns.try_to(room, |c| c.list.push((Column::Outlook, OUTLOOK)));
         }
-        let grown =
-            columns.list.iter().find(|(column, _)| *column == Column::Name).map_or(0, |(_, width)| *width);
+        let grown = columns
+            .list
+            .iter()
+            .find(|(column, _)| *column == Column::Name)
+            .map_or(0, |(_, width)| *width);
         columns.widen(
             |column| column == Column::Name,
             label.min(grown.saturating_add_signed(columns.spare(room).max(0))),
@@ -127,11 +152,20 @@ impl App {
         }
         columns.try_to(room, |c| c.widen(|column| column == Column::Api, 9));
         columns.try_to(room, |c| {
-            let place = c.list.iter().position(|(column, _)| *column == Column::Name).unwrap_or(0);
-            c.list.splice(place..=place, [(Column::Name, name), (Column::Model, model)]);
+            let place = c
+                .list
+                .iter()
+                .position(|(column, _)| *column == Column::Name)
+                .unwrap_or(0);
+            c.list.splice(
+                place..=place,
+                [(Column::Name, name), (Column::Model, model)],
+            );
         });
         columns.try_to(room, |c| c.gap = 2);
-        columns.try_to(room, |c| c.widen(|column| matches!(column, Column::Figure(_)), 7 + BAR));
+        columns.try_to(room, |c| {
+            c.widen(|column| matches!(column, Column::Figure(_)), 7 + BAR)
+        });
         if let Ok(rest @ 30..) = usize::try_from(columns.spare(room) - columns.gap as isize) {
             columns.list.push((Column::Conclusion, rest));
         }
@@ -157,10 +191,22 @@ impl App {
             Column::Model => "Model".into(),
             Column::Api => "API".into(),
             Column::Check(place) => {
-                let id = self.session.run.checks().nth(place).expect("columns come from the checks");
-                checks::find(id).filter(|_| room < CELL).map_or(id.to_string(), |check| check.short.into())
+                let id = self
+                    .session
+                    .run
+                    .checks()
+                    .nth(place)
+                    .expect("columns come from the checks");
+                checks::find(id)
+                    .filter(|_| room < CELL)
+                    .map_or(id.to_string(), |check| check.short.into())
             }
-            Column::Outlook => if self.grid.client.is_some() { "Client" } else { "MCP tools" }.into(),
+            Column::Outlook => if self.grid.client.is_some() {
+                "Client"
+            } else {
+                "MCP tools"
+            }
+            .into(),
             Column::Figure(figure) => figure.to_string(),
             Column::Conclusion => "Why".into(),
         }
@@ -175,7 +221,10 @@ impl App {
     ) -> Vec<Span<'static>> {
         let (row, standing) = (&self.session.run.rows[place], &self.standings.rows[place]);
         let (text, style) = match column {
-            Column::Rank => (format!("{:>room$}", self.grid.ranks[place].unwrap_or_default()), theme::FAINT),
+            Column::Rank => (
+                format!("{:>room$}", self.grid.ranks[place].unwrap_or_default()),
+                theme::FAINT,
+            ),
             Column::Name if columns.has(Column::Model) => (row.name.clone(), theme::PLAIN),
             Column::Name => (self.label(place), theme::PLAIN),
             Column::Model => (row.model.clone(), theme::FAINT),
@@ -184,13 +233,22 @@ impl App {
             Column::Check(check) => return self.check(&row.cells[check], room),
             Column::Outlook => match self.grid.client.map(|client| standing.support(client)) {
                 Some(support) => (support.to_string(), theme::support(support)),
-                None => (standing.outlook.to_string(), theme::outlook(standing.outlook)),
+                None => (
+                    standing.outlook.to_string(),
+                    theme::outlook(standing.outlook),
+                ),
             },
             Column::Figure(figure) => return self.figure(figure, standing.speed, room),
             Column::Conclusion => {
-                let worst = row.cells.iter().find(|cell| cell.status() == standing.status);
+                let worst = row
+                    .cells
+                    .iter()
+                    .find(|cell| cell.status() == standing.status);
                 (
-                    worst.and_then(Cell::finding).map(|finding| finding.title.clone()).unwrap_or_default(),
+                    worst
+                        .and_then(Cell::finding)
+                        .map(|finding| finding.title.clone())
+                        .unwrap_or_default(),
                     theme::FAINT,
                 )
             }
@@ -199,10 +257,17 @@ impl App {
     }
 
     fn check(&self, cell: &Cell, room: usize) -> Vec<Span<'static>> {
-        let status = cell.status().filter(|_| !cell.is_running() && !cell.attempts.is_empty());
+        let status = cell
+            .status()
+            .filter(|_| !cell.is_running() && !cell.attempts.is_empty());
         let text = match status {
             Some(_) if room < CELL && cell.attempts.len() > 1 => {
-                format!("{}{}/{}", status.map_or(' ', Status::glyph), cell.passed(), cell.attempts.len())
+                format!(
+                    "{}{}/{}",
+                    status.map_or(' ', Status::glyph),
+                    cell.passed(),
+                    cell.attempts.len()
+                )
             }
             Some(status) if room < CELL => format!(" {}", status.glyph()),
             None if room < CELL => format!(" {}", self.spinner()),
@@ -246,15 +311,29 @@ impl App {
         } else {
             format!(" {}{}", "━".repeat(halves / 2), "╸".repeat(halves % 2))
         };
-        vec![Span::raw(fit(&format!("{text:>5}"), 5)), Span::styled(fit(&bar, room - 5), theme::ACCENT)]
+        vec![
+            Span::raw(fit(&format!("{text:>5}"), 5)),
+            Span::styled(fit(&bar, room - 5), theme::ACCENT),
+        ]
     }
 }
 
 fn progress(cell: &Cell) -> String {
-    let running: Vec<_> = cell.attempts.iter().filter(|attempt| attempt.status.is_none()).collect();
-    match running.first().and_then(|attempt| Some((attempt.tests().count(), attempt.exchanges.last()?))) {
+    let running: Vec<_> = cell
+        .attempts
+        .iter()
+        .filter(|attempt| attempt.status.is_none())
+        .collect();
+    match running
+        .first()
+        .and_then(|attempt| Some((attempt.tests().count(), attempt.exchanges.last()?)))
+    {
         _ if cell.attempts.len() > 1 => {
-            format!("{} of {}", cell.attempts.len() - running.len(), cell.attempts.len())
+            format!(
+                "{} of {}",
+                cell.attempts.len() - running.len(),
+                cell.attempts.len()
+            )
         }
         None => "queued".into(),
         Some((_, last)) if last.role == Role::Control => "controls".into(),

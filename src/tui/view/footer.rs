@@ -15,14 +15,26 @@ const GAP: &str = "  ";
 impl App {
     pub(super) fn draw_footer(&self, frame: &mut Frame, area: Rect) {
         if let Some(input) = &self.prompt {
-            let label = if self.place() == Place::Matrix { "Filter: " } else { "Search: " };
+            let label = if self.place() == Place::Matrix {
+                "Filter: "
+            } else {
+                "Search: "
+            };
             let typed = input.value();
-            let cursor = typed.char_indices().nth(input.cursor()).map_or(typed.len(), |(at, _)| at);
-            let before =
-                clip_start(&typed[..cursor], usize::from(area.width).saturating_sub(label.len() + 1));
+            let cursor = typed
+                .char_indices()
+                .nth(input.cursor())
+                .map_or(typed.len(), |(at, _)| at);
+            let before = clip_start(
+                &typed[..cursor],
+                usize::from(area.width).saturating_sub(label.len() + 1),
+            );
             let column = label.len() + width(&before);
-            let spans =
-                [Span::styled(label, theme::KEY), Span::raw(before), Span::raw(visible(&typed[cursor..]))];
+            let spans = [
+                Span::styled(label, theme::KEY),
+                Span::raw(before),
+                Span::raw(visible(&typed[cursor..])),
+            ];
             frame.render_widget(Line::from_iter(spans), area);
             return frame.set_cursor_position((area.x + column as u16, area.y));
         }
@@ -37,15 +49,20 @@ impl App {
             _ => self.hints(area.width.into()),
         };
         let spans = hints.into_iter().flat_map(|(key, hint)| {
-            [Span::styled(key, theme::KEY), Span::styled(format!(" {hint}{GAP}"), theme::FAINT)]
+            [
+                Span::styled(key, theme::KEY),
+                Span::styled(format!(" {hint}{GAP}"), theme::FAINT),
+            ]
         });
         frame.render_widget(Line::from_iter(spans), area);
     }
 
     /// As many as fit, and always the ways to help and out.
     fn hints(&self, room: usize) -> Vec<(String, &'static str)> {
-        let has_problem =
-            self.cell().and_then(|cell| cell.status()).is_some_and(crate::model::Status::is_problem);
+        let has_problem = self
+            .cell()
+            .and_then(|cell| cell.status())
+            .is_some_and(crate::model::Status::is_problem);
         let is_useful = |action| match action {
             Action::BugReport | Action::Offending => has_problem,
             Action::Rerun | Action::RerunRow | Action::Repeat | Action::FullSuite | Action::Mcp => {
@@ -54,9 +71,14 @@ impl App {
             _ => true,
         };
         let bindings = keymap::in_place(self.place()).filter(|binding| is_useful(binding.action));
-        let mut hints: Vec<_> = bindings.filter_map(|binding| Some((binding.key(), binding.hint?))).collect();
+        let mut hints: Vec<_> = bindings
+            .filter_map(|binding| Some((binding.key(), binding.hint?)))
+            .collect();
         let needed = |hints: &[(String, &str)]| {
-            hints.iter().map(|(key, hint)| width(key) + 1 + hint.len() + GAP.len()).sum::<usize>()
+            hints
+                .iter()
+                .map(|(key, hint)| width(key) + 1 + hint.len() + GAP.len())
+                .sum::<usize>()
         };
         while hints.len() > 2 && needed(&hints) > room + GAP.len() {
             hints.remove(hints.len() - 3);

@@ -24,12 +24,20 @@ impl App {
         let mut banner = Pager::new(self.banner());
         let banner_height = banner.rows_needed(area.width, area.height / 4);
         let servers = self.servers_height(area.height / 3);
-        let room = area.height.saturating_sub(banner_height + servers + STRIP.min(area.height / 3));
+        let room = area
+            .height
+            .saturating_sub(banner_height + servers + STRIP.min(area.height / 3));
         let wanted = u16::try_from(self.grid.order.len().max(1) + 1).unwrap_or(u16::MAX);
         let air = u16::from(room >= wanted.saturating_add(4));
-        let heights =
-            [air, banner_height, air.min(banner_height), wanted.min(room), air, servers + air.min(servers)]
-                .map(Constraint::Length);
+        let heights = [
+            air,
+            banner_height,
+            air.min(banner_height),
+            wanted.min(room),
+            air,
+            servers + air.min(servers),
+        ]
+        .map(Constraint::Length);
         let [_, banner_area, _, table, _, servers, strip] =
             Layout::vertical(heights.into_iter().chain([Constraint::Fill(1)])).areas(area);
         banner.draw(frame, banner_area, &[], None);
@@ -43,10 +51,17 @@ impl App {
         let (grid, mut entries) = (&self.grid, Vec::new());
         if let Some(client) = grid.client {
             let profile = profile(client);
-            match self.standings.best_for(client).map(|row| &self.session.run.rows[row]) {
+            match self
+                .standings
+                .best_for(client)
+                .map(|row| &self.session.run.rows[row])
+            {
                 Some(row) => entries.extend([
                     Entry::prose(
-                        format!("Best for {}: {} ({}, {})", profile.name, row.name, row.model, row.dialect),
+                        format!(
+                            "Best for {}: {} ({}, {})",
+                            profile.name, row.name, row.model, row.dialect
+                        ),
                         theme::GOOD.bold(),
                     ),
                     Entry::prose(client_setting(row, client), theme::STRONG),
@@ -91,17 +106,31 @@ impl App {
     fn draw_table(&mut self, frame: &mut Frame, area: Rect) {
         let grid = &mut self.grid;
         grid.height = usize::from(area.height).saturating_sub(1);
-        if let Some(line) = grid.order.iter().position(|&row| grid.cursor == Cursor::Row(row)) {
-            grid.scroll = grid.scroll.min(line).max((line + 1).saturating_sub(grid.height));
+        if let Some(line) = grid
+            .order
+            .iter()
+            .position(|&row| grid.cursor == Cursor::Row(row))
+        {
+            grid.scroll = grid
+                .scroll
+                .min(line)
+                .max((line + 1).saturating_sub(grid.height));
         }
-        grid.scroll = grid.scroll.min(grid.order.len().saturating_sub(grid.height));
+        grid.scroll = grid
+            .scroll
+            .min(grid.order.len().saturating_sub(grid.height));
 
         let mut columns = self.columns(usize::from(area.width) - MARGIN);
         self.scroll_sideways(&mut columns, usize::from(area.width) - MARGIN);
         let gap = " ".repeat(columns.gap);
-        let headings =
-            columns.list.iter().map(|&(column, room)| fit(&self.heading(column, room), room) + &gap);
-        let mut lines = vec![Line::styled(" ".repeat(MARGIN) + &headings.collect::<String>(), theme::STRONG)];
+        let headings = columns
+            .list
+            .iter()
+            .map(|&(column, room)| fit(&self.heading(column, room), room) + &gap);
+        let mut lines = vec![Line::styled(
+            " ".repeat(MARGIN) + &headings.collect::<String>(),
+            theme::STRONG,
+        )];
         lines.extend(
             self.grid
                 .order
@@ -122,10 +151,13 @@ impl App {
             columns.list.iter().position(|(column, _)| wanted(*column))
         };
         while let Some(chosen) = place(columns, &|column| column == Column::Check(self.grid.column))
-            && columns.list[..=chosen].iter().map(|(_, width)| width + columns.gap).sum::<usize>()
+            && columns.list[..=chosen]
+                .iter()
+                .map(|(_, width)| width + columns.gap)
+                .sum::<usize>()
                 > room + columns.gap
-            && let Some(first) =
-                place(columns, &|column| matches!(column, Column::Check(_))).filter(|&first| first < chosen)
+            && let Some(first) = place(columns, &|column| matches!(column, Column::Check(_)))
+                .filter(|&first| first < chosen)
         {
             columns.list.remove(first);
         }
@@ -133,18 +165,28 @@ impl App {
 
     fn line(&self, columns: &Columns, gap: &str, row: usize) -> Line<'static> {
         let is_current = self.grid.cursor == Cursor::Row(row);
-        let chosen = if self.grid.shows_ranking { Column::Name } else { Column::Check(self.grid.column) };
+        let chosen = if self.grid.shows_ranking {
+            Column::Name
+        } else {
+            Column::Check(self.grid.column)
+        };
         let margin = format!(
             "{}{}",
             if is_current { '›' } else { ' ' },
-            if self.grid.marks.contains(&row) { '•' } else { ' ' }
+            if self.grid.marks.contains(&row) {
+                '•'
+            } else {
+                ' '
+            }
         );
         let mut spans = vec![Span::styled(margin, theme::KEY)];
         for &(column, room) in &columns.list {
             let content = self.content(columns, column, room, row);
             let colour = content[0].style;
             spans.extend(content.into_iter().map(|span| match column {
-                _ if is_current && column == chosen => span.style(colour.not_dim().patch(theme::SELECTED)),
+                _ if is_current && column == chosen => {
+                    span.style(colour.not_dim().patch(theme::SELECTED))
+                }
                 Column::Name if is_current => span.style(theme::STRONG),
                 _ => span,
             }));

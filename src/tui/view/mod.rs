@@ -32,7 +32,11 @@ impl App {
         let notice = self.notice.as_ref().map(|notice| {
             Entry::prose(
                 notice.text.clone(),
-                if notice.is_trouble { theme::BAD.bold() } else { theme::GOOD.bold() },
+                if notice.is_trouble {
+                    theme::BAD.bold()
+                } else {
+                    theme::GOOD.bold()
+                },
             )
         });
         let mut notice = Pager::new(Vec::from_iter(notice));
@@ -68,9 +72,19 @@ impl App {
         let room = usize::from(area.width).saturating_sub(width(&facts) + 13);
         // The end of a path says more than its start.
         let source = clip_start(&self.source, room);
-        frame.render_widget(Line::from(Span::styled(facts, theme::FAINT)).right_aligned(), area);
+        frame.render_widget(
+            Line::from(Span::styled(facts, theme::FAINT)).right_aligned(),
+            area,
+        );
         frame.render_widget(Span::styled("relaygrid", theme::KEY), area);
-        frame.render_widget(Span::raw(source), Rect { x: area.x + 11, width: room as u16, ..area });
+        frame.render_widget(
+            Span::raw(source),
+            Rect {
+                x: area.x + 11,
+                width: room as u16,
+                ..area
+            },
+        );
     }
 
     fn draw_page(&mut self, frame: &mut Frame, area: Rect) {
@@ -83,7 +97,13 @@ impl App {
         };
         let [heading, body] = headed(area);
         let has_more = page.pager.draw(frame, body, &[], self.query.as_ref());
-        rule(frame, heading, &title, theme::STRONG, if has_more { "more ↓" } else { "" });
+        rule(
+            frame,
+            heading,
+            &title,
+            theme::STRONG,
+            if has_more { "more ↓" } else { "" },
+        );
     }
 
     fn spinner(&self) -> char {
@@ -97,10 +117,17 @@ fn headed(area: Rect) -> [Rect; 2] {
 
 /// A line across the area, with a title in it and a remark at its end.
 fn rule(frame: &mut Frame, area: Rect, title: &str, style: Style, remark: &str) {
-    let remark = if remark.is_empty() { String::new() } else { format!(" {remark} ─") };
+    let remark = if remark.is_empty() {
+        String::new()
+    } else {
+        format!(" {remark} ─")
+    };
     let room = usize::from(area.width).saturating_sub(width(&remark) + 3);
     let title = clip(title, room);
-    let fill = format!(" {}{remark}", "─".repeat(room.saturating_sub(width(&title))));
+    let fill = format!(
+        " {}{remark}",
+        "─".repeat(room.saturating_sub(width(&title)))
+    );
     frame.render_widget(
         Line::from_iter([
             Span::styled("─ ", theme::FAINT),

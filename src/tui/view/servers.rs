@@ -32,40 +32,71 @@ impl App {
             return frame.render_widget(Line::styled(text, theme::FAINT), area);
         }
         let [heading, body] = headed(area);
-        rule(frame, heading, "MCP servers, tested apart from the relays", theme::STRONG, "");
-        let room = usize::from(body.height).saturating_sub(1).min(run.servers.len());
-        let first =
-            if let Cursor::Server(place) = self.grid.cursor { (place + 1).saturating_sub(room) } else { 0 };
-        let name_width = run.servers.iter().map(|server| width(&server.name)).max().unwrap_or(0).min(20);
-        let lines = run.servers.iter().enumerate().skip(first).take(room).map(|(place, server)| {
-            let is_current = self.grid.cursor == Cursor::Server(place);
-            let status = server.status.map_or(format!("{} connecting", self.spinner()), |status| {
-                format!("{} {status}", status.glyph())
-            });
-            Line::from_iter([
-                Span::styled(if is_current { "› " } else { "  " }, theme::KEY),
-                Span::raw(fit(&server.name, name_width + 2)),
-                Span::styled(
-                    fit(&status, 14),
-                    theme::status(server.status).patch(if is_current {
-                        theme::SELECTED
-                    } else {
-                        theme::PLAIN
-                    }),
-                ),
-                Span::styled(
-                    format!(
-                        " {}",
-                        clip(&server_facts(server), usize::from(body.width).saturating_sub(name_width + 19))
+        rule(
+            frame,
+            heading,
+            "MCP servers, tested apart from the relays",
+            theme::STRONG,
+            "",
+        );
+        let room = usize::from(body.height)
+            .saturating_sub(1)
+            .min(run.servers.len());
+        let first = if let Cursor::Server(place) = self.grid.cursor {
+            (place + 1).saturating_sub(room)
+        } else {
+            0
+        };
+        let name_width = run
+            .servers
+            .iter()
+            .map(|server| width(&server.name))
+            .max()
+            .unwrap_or(0)
+            .min(20);
+        let lines = run
+            .servers
+            .iter()
+            .enumerate()
+            .skip(first)
+            .take(room)
+            .map(|(place, server)| {
+                let is_current = self.grid.cursor == Cursor::Server(place);
+                let status = server
+                    .status
+                    .map_or(format!("{} connecting", self.spinner()), |status| {
+                        format!("{} {status}", status.glyph())
+                    });
+                Line::from_iter([
+                    Span::styled(if is_current { "› " } else { "  " }, theme::KEY),
+                    Span::raw(fit(&server.name, name_width + 2)),
+                    Span::styled(
+                        fit(&status, 14),
+                        theme::status(server.status).patch(if is_current {
+                            theme::SELECTED
+                        } else {
+                            theme::PLAIN
+                        }),
                     ),
-                    theme::FAINT,
-                ),
-            ])
-        });
+                    Span::styled(
+                        format!(
+                            " {}",
+                            clip(
+                                &server_facts(server),
+                                usize::from(body.width).saturating_sub(name_width + 19)
+                            )
+                        ),
+                        theme::FAINT,
+                    ),
+                ])
+            });
         let side = side_at_fault(run).filter(|_| !self.session.is_running());
         let side = side.map(|(_, sentence)| {
             Line::raw(clip(
-                &format!("  {}", sentence.split_inclusive(". ").next().unwrap_or_default()),
+                &format!(
+                    "  {}",
+                    sentence.split_inclusive(". ").next().unwrap_or_default()
+                ),
                 body.width.into(),
             ))
         });

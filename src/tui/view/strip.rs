@@ -20,10 +20,14 @@ impl App {
         let (run, [heading, body]) = (&self.session.run, headed(area));
         let (title, entries) = match (self.grid.cursor, self.row()) {
             (Cursor::Server(place), _) => {
-                let side = side_at_fault(run).map(|(_, sentence)| Entry::field("Which side", sentence));
+                let side =
+                    side_at_fault(run).map(|(_, sentence)| Entry::field("Which side", sentence));
                 (
                     run.servers[place].name.clone(),
-                    pages::server_summary(&run.servers[place]).into_iter().chain(side).collect(),
+                    pages::server_summary(&run.servers[place])
+                        .into_iter()
+                        .chain(side)
+                        .collect(),
                 )
             }
             (_, Some(place)) => {
@@ -62,10 +66,13 @@ impl App {
         };
         if standing.outlook != Outlook::Pending {
             // The reason is not given twice.
-            let said = cell.finding().and_then(|finding| standing.conclusion.split_once(&finding.title));
+            let said = cell
+                .finding()
+                .and_then(|finding| standing.conclusion.split_once(&finding.title));
             entries.push(Entry::field(
                 "This relay",
-                said.map_or(&*standing.conclusion, |(verdict, _)| verdict).to_owned(),
+                said.map_or(&*standing.conclusion, |(verdict, _)| verdict)
+                    .to_owned(),
             ));
             let with = |wanted| {
                 list(
@@ -76,16 +83,28 @@ impl App {
                         .map(|(&client, _)| &profile(client).name),
                 )
             };
-            let groups = [Support::Breaks, Support::Degraded, Support::Works, Support::NotTested]
-                .map(|support| (support, with(support)));
+            let groups = [
+                Support::Breaks,
+                Support::Degraded,
+                Support::Works,
+                Support::NotTested,
+            ]
+            .map(|support| (support, with(support)));
             let groups = groups
                 .iter()
                 .filter(|(_, names)| !names.is_empty())
                 .map(|(support, names)| format!("{support}: {names}"));
             let is_basic = !standing.shape_tested
-                && standing.clients.values().any(|verdict| verdict.0 == Support::Works);
-            let caveat = is_basic.then(|| "basic tools only, not the agent's own request shape".into());
-            entries.push(Entry::field(Label::Clients, groups.chain(caveat).collect::<Vec<_>>().join("; ")));
+                && standing
+                    .clients
+                    .values()
+                    .any(|verdict| verdict.0 == Support::Works);
+            let caveat =
+                is_basic.then(|| "basic tools only, not the agent's own request shape".into());
+            entries.push(Entry::field(
+                Label::Clients,
+                groups.chain(caveat).collect::<Vec<_>>().join("; "),
+            ));
         }
 
         // Short of room, the relay's own words and the remedy give way; the open cell has them whole.
@@ -97,11 +116,17 @@ impl App {
             (Label::Clients, 1),
             (Label::Remedy, 0),
         ] {
-            let is_cramped =
-                entries.iter().map(|entry| entry.rows(width).len()).sum::<usize>() > area.height.into();
-            let found = entries
+            let is_cramped = entries
                 .iter()
-                .position(|entry| entry.label.as_ref().is_some_and(|(own, _)| *own == label.to_string()));
+                .map(|entry| entry.rows(width).len())
+                .sum::<usize>()
+                > area.height.into();
+            let found = entries.iter().position(|entry| {
+                entry
+                    .label
+                    .as_ref()
+                    .is_some_and(|(own, _)| *own == label.to_string())
+            });
             match found.filter(|_| is_cramped) {
                 Some(place) if rows == 0 => _ = entries.remove(place),
                 Some(place) => {

@@ -20,7 +20,8 @@ pub struct Ran {
 
 impl Ran {
     pub fn json(&self) -> Value {
-        serde_json::from_str(&self.out).unwrap_or_else(|error| panic!("{error}: {}{}", self.out, self.err))
+        serde_json::from_str(&self.out)
+            .unwrap_or_else(|error| panic!("{error}: {}{}", self.out, self.err))
     }
 }
 
@@ -29,7 +30,10 @@ impl Home {
 
     pub fn new() -> Self {
         super::watchdog::arm();
-        Self { folder: TempDir::new().unwrap(), variables: Vec::new() }
+        Self {
+            folder: TempDir::new().unwrap(),
+            variables: Vec::new(),
+        }
     }
 
     pub fn with_config(config: &str) -> Self {
@@ -53,14 +57,25 @@ impl Home {
 
     pub fn environment(&self) -> Vec<(OsString, OsString)> {
         let kept = std::env::vars_os().filter(|(name, _)| name == "PATH" || name == "SYSTEMROOT");
-        let own = self.variables.iter().map(|(name, value)| (name.into(), value.into()));
-        kept.chain([("HOME".into(), self.folder.path().into())]).chain(own).collect()
+        let own = self
+            .variables
+            .iter()
+            .map(|(name, value)| (name.into(), value.into()));
+        kept.chain([("HOME".into(), self.folder.path().into())])
+            .chain(own)
+            .collect()
     }
 
     pub fn command(&self, program: &str) -> Command {
         let mut command = Command::new(program);
-        command.env_clear().envs(self.environment()).current_dir(self.folder.path());
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+            .env_clear()
+            .envs(self.environment())
+            .current_dir(self.folder.path());
+        command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
         command
     }
 
@@ -70,15 +85,33 @@ impl Home {
     }
 
     pub fn pipe(&self, arguments: &str, input: impl AsRef<[u8]>) -> Ran {
-        let mut child = self.command(Self::BINARY).args(arguments.split_whitespace()).spawn().unwrap();
-        child.stdin.take().unwrap().write_all(input.as_ref()).unwrap();
+        let mut child = self
+            .command(Self::BINARY)
+            .args(arguments.split_whitespace())
+            .spawn()
+            .unwrap();
+        child
+            .stdin
+            .take()
+            .unwrap()
+            .write_all(input.as_ref())
+            .unwrap();
         let output = child.wait_with_output().unwrap();
         let text = |bytes| String::from_utf8(bytes).unwrap();
-        Ran { code: output.status.code().unwrap(), out: text(output.stdout), err: text(output.stderr) }
+        Ran {
+            code: output.status.code().unwrap(),
+            out: text(output.stdout),
+            err: text(output.stderr),
+        }
     }
 
     pub fn saved_runs(&self) -> Vec<String> {
         let listing = self.run("history --format json").json();
-        listing["runs"].as_array().unwrap().iter().map(|run| run["path"].as_str().unwrap().into()).collect()
+        listing["runs"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|run| run["path"].as_str().unwrap().into())
+            .collect()
     }
 }

@@ -27,7 +27,10 @@ pub fn demo() -> Demo {
 
 /// One row for each of the demo's relays in these dialects.
 pub fn rows(demo: &Demo, relays: &[&str], dialects: &[Dialect]) -> String {
-    relays.iter().map(|relay| demo.provider(relay, relay, dialects)).collect()
+    relays
+        .iter()
+        .map(|relay| demo.provider(relay, relay, dialects))
+        .collect()
 }
 
 pub fn provider(name: &str, url: &str, more: &str) -> String {
@@ -40,11 +43,19 @@ pub fn parse(config: &str) -> Config {
 }
 
 pub fn up_to(suite: Suite) -> Vec<&'static str> {
-    CHECKS.iter().filter(|check| check.suite <= suite).map(|check| check.id.as_str()).collect()
+    CHECKS
+        .iter()
+        .filter(|check| check.suite <= suite)
+        .map(|check| check.id.as_str())
+        .collect()
 }
 
 pub fn session(config: &str, checks: &[&str], repeat: usize) -> Session {
-    let checks = CHECKS.iter().copied().filter(|check| checks.contains(&check.id.as_str())).collect();
+    let checks = CHECKS
+        .iter()
+        .copied()
+        .filter(|check| checks.contains(&check.id.as_str()))
+        .collect();
     Session::new(parse(config), Plan { checks, repeat }, false)
 }
 
@@ -78,5 +89,8 @@ pub fn wait_for(mut is_done: impl FnMut() -> bool) {
 
 /// The status and the deciding code.
 pub fn verdict(cell: &Cell) -> (Status, &str) {
-    (cell.status().unwrap(), cell.finding().map_or("", |finding| finding.code.as_str()))
+    (
+        cell.status().unwrap(),
+        cell.finding().map_or("", |finding| finding.code.as_str()),
+    )
 }

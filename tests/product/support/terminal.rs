@@ -27,9 +27,12 @@ impl Terminal {
         command.args(arguments.split(' '));
         command.env_clear();
         command.cwd(home.path(""));
-        home.environment().into_iter().for_each(|(name, value)| command.env(name, value));
+        home.environment()
+            .into_iter()
+            .for_each(|(name, value)| command.env(name, value));
         let child = pair.slave.spawn_command(command).unwrap();
-        let (mut reader, (sender, output)) = (pair.master.try_clone_reader().unwrap(), mpsc::channel());
+        let (mut reader, (sender, output)) =
+            (pair.master.try_clone_reader().unwrap(), mpsc::channel());
         std::thread::spawn(move || {
             let mut buffer = [0; 4096];
             while let Ok(read @ 1..) = reader.read(&mut buffer) {

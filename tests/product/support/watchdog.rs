@@ -22,7 +22,10 @@ fn watch() -> Sender<()> {
     std::thread::spawn(move || {
         if ended.recv_timeout(LONGEST_TEST) == Err(RecvTimeoutError::Timeout) {
             // `eprintln` would be captured, and lost with the process.
-            let _ = std::io::Write::write_all(&mut std::io::stderr(), format!("{test} hangs\n").as_bytes());
+            let _ = std::io::Write::write_all(
+                &mut std::io::stderr(),
+                format!("{test} hangs\n").as_bytes(),
+            );
             std::process::exit(101);
         }
     });
