@@ -98,7 +98,7 @@ fn keys_in_a_long_stream(chunks: usize) {
     let keys = "gddddddddGuuuuuuuukkkkjjdd";
     let times = keys.chars().cycle().take(520).map(|key| {
         std::thread::sleep(Duration::from_millis(2));
-        settle(&mut terminal);
+        drain(&mut terminal);
         let before = terminal.parser.screen().contents();
         milliseconds(|| terminal.press_until(&key.to_string(), |screen| screen != before))
     });
@@ -110,7 +110,7 @@ fn keys_in_a_long_stream(chunks: usize) {
     );
 
     std::thread::sleep(Duration::from_secs(1));
-    settle(&mut terminal);
+    drain(&mut terminal);
     let process = terminal.child.process_id().unwrap();
     let before = cpu_seconds(process);
     std::thread::sleep(Duration::from_secs(5));
@@ -122,7 +122,7 @@ fn keys_in_a_long_stream(chunks: usize) {
     quit(terminal);
 }
 
-fn settle(terminal: &mut Terminal) {
+fn drain(terminal: &mut Terminal) {
     terminal
         .output
         .try_iter()

@@ -4,7 +4,7 @@ use futures_util::join;
 use serde_json::{Value, json};
 
 use super::probe::{Outcome, Probe, anything};
-use super::trip::{Desk, continued, fresh_code};
+use super::tool_results::{FakeTools, continued, fresh_code};
 use super::{Check, Reach, Suite, weather};
 use crate::model::{Blame, CheckId, Conversation, Fault, Observation, Reply, Tool};
 use crate::text::{around, excerpt};
@@ -28,7 +28,7 @@ const AWKWARD: [&str; 4] = [
 
 async fn run(probe: &Probe<'_>) -> Outcome<()> {
     let (none, dictated) = join!(no_arguments(probe), dictated(probe));
-    probe.settle(none);
+    probe.record_outcome(none);
     dictated
 }
 
@@ -58,7 +58,7 @@ async fn no_arguments(probe: &Probe<'_>) -> Outcome<()> {
         probe.record(
             probe.finding(
                 Fault::SchemaPlaceholderInjected
-                    .seen(detail)
+                    .observed(detail)
                     .at(call.offset),
                 &answer,
             ),
@@ -67,7 +67,7 @@ async fn no_arguments(probe: &Probe<'_>) -> Outcome<()> {
     let replay = continued(
         &asked,
         &answer.reply,
-        Desk::default().results(&answer.reply),
+        FakeTools::default().results(&answer.reply),
         None,
     );
     probe
@@ -128,7 +128,7 @@ fn matches_exactly(reply: &Reply, wanted: &Value) -> Result<(), Observation> {
     let call = &reply.calls[0];
     let found = difference("arguments", wanted, &call.input().into());
     found.map_or(Ok(()), |difference| {
-        Err(Fault::ArgsDiffer.seen(difference).at(call.offset))
+        Err(Fault::ArgsDiffer.observed(difference).at(call.offset))
     })
 }
 
@@ -147,7 +147,7 @@ fn difference(path: &str, wanted: &Value, got: &Value) -> Option<String> {
             .iter()
             .zip(got)
             .enumerate()
-            .find_map(|(place, (a, b))| difference(&format!("{path}[{place}]"), a, b)),
+            .find_map(|(index, (a, b))| difference(&format!("{path}[{index}]"), a, b)),
         (Value::String(wanted), Value::String(got)) if wanted != got => {
             let at = wanted
                 .bytes()

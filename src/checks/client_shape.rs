@@ -5,7 +5,7 @@ use futures_util::join;
 use serde_json::Value;
 
 use super::probe::{Failure, Outcome, Probe, anything};
-use super::trip::{Desk, continued};
+use super::tool_results::{FakeTools, continued};
 use super::{Check, Reach, Suite, weather};
 use crate::diagnose::Class;
 use crate::dialect::NAMESPACE;
@@ -24,7 +24,7 @@ pub static CHECK: Check = Check {
 
 async fn run(probe: &Probe<'_>) -> Outcome<()> {
     let (shaped, custom) = join!(shaped_trip(probe), custom_tool(probe));
-    probe.settle(shaped);
+    probe.record_outcome(shaped);
     custom
 }
 
@@ -83,7 +83,7 @@ async fn shaped_trip(probe: &Probe<'_>) -> Outcome<()> {
         .iter()
         .find(|call| in_namespace && call.namespace.as_deref() != Some(NAMESPACE))
     {
-        let lost = Fault::NamespaceToolLost.seen(format!(
+        let lost = Fault::NamespaceToolLost.observed(format!(
             "The call to {name} does not name the namespace {NAMESPACE}."
         ));
         return Err(probe.failure(lost.at(call.offset), calls));
@@ -183,8 +183,9 @@ async fn custom_tool(probe: &Probe<'_>) -> Outcome<()> {
         Err(failure)
             if failure.finding.is(Fault::NoCall) || failure.finding.blame == Blame::Model =>
         {
-            probe
-                .showed("The model does not use the custom tool, so its round trip went untested.");
+            probe.add_control(
+                "The model does not use the custom tool, so its round trip went untested.",
+            );
             return Ok(());
         }
         Err(failure)
@@ -199,7 +200,7 @@ async fn custom_tool(probe: &Probe<'_>) -> Outcome<()> {
     let replay = continued(
         &asked,
         &answer.reply,
-        Desk::default().results(&answer.reply),
+        FakeTools::default().results(&answer.reply),
         None,
     );
     probe
@@ -213,7 +214,7 @@ fn is_custom_call(reply: &Reply) -> Result<(), Observation> {
     let as_function = reply.calls.iter().find(|call| !call.custom);
     as_function.map_or(Ok(()), |call| {
         Err(Fault::CustomToolLost
-            .seen("It is called as a function.")
+            .observed("It is called as a function.")
             .at(call.offset))
     })
 }

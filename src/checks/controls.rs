@@ -3,7 +3,7 @@
 use futures_util::join;
 
 use super::probe::{Expect, Failure, Outcome, Probe, anything};
-use super::trip::{fresh_code, holds_code};
+use super::tool_results::{fresh_code, holds_code};
 use crate::diagnose::Class;
 use crate::model::{Blame, Conversation, Fault, Feature, Reply, Status};
 
@@ -161,7 +161,7 @@ impl Probe<'_> {
         } else {
             "do not run together"
         };
-        self.showed(format!(
+        self.add_control(format!(
             "Sent {}, the arguments {verdict}.",
             other_mode(asked)
         ));
@@ -188,10 +188,12 @@ impl Probe<'_> {
         if answer.is_ok_and(|answer| {
             !answer.reply.calls.is_empty() || holds_code(&answer.reply.text, &code)
         }) {
-            self.showed("Yet the model can read a tool's description, so the tools do arrive.");
+            self.add_control(
+                "Yet the model can read a tool's description, so the tools do arrive.",
+            );
             return false;
         }
-        self.showed("The model cannot read a code in a tool's description.");
+        self.add_control("The model cannot read a code in a tool's description.");
         self.repeats("the code", &format!("Access code: {code}"), &[&code])
             .await
             == Some(true)
@@ -211,7 +213,7 @@ impl Probe<'_> {
             self.repeats("the tools' names", &text, &names)
         );
         let is_same = again.is_err_and(|again| again.finding.message == failure.finding.message);
-        self.showed(if is_same {
+        self.add_control(if is_same {
             "Asked again, the name changes in the same way."
         } else {
             "Asked again, the reply differs."
@@ -239,7 +241,7 @@ impl Probe<'_> {
             } else {
                 "could not be tested"
             };
-            self.showed(format!("Sent {how}, it {verb} ({}).", failure.finding.code));
+            self.add_control(format!("Sent {how}, it {verb} ({}).", failure.finding.code));
             return false;
         }
         let mut rounds = 0;
@@ -257,7 +259,7 @@ impl Probe<'_> {
                     }
                 }
                 _ => {
-                    self.showed(format!(
+                    self.add_control(format!(
                         "Sent {how}, it works, but the difference does not repeat."
                     ));
                     return false;
@@ -265,7 +267,7 @@ impl Probe<'_> {
             }
         }
         let times = rounds + 1;
-        self.showed(format!(
+        self.add_control(format!(
             "Sent {how}, it works {times} times out of {times}. Sent as at first, it fails {times} times."
         ));
         true
@@ -287,14 +289,14 @@ impl Probe<'_> {
             answer.reply.usage.input.filter(|&tokens| tokens > 0)
         };
         let Some(before) = plain.usage.input.filter(|&tokens| tokens > 0) else {
-            self.showed(format!(
+            self.add_control(format!(
                 "The relay reports no input tokens, so they cannot show if the {part} arrives."
             ));
             return None;
         };
         let after = count(&format!("with a long {part}"), padded).await?;
         if after >= before.saturating_add(RISE) {
-            self.showed(format!(
+            self.add_control(format!(
                 "With a long {part}, input tokens rise from {before} to {after}: it reaches the model."
             ));
             return Some(true);
@@ -311,7 +313,7 @@ impl Probe<'_> {
         let meter_works =
             matches!(counts, (Some(short), Some(long)) if long >= short.saturating_add(RISE));
         let is_dropped = meter_works && after.abs_diff(before) < RISE / 2;
-        self.showed(if is_dropped {
+        self.add_control(if is_dropped {
             format!("With a long {part}, input tokens stay level ({before}, {after}), though a long message raises them: it is dropped.")
         } else {
             format!("The relay's token counts do not follow the input, so they cannot show if the {part} arrives.")
@@ -334,7 +336,7 @@ impl Probe<'_> {
         let repeats = wanted
             .iter()
             .all(|each| reply.contains(&each.to_lowercase()));
-        self.showed(format!(
+        self.add_control(format!(
             "From a user message, the model {} {what}.",
             if repeats {
                 "repeats"

@@ -44,7 +44,7 @@ fn names_the_city(reply: &Reply) -> Result<(), Observation> {
     }
     let call = &reply.calls[0];
     Err(Fault::ArgsTextAltered
-        .seen(format!(
+        .observed(format!(
             "The arguments join to {}",
             excerpt(&call.arguments, 200)
         ))

@@ -12,7 +12,7 @@ mod round_trip;
 mod schema;
 mod tool_choice;
 mod tool_names;
-mod trip;
+mod tool_results;
 mod weather;
 mod your_tools;
 

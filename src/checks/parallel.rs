@@ -26,12 +26,12 @@ async fn run(probe: &Probe<'_>) -> Outcome<()> {
                 .ask("with parallel calls on", &explicit, &calls_for_two_cities)
                 .await
             else {
-                probe.showed("With parallel calls switched on, two calls still do not come.");
+                probe.add_control("With parallel calls switched on, two calls still do not come.");
                 return Err(probe
                     .investigate(&asked, &calls_for_two_cities, failure)
                     .await);
             };
-            probe.showed("With parallel calls switched on, two calls come.");
+            probe.add_control("With parallel calls switched on, two calls come.");
             probe.record(probe.rename(failure, Fault::ParallelNeedsFlag, "").finding);
             asked = explicit;
             calls

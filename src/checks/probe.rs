@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use futures_util::future::BoxFuture;
 
-use crate::diagnose::{self, Class, Refusal};
+use crate::diagnose::{self, ApiError, Class};
 use crate::dialect::{Api, api};
 use crate::model::{
     Blame, Conversation, Dialect, Fault, Finding, Observation, Reply, Role, Status, Tool,
@@ -35,7 +35,7 @@ pub struct Answer {
     pub reply: Arc<Reply>,
     /// The deciding one first.
     pub findings: Vec<Finding>,
-    pub refusal: Option<Refusal>,
+    pub refusal: Option<ApiError>,
     pub exchange: Option<usize>,
 }
 
@@ -223,7 +223,7 @@ impl<'a> Probe<'a> {
     }
 
     /// Records the outcome of one of a check's cases, so that the others can go on.
-    pub fn settle<T>(&self, outcome: Outcome<T>) {
+    pub fn record_outcome<T>(&self, outcome: Outcome<T>) {
         if let Err(failure) = outcome {
             std::iter::once(failure.finding)
                 .chain(failure.answer.findings)
@@ -232,7 +232,7 @@ impl<'a> Probe<'a> {
     }
 
     /// Adds a link to the chain of evidence.
-    pub fn showed(&self, sentence: impl Into<String>) {
+    pub fn add_control(&self, sentence: impl Into<String>) {
         self.controls
             .lock()
             .expect("no holder panics")
@@ -240,7 +240,7 @@ impl<'a> Probe<'a> {
     }
 
     pub fn verdict(&self, outcome: Outcome<()>) -> Verdict {
-        self.settle(outcome);
+        self.record_outcome(outcome);
         Verdict {
             findings: std::mem::take(&mut self.findings.lock().expect("no holder panics")),
             controls: std::mem::take(&mut self.controls.lock().expect("no holder panics")),

@@ -39,7 +39,7 @@ async fn run(probe: &Probe<'_>) -> Outcome<()> {
     };
     if !calls.reply.reasoned {
         return Err(probe.failure(
-            Fault::NoReasoning.seen("With thinking on, the reply shows no reasoning."),
+            Fault::NoReasoning.observed("With thinking on, the reply shows no reasoning."),
             calls,
         ));
     }

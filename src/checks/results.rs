@@ -2,7 +2,7 @@
 
 use super::controls::padding;
 use super::probe::{Answer, Outcome, Probe};
-use super::trip::{Desk, continued, fresh_code, holds_code, reused_id};
+use super::tool_results::{FakeTools, continued, fresh_code, holds_code, reused_id};
 use super::weather::{self, City};
 use super::{Check, Reach, Suite};
 use crate::model::{Blame, CheckId, Conversation, Fault, Reply, Turn};
@@ -22,13 +22,13 @@ async fn run(probe: &Probe<'_>) -> Outcome<()> {
     let calls = probe
         .open("two calls", &asked, &weather::calls_with_city)
         .await?;
-    let mut desk = Desk::default();
-    let mut results = desk.results(&calls.reply);
+    let mut tools = FakeTools::default();
+    let mut results = tools.results(&calls.reply);
     results[0].parts.insert(0, "Weather report follows.".into());
     if let Some(second) = results.get_mut(1) {
         second.parts[0] = format!(
             "The station is offline. Report code: {}",
-            desk.code(&second.call)
+            tools.code(&second.call)
         );
         second.is_error = true;
     }
@@ -46,17 +46,17 @@ async fn run(probe: &Probe<'_>) -> Outcome<()> {
         "Do not call the tool again. Give each city's report code, and my booking reference, {reference}."
     );
     let sent = continued(&asked, &calls.reply, results, Some(beside));
-    let wanted = desk.wanted(&calls.reply, 2);
-    let (conversation, answer) = probe.await_codes(sent.clone(), &mut desk, &wanted).await?;
+    let wanted = tools.wanted(&calls.reply, 2);
+    let (conversation, answer) = probe.await_codes(sent.clone(), &mut tools, &wanted).await?;
 
     let codes: Vec<_> = calls
         .reply
         .calls
         .iter()
-        .filter_map(|call| Some((City::of(call)?, desk.code(call))))
+        .filter_map(|call| Some((City::of(call)?, tools.code(call))))
         .collect();
     if has_ids {
-        probe.settle(check_pairing(probe, &sent, &answer, &codes).await);
+        probe.record_outcome(check_pairing(probe, &sent, &answer, &codes).await);
     }
     if conversation.turns.len() == sent.turns.len() && !holds_code(&answer.reply.text, &reference) {
         check_text_beside(probe, &sent, &answer).await;
@@ -66,7 +66,7 @@ async fn run(probe: &Probe<'_>) -> Outcome<()> {
     let conversation = continued(
         &conversation,
         &answer.reply,
-        desk.results(&answer.reply),
+        tools.results(&answer.reply),
         Some(request.into()),
     );
     let more = probe
@@ -74,10 +74,10 @@ async fn run(probe: &Probe<'_>) -> Outcome<()> {
             reused_id(&conversation, reply)
         })
         .await?;
-    let mut results = desk.results(&more.reply);
+    let mut results = tools.results(&more.reply);
     let Some(first) = results.first_mut() else {
         probe
-            .showed("The model made no further call, so an empty result and ids across turns went untested.");
+            .add_control("The model made no further call, so an empty result and ids across turns went untested.");
         return Ok(());
     };
     first.parts[0].clear();
@@ -85,13 +85,13 @@ async fn run(probe: &Probe<'_>) -> Outcome<()> {
         .reply
         .calls
         .get(1)
-        .map(|call| desk.code(call))
+        .map(|call| tools.code(call))
         .into_iter()
         .collect();
     probe
         .await_codes(
             continued(&conversation, &more.reply, results, None),
-            &mut desk,
+            &mut tools,
             &wanted,
         )
         .await
@@ -116,7 +116,7 @@ async fn check_pairing(
         };
         let is_swapped = codes.len() > 1 && codes.iter().all(is_with_other_city);
         if is_swapped {
-            Err(Fault::ResultsSwapped.seen("Each city is given the other's code."))
+            Err(Fault::ResultsSwapped.observed("Each city is given the other's code."))
         } else {
             Ok(())
         }
@@ -157,7 +157,7 @@ async fn check_text_beside(probe: &Probe<'_>, sent: &Conversation, answer: &Answ
         Fault::SiblingTextIgnored
     };
     probe.record(probe.finding(
-        fault.seen("The answer lacks the reference that was sent beside the results."),
+        fault.observed("The answer lacks the reference that was sent beside the results."),
         answer,
     ));
 }

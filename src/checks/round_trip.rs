@@ -25,7 +25,7 @@ async fn run(probe: &Probe<'_>) -> Outcome<()> {
     // The agent CLIs stream, so a fault that spares streams is a warning.
     let control = probe.control();
     if control.round_trip(&asked.streamed(true)).await.is_err() {
-        probe.showed("Streamed, the round trip fails too.");
+        probe.add_control("Streamed, the round trip fails too.");
         return Err(failure);
     }
     if !control
@@ -33,12 +33,12 @@ async fn run(probe: &Probe<'_>) -> Outcome<()> {
         .await
         .is_err_and(|again| again.is_telling())
     {
-        probe.showed(
+        probe.add_control(
             "Streamed, the round trip works, and so it does unstreamed: the fault comes and goes.",
         );
         return Err(failure);
     }
-    probe.showed("Streamed, the round trip works. Unstreamed, it fails again.");
+    probe.add_control("Streamed, the round trip works. Unstreamed, it fails again.");
     let cause = Finding {
         status: Status::Warn,
         clients: Default::default(),

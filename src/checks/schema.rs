@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use strum::VariantArray;
 
 use super::probe::{Failure, Outcome, Probe, anything};
-use super::trip::fresh_code;
+use super::tool_results::fresh_code;
 use super::{Check, Reach, Suite, weather};
 use crate::model::{CheckId, Conversation, Fault, Observation, Reply, Tool};
 use crate::text::{excerpt, list};
@@ -116,7 +116,7 @@ impl Form {
         if missed.is_empty() {
             Ok(())
         } else {
-            Err(Fault::SchemaValueMissed.seen(detail).at(call.offset))
+            Err(Fault::SchemaValueMissed.observed(detail).at(call.offset))
         }
     }
 }
@@ -166,15 +166,15 @@ async fn name_refused_keywords(
         .iter()
         .partition(|keyword| matches!(keyword, Keyword::Ref | Keyword::OneOf));
     let suspects = if send("without $ref and oneOf", others).await.is_ok() {
-        probe.showed("With $ref and oneOf inlined, the schema is accepted.");
+        probe.add_control("With $ref and oneOf inlined, the schema is accepted.");
         usual
     } else if send("with no keywords", Vec::new()).await.is_ok() {
-        probe.showed(
+        probe.add_control(
             "With $ref and oneOf inlined, it is still refused; with no keywords at all, it is accepted.",
         );
         form.used.clone()
     } else {
-        probe.showed("A plain schema is not accepted either.");
+        probe.add_control("A plain schema is not accepted either.");
         return failure;
     };
     let alone = join_all(
@@ -193,7 +193,7 @@ async fn name_refused_keywords(
             .await
             .is_err_and(|again| again.is_refusal())
         {
-            probe.showed(
+            probe.add_control(
                 "No keyword is refused alone, and sent again the whole schema is not refused.",
             );
             return failure;

@@ -61,7 +61,7 @@ async fn run(probe: &Probe<'_>) -> Outcome<()> {
     join_all(cases.iter().map(|case| run_case(probe, case)))
         .await
         .into_iter()
-        .for_each(|outcome| probe.settle(outcome));
+        .for_each(|outcome| probe.record_outcome(outcome));
     Ok(())
 }
 
@@ -78,7 +78,7 @@ async fn run_case(probe: &Probe<'_>, case: &Case) -> Outcome<()> {
         if (case.holds)(reply) {
             Ok(())
         } else {
-            Err(case.fault.seen(detail))
+            Err(case.fault.observed(detail))
         }
     };
     let Err(failure) = probe.ask(case.label, &case.asked, &expect).await else {
@@ -113,7 +113,7 @@ async fn run_case(probe: &Probe<'_>, case: &Case) -> Outcome<()> {
             .ask("a plain request for a call", &plain, &weather::any_call)
             .await
         {
-            Ok(_) => probe.showed("Asked plainly, the model does call a tool."),
+            Ok(_) => probe.add_control("Asked plainly, the model does call a tool."),
             Err(declined) => {
                 return Err(probe
                     .investigate(&plain, &weather::any_call, declined)

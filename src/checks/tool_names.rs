@@ -64,7 +64,7 @@ async fn run(probe: &Probe<'_>) -> Outcome<()> {
     join_all(alone)
         .await
         .into_iter()
-        .for_each(|outcome| probe.settle(outcome));
+        .for_each(|outcome| probe.record_outcome(outcome));
     Ok(())
 }
 
@@ -75,7 +75,7 @@ async fn name_refused(probe: &Probe<'_>, failure: Box<Failure>) -> Box<Failure> 
         .await
         .is_err()
     {
-        probe.showed("Plain names are not accepted either.");
+        probe.add_control("Plain names are not accepted either.");
         return failure;
     }
     let alone = join_all(
@@ -88,10 +88,10 @@ async fn name_refused(probe: &Probe<'_>, failure: Box<Failure>) -> Box<Failure> 
         .filter(|(_, outcome)| outcome.as_ref().is_err_and(|f| f.is_refusal()));
     let refused = list(refused.map(|(tool, _)| tool.0));
     if refused.is_empty() {
-        probe.showed("Each name is accepted alone.");
+        probe.add_control("Each name is accepted alone.");
         return failure;
     }
-    probe.showed("Plain names are accepted.");
+    probe.add_control("Plain names are accepted.");
     probe.rename(
         failure,
         Fault::ToolNameRefused,

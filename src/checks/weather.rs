@@ -75,8 +75,10 @@ pub fn two_cities() -> Conversation {
 pub fn any_call(reply: &Reply) -> Result<(), Observation> {
     match reply.text.trim() {
         _ if !reply.calls.is_empty() => Ok(()),
-        "" => Err(Fault::NoCall.seen("The reply is empty.")),
-        text => Err(Fault::NoCall.seen(format!("It answered in words: {}", excerpt(text, 200)))),
+        "" => Err(Fault::NoCall.observed("The reply is empty.")),
+        text => {
+            Err(Fault::NoCall.observed(format!("It answered in words: {}", excerpt(text, 200))))
+        }
     }
 }
 
@@ -92,7 +94,7 @@ pub fn calls_with_city(reply: &Reply) -> Result<(), Observation> {
         excerpt(&call.arguments, 200)
     };
     Err(Fault::ArgumentMissing
-        .seen(format!(
+        .observed(format!(
             "The call has no `city`; its arguments are {arguments}"
         ))
         .at(call.offset))
@@ -111,7 +113,7 @@ pub fn calls_for_two_cities(reply: &Reply) -> Result<(), Observation> {
         return Ok(());
     }
     Err(Fault::OneCallOnly
-        .seen(format!(
+        .observed(format!(
             "The reply asks only about {}.",
             excerpt(&place(first), 80)
         ))

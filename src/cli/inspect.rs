@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::output::{print, read_input};
 use super::{Exit, TextOrJson};
-use crate::diagnose::{Asked, judge};
+use crate::diagnose::{RequestFacts, judge};
 use crate::model::{Capture, Dialect, Finding, Status};
 use crate::redact::Redactor;
 use crate::report::explanation::plain;
@@ -56,9 +56,9 @@ pub fn run(args: &Args) -> Result<Exit> {
     capture.status = args.status.or(capture.status);
     let judgement = judge(
         &capture,
-        &Asked {
+        &RequestFacts {
             dialect: args.dialect,
-            ..Asked::default()
+            ..RequestFacts::default()
         },
     );
 

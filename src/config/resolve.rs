@@ -367,7 +367,7 @@ impl<'a> Resolver<'a> {
             let message = "the key has a line break or a character outside ASCII; copy it again";
             match variable {
                 Some(name) => {
-                    self.obstacle = Some(Fault::SetupFailed.seen(format!("{name}: {message}.")))
+                    self.obstacle = Some(Fault::SetupFailed.observed(format!("{name}: {message}.")))
                 }
                 None => return Err(Problem::at(field, message)),
             }
@@ -455,7 +455,8 @@ impl<'a> Resolver<'a> {
             let detail = format!(
                 "{host} is a public host, the URL is plain HTTP, and allow_http is not set."
             );
-            self.obstacle.get_or_insert(Fault::PlainHttp.seen(detail));
+            self.obstacle
+                .get_or_insert(Fault::PlainHttp.observed(detail));
         }
     }
 }

@@ -59,7 +59,8 @@ impl<'a> Variables<'a> {
         } else {
             format!("A variable is not set. {NAME_WITHHELD}")
         };
-        self.unset.get_or_insert(Fault::VariableUnset.seen(detail));
+        self.unset
+            .get_or_insert(Fault::VariableUnset.observed(detail));
         String::new()
     }
 

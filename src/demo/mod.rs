@@ -1,11 +1,11 @@
 //! Simulated relays on loopback, for the demo, the tests and the benchmarks. They share no code with
 //! `dialect`, or one mistake would pass on both sides.
 
-mod ask;
 mod mcp;
-mod mind;
 mod relays;
 mod render;
+mod request;
+mod scripted_model;
 mod server;
 
 use std::fmt::Write;

@@ -2,18 +2,18 @@
 
 use serde_json::{Value, json};
 
-use super::ask::{Ask, SIGNATURE};
-use super::mind::{Said, Say, THOUGHT};
+use super::request::{Request, SIGNATURE};
+use super::scripted_model::{Completion, THOUGHT, ToolCall};
 use crate::model::Dialect;
 
 /// The unstreamed reply, and the events of the streamed one.
-pub fn render(ask: &Ask, say: &Say) -> (Value, Vec<Value>) {
+pub fn render(request: &Request, completion: &Completion) -> (Value, Vec<Value>) {
     let id = format!("{:016x}", fastrand::u64(..));
-    match ask.dialect {
-        Dialect::Chat => chat(ask, say, &id),
-        Dialect::Messages => messages(ask, say, &id),
-        Dialect::Responses => responses(ask, say, &id),
-        Dialect::Gemini => gemini(say),
+    match request.dialect {
+        Dialect::Chat => chat(request, completion, &id),
+        Dialect::Messages => messages(request, completion, &id),
+        Dialect::Responses => responses(request, completion, &id),
+        Dialect::Gemini => gemini(completion),
     }
 }
 
@@ -32,15 +32,15 @@ pub fn frames(dialect: Dialect, events: &[Value]) -> Vec<String> {
         .collect()
 }
 
-fn finish(say: &Say, [cut, calls, answer]: [&'static str; 3]) -> &'static str {
-    match (say.cut, say.calls.is_empty()) {
+fn finish(completion: &Completion, [cut, calls, answer]: [&'static str; 3]) -> &'static str {
+    match (completion.cut, completion.calls.is_empty()) {
         (true, _) => cut,
         (_, false) => calls,
         (_, true) => answer,
     }
 }
 
-fn input(call: &Said) -> Value {
+fn input(call: &ToolCall) -> Value {
     serde_json::from_str(&call.arguments).unwrap_or(json!({}))
 }
 
@@ -51,47 +51,47 @@ fn with(mut object: Value, more: Value) -> Value {
     object
 }
 
-fn chat(ask: &Ask, say: &Say, id: &str) -> (Value, Vec<Value>) {
-    let finish = finish(say, ["length", "tool_calls", "stop"]);
-    let (input, output) = (say.input_tokens, say.output_tokens());
+fn chat(request: &Request, completion: &Completion, id: &str) -> (Value, Vec<Value>) {
+    let finish = finish(completion, ["length", "tool_calls", "stop"]);
+    let (input, output) = (completion.input_tokens, completion.output_tokens());
     let usage = json!({"prompt_tokens": input, "completion_tokens": output, "total_tokens": input + output});
-    let head = |kind: &str| json!({"id": format!("chatcmpl-{id}"), "object": kind, "created": 1_798_000_000, "model": ask.body["model"]});
+    let head = |kind: &str| json!({"id": format!("chatcmpl-{id}"), "object": kind, "created": 1_798_000_000, "model": request.body["model"]});
     let chunk = |delta: Value, finish: Option<&str>| {
         with(
             head("chat.completion.chunk"),
             json!({"choices": [{"index": 0, "delta": delta, "finish_reason": finish}]}),
         )
     };
-    let call = |call: &Said, arguments: &str| json!({"id": call.id, "type": "function", "function": {"name": call.name, "arguments": arguments}});
+    let call = |call: &ToolCall, arguments: &str| json!({"id": call.id, "type": "function", "function": {"name": call.name, "arguments": arguments}});
     let detail =
         |fields: Value| json!([with(json!({"type": "reasoning.text", "index": 0}), fields)]);
 
-    let mut message =
-        json!({"role": "assistant", "content": (!say.text.is_empty()).then_some(&say.text)});
+    let mut message = json!({"role": "assistant", "content": (!completion.text.is_empty()).then_some(&completion.text)});
     let mut deltas = vec![json!({"role": "assistant", "content": ""})];
-    if say.thinks {
+    if completion.thinks {
         message["reasoning_content"] = THOUGHT.into();
         message["reasoning_details"] = detail(json!({"text": THOUGHT, "signature": SIGNATURE}));
-        let pieces = say.fragments(THOUGHT).into_iter();
+        let pieces = completion.fragments(THOUGHT).into_iter();
         deltas.extend(pieces.map(
             |piece| json!({"reasoning_content": piece, "reasoning_details": detail(json!({"text": piece}))}),
         ));
         deltas.push(json!({"reasoning_details": detail(json!({"signature": SIGNATURE}))}));
     }
     deltas.extend(
-        say.fragments(&say.text)
+        completion
+            .fragments(&completion.text)
             .into_iter()
             .map(|piece| json!({"content": piece})),
     );
-    for (index, said) in say.calls.iter().enumerate() {
+    for (index, said) in completion.calls.iter().enumerate() {
         deltas.push(json!({"tool_calls": [with(json!({"index": index}), call(said, ""))]}));
-        let pieces = say.fragments(&said.arguments).into_iter();
+        let pieces = completion.fragments(&said.arguments).into_iter();
         deltas.extend(pieces.map(
             |piece| json!({"tool_calls": [{"index": index, "function": {"arguments": piece}}]}),
         ));
     }
-    if !say.calls.is_empty() {
-        message["tool_calls"] = say
+    if !completion.calls.is_empty() {
+        message["tool_calls"] = completion
             .calls
             .iter()
             .map(|said| call(said, &said.arguments))
@@ -99,7 +99,7 @@ fn chat(ask: &Ask, say: &Say, id: &str) -> (Value, Vec<Value>) {
     }
     let mut events: Vec<_> = deltas.into_iter().map(|delta| chunk(delta, None)).collect();
     events.push(chunk(json!({}), Some(finish)));
-    if ask.body["stream_options"]["include_usage"] == true {
+    if request.body["stream_options"]["include_usage"] == true {
         events.push(with(
             head("chat.completion.chunk"),
             json!({"choices": [], "usage": usage}),
@@ -115,29 +115,30 @@ fn chat(ask: &Ask, say: &Say, id: &str) -> (Value, Vec<Value>) {
     )
 }
 
-fn messages(ask: &Ask, say: &Say, id: &str) -> (Value, Vec<Value>) {
+fn messages(request: &Request, completion: &Completion, id: &str) -> (Value, Vec<Value>) {
     let deltas = |kind: &str, field: &str, text: &str| -> Vec<_> {
-        say.fragments(text)
+        completion
+            .fragments(text)
             .into_iter()
             .map(|piece| json!({"type": kind, field: piece}))
             .collect()
     };
     // Each block whole, as it starts, and its deltas.
     let mut blocks = Vec::new();
-    if say.thinks {
+    if completion.thinks {
         let mut deltas = deltas("thinking_delta", "thinking", THOUGHT);
         deltas.push(json!({"type": "signature_delta", "signature": SIGNATURE}));
         let block = |thinking, signature| json!({"type": "thinking", "thinking": thinking, "signature": signature});
         blocks.push((block(THOUGHT, SIGNATURE), block("", ""), deltas));
     }
-    if !say.text.is_empty() {
+    if !completion.text.is_empty() {
         blocks.push((
-            json!({"type": "text", "text": say.text}),
+            json!({"type": "text", "text": completion.text}),
             json!({"type": "text", "text": ""}),
-            deltas("text_delta", "text", &say.text),
+            deltas("text_delta", "text", &completion.text),
         ));
     }
-    for call in &say.calls {
+    for call in &completion.calls {
         let block =
             |input| json!({"type": "tool_use", "id": call.id, "name": call.name, "input": input});
         blocks.push((
@@ -147,10 +148,10 @@ fn messages(ask: &Ask, say: &Say, id: &str) -> (Value, Vec<Value>) {
         ));
     }
 
-    let reason = finish(say, ["max_tokens", "tool_use", "end_turn"]);
+    let reason = finish(completion, ["max_tokens", "tool_use", "end_turn"]);
     let message = |content: Value, reason: Option<&str>, output: usize| {
-        json!({"id": format!("msg_{id}"), "type": "message", "role": "assistant", "model": ask.body["model"], "content": content,
-            "stop_reason": reason, "stop_sequence": null, "usage": {"input_tokens": say.input_tokens, "output_tokens": output}})
+        json!({"id": format!("msg_{id}"), "type": "message", "role": "assistant", "model": request.body["model"], "content": content,
+            "stop_reason": reason, "stop_sequence": null, "usage": {"input_tokens": completion.input_tokens, "output_tokens": output}})
     };
     let mut events = vec![
         json!({"type": "message_start", "message": message(json!([]), None, 1)}),
@@ -167,23 +168,23 @@ fn messages(ask: &Ask, say: &Say, id: &str) -> (Value, Vec<Value>) {
     }
     let delta = json!({"stop_reason": reason, "stop_sequence": null});
     events.push(
-        json!({"type": "message_delta", "delta": delta, "usage": {"output_tokens": say.output_tokens()}}),
+        json!({"type": "message_delta", "delta": delta, "usage": {"output_tokens": completion.output_tokens()}}),
     );
     events.push(json!({"type": "message_stop"}));
     (
         message(
             blocks.into_iter().map(|block| block.0).collect(),
             Some(reason),
-            say.output_tokens(),
+            completion.output_tokens(),
         ),
         events,
     )
 }
 
-fn responses(ask: &Ask, say: &Say, id: &str) -> (Value, Vec<Value>) {
+fn responses(request: &Request, completion: &Completion, id: &str) -> (Value, Vec<Value>) {
     // Each item whole, as it is added, and the events between.
     let mut items = Vec::new();
-    if say.thinks {
+    if completion.thinks {
         let added = json!({"type": "reasoning", "id": format!("rs_{id}"), "summary": []});
         items.push((
             with(added.clone(), json!({"encrypted_content": SIGNATURE})),
@@ -191,7 +192,7 @@ fn responses(ask: &Ask, say: &Say, id: &str) -> (Value, Vec<Value>) {
             Vec::new(),
         ));
     }
-    if !say.text.is_empty() {
+    if !completion.text.is_empty() {
         let part = |text: &str| json!({"type": "output_text", "text": text, "annotations": []});
         let item = |status, content| json!({"type": "message", "id": format!("msg_{id}"), "role": "assistant", "status": status, "content": content});
         let event = |kind: &str, fields| with(json!({"type": kind, "content_index": 0}), fields);
@@ -199,7 +200,7 @@ fn responses(ask: &Ask, say: &Say, id: &str) -> (Value, Vec<Value>) {
             "response.content_part.added",
             json!({"part": part("")}),
         )];
-        between.extend(say.fragments(&say.text).iter().map(|piece| {
+        between.extend(completion.fragments(&completion.text).iter().map(|piece| {
             event(
                 "response.output_text.delta",
                 json!({"delta": piece, "logprobs": []}),
@@ -207,19 +208,19 @@ fn responses(ask: &Ask, say: &Say, id: &str) -> (Value, Vec<Value>) {
         }));
         between.push(event(
             "response.output_text.done",
-            json!({"text": say.text, "logprobs": []}),
+            json!({"text": completion.text, "logprobs": []}),
         ));
         between.push(event(
             "response.content_part.done",
-            json!({"part": part(&say.text)}),
+            json!({"part": part(&completion.text)}),
         ));
         items.push((
-            item("completed", json!([part(&say.text)])),
+            item("completed", json!([part(&completion.text)])),
             item("in_progress", json!([])),
             between,
         ));
     }
-    for (place, call) in say.calls.iter().enumerate() {
+    for (place, call) in completion.calls.iter().enumerate() {
         let (kind, field) = if call.custom {
             ("custom_tool_call", "input")
         } else {
@@ -234,7 +235,7 @@ fn responses(ask: &Ask, say: &Say, id: &str) -> (Value, Vec<Value>) {
                     .map_or(Value::Null, |namespace| json!({"namespace": namespace})),
             )
         };
-        let deltas = say
+        let deltas = completion
             .fragments(&call.arguments)
             .into_iter()
             .map(|piece| json!({"type": format!("response.{kind}_{field}.delta"), "delta": piece}));
@@ -246,14 +247,14 @@ fn responses(ask: &Ask, say: &Say, id: &str) -> (Value, Vec<Value>) {
         ));
     }
 
-    let status = finish(say, ["incomplete", "completed", "completed"]);
-    let (input, output) = (say.input_tokens, say.output_tokens());
-    let started = json!({"id": format!("resp_{id}"), "object": "response", "created_at": 1_798_000_000, "model": ask.body["model"],
+    let status = finish(completion, ["incomplete", "completed", "completed"]);
+    let (input, output) = (completion.input_tokens, completion.output_tokens());
+    let started = json!({"id": format!("resp_{id}"), "object": "response", "created_at": 1_798_000_000, "model": request.body["model"],
         "status": "in_progress", "error": null, "output": [], "parallel_tool_calls": true, "tool_choice": "auto", "tools": [],
         "incomplete_details": null, "instructions": null, "metadata": {}, "temperature": 1, "top_p": 1, "max_output_tokens": null,
         "previous_response_id": null, "reasoning": null, "text": null, "truncation": null, "usage": null, "user": null});
     let ended = json!({"status": status, "output": items.iter().map(|item| &item.0).collect::<Vec<_>>(),
-        "incomplete_details": say.cut.then(|| json!({"reason": "max_output_tokens"})),
+        "incomplete_details": completion.cut.then(|| json!({"reason": "max_output_tokens"})),
         "usage": {"input_tokens": input, "output_tokens": output, "total_tokens": input + output,
             "input_tokens_details": {"cached_tokens": 0}, "output_tokens_details": {"reasoning_tokens": 0}}});
     let whole = with(started.clone(), ended);
@@ -282,38 +283,38 @@ fn responses(ask: &Ask, say: &Say, id: &str) -> (Value, Vec<Value>) {
     )
 }
 
-fn gemini(say: &Say) -> (Value, Vec<Value>) {
-    let thought = say
+fn gemini(completion: &Completion) -> (Value, Vec<Value>) {
+    let thought = completion
         .thinks
         .then(|| json!({"text": THOUGHT, "thought": true}));
-    let calls = say
+    let calls = completion
         .calls
         .iter()
         .enumerate()
-        .filter(|_| !say.cut)
+        .filter(|_| !completion.cut)
         .map(|(place, call)| {
             let part =
                 json!({"functionCall": {"id": call.id, "name": call.name, "args": input(call)}});
             with(
                 part,
-                if say.thinks && place == 0 {
+                if completion.thinks && place == 0 {
                     json!({"thoughtSignature": SIGNATURE})
                 } else {
                     Value::Null
                 },
             )
         });
-    let texts = say
-        .fragments(&say.text)
+    let texts = completion
+        .fragments(&completion.text)
         .into_iter()
         .map(|piece| json!({"text": piece}));
     let parts: Vec<_> = thought.into_iter().chain(texts).chain(calls).collect();
-    let (input, output) = (say.input_tokens, say.output_tokens());
+    let (input, output) = (completion.input_tokens, completion.output_tokens());
     let response = |parts: Value, end: Value| {
         json!({"candidates": [with(json!({"content": {"role": "model", "parts": parts}, "index": 0}), end)],
             "usageMetadata": {"promptTokenCount": input, "candidatesTokenCount": output, "totalTokenCount": input + output}})
     };
-    let end = json!({"finishReason": finish(say, ["MAX_TOKENS", "STOP", "STOP"])});
+    let end = json!({"finishReason": finish(completion, ["MAX_TOKENS", "STOP", "STOP"])});
     let events = parts
         .iter()
         .map(|part| response(json!([part]), Value::Null))

@@ -20,9 +20,9 @@ use tokio::net::TcpSocket;
 use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::ask::{Ask, Item, Refusal, refuse};
-use super::relays::{Twist, relays};
-use super::{MODEL, mcp, mind, render};
+use super::relays::{Deviation, relays};
+use super::request::{ErrorReply, Item, Request, refuse};
+use super::{MODEL, mcp, render, scripted_model};
 use crate::model::Dialect;
 
 #[derive(Clone, Copy)]
@@ -122,7 +122,7 @@ async fn serve_relay(
     };
     let due = Instant::now() + wait;
     let response = respond(&shared, &name, &path, headers, &body, between).unwrap_or_else(
-        |Refusal { status, message }| {
+        |ErrorReply { status, message }| {
             let kind = if status < 500 {
                 "invalid_request_error"
             } else {
@@ -145,38 +145,38 @@ fn respond(
     headers: HeaderMap,
     body: &[u8],
     between: Duration,
-) -> Result<Response, Refusal> {
+) -> Result<Response, ErrorReply> {
     let Some(relay) = relays().find(|relay| relay.name == name) else {
         return refuse(404, format!("Invalid URL (POST /{name}/{path})"));
     };
-    let mut ask = Ask::read(path, headers, body)?;
-    ask.nth = shared.count(name, &ask);
-    let twist = if relay.dialects.contains(&ask.dialect) {
-        relay.twist
+    let mut request = Request::read(path, headers, body)?;
+    request.nth = shared.count(name, &request);
+    let deviation = if relay.dialects.contains(&request.dialect) {
+        relay.deviation
     } else {
-        Twist::None
+        Deviation::None
     };
-    if let Twist::Request(twist) = twist {
-        twist(&mut ask)?;
+    if let Deviation::Request(deviation) = deviation {
+        deviation(&mut request)?;
     }
-    ask.validate()?;
-    let mut say = mind::think(&ask);
-    if let Twist::Reply(twist) = twist {
-        twist(&ask, &mut say);
+    request.validate()?;
+    let mut completion = scripted_model::complete(&request);
+    if let Deviation::Reply(deviation) = deviation {
+        deviation(&request, &mut completion);
     }
-    let (whole, mut events) = render::render(&ask, &say);
-    if !ask.stream {
+    let (whole, mut events) = render::render(&request, &completion);
+    if !request.stream {
         return Ok(json_response(200, &whole));
     }
-    if let Twist::Events(twist) = twist {
-        twist(&ask, &mut events);
+    if let Deviation::Events(deviation) = deviation {
+        deviation(&request, &mut events);
     }
-    let mut frames = render::frames(ask.dialect, &events);
-    if let Twist::Frames(twist) = twist {
-        twist(&ask, &mut frames);
+    let mut frames = render::frames(request.dialect, &events);
+    if let Deviation::Frames(deviation) = deviation {
+        deviation(&request, &mut frames);
     }
-    let pieces: Vec<Vec<u8>> = match twist {
-        Twist::Packets(size) => frames
+    let pieces: Vec<Vec<u8>> = match deviation {
+        Deviation::Packets(size) => frames
             .concat()
             .as_bytes()
             .chunks(size)
@@ -188,10 +188,10 @@ fn respond(
     let between = between.min(Duration::from_secs(2) / (pieces.len() as u32 + 1));
     let paced = stream::iter(pieces)
         .enumerate()
-        .then(move |(place, piece)| async move {
-            if place > 0 && between >= Duration::from_millis(1) {
+        .then(move |(index, piece)| async move {
+            if index > 0 && between >= Duration::from_millis(1) {
                 tokio::time::sleep(between).await;
-            } else if place > 0 {
+            } else if index > 0 {
                 tokio::task::yield_now().await;
             }
             Ok::<_, Infallible>(piece)
@@ -204,8 +204,8 @@ fn respond(
 }
 
 impl Shared {
-    fn count(&self, relay: &str, ask: &Ask) -> usize {
-        let opening = if let Some(Item::User(text)) = ask.history.first() {
+    fn count(&self, relay: &str, request: &Request) -> usize {
+        let opening = if let Some(Item::User(text)) = request.history.first() {
             text.as_str()
         } else {
             ""
@@ -215,8 +215,13 @@ impl Shared {
             .filter(|c| c.is_lowercase())
             .take(60)
             .collect();
-        let kind: (&str, Dialect, bool, usize, String) =
-            (relay, ask.dialect, ask.stream, ask.history.len(), words);
+        let kind: (&str, Dialect, bool, usize, String) = (
+            relay,
+            request.dialect,
+            request.stream,
+            request.history.len(),
+            words,
+        );
         let mut seen = self.seen.lock().expect("no holder panics");
         let count = seen.entry(format!("{kind:?}")).or_default();
         *count += 1;

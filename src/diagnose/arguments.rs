@@ -26,14 +26,14 @@ pub(super) fn examine(call: &Call) -> Option<Observation> {
             );
             return Some(
                 Fault::Utf8SplitCorrupted
-                    .seen(detail)
+                    .observed(detail)
                     .at(call.offset_of(at)),
             );
         }
         Ok(Value::Null) => {
             return Some(
                 Fault::ArgsNull
-                    .seen("The arguments are `null`.")
+                    .observed("The arguments are `null`.")
                     .at(call.offset_of(0)),
             );
         }
@@ -45,7 +45,7 @@ pub(super) fn examine(call: &Call) -> Option<Observation> {
                 Fault::ArgsInvalid
             };
             let detail = format!("The arguments are not an object: {}", shown(0));
-            return Some(fault.seen(detail).at(call.offset_of(0)));
+            return Some(fault.observed(detail).at(call.offset_of(0)));
         }
         Err(error) => error,
     };
@@ -76,7 +76,7 @@ pub(super) fn examine(call: &Call) -> Option<Observation> {
         shown(at),
         python_error(text, &error, at)
     );
-    Some(fault.seen(detail).at(call.offset_of(at)))
+    Some(fault.observed(detail).at(call.offset_of(at)))
 }
 
 fn fragments(call: &Call) -> impl Iterator<Item = &str> {

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use serde_json::Value;
 
 use super::arguments;
-use super::judge::Asked;
+use super::judge::RequestFacts;
 use crate::dialect::api;
 use crate::model::{Dialect, Fault, Finish, Observation, Reply};
 use crate::text::{around, excerpt, list};
@@ -34,26 +34,26 @@ pub(super) fn examine(
     reply: &mut Reply,
     dialect: Dialect,
     streamed: bool,
-    asked: &Asked,
+    facts: &RequestFacts,
     last: usize,
 ) {
     let mut found: Vec<_> = reply.calls.iter().filter_map(arguments::examine).collect();
-    found.extend(names(reply, asked));
+    found.extend(names(reply, facts));
     found.extend(ids(reply, api(dialect).needs_call_ids, streamed));
-    found.extend(ending(reply, asked).map(|observation| observation.at(last)));
+    found.extend(ending(reply, facts).map(|observation| observation.at(last)));
     for observation in found {
-        if !reply.saw(observation.fault) {
+        if !reply.has_fault(observation.fault) {
             reply.observations.push(observation);
         }
     }
-    drop_consequences(reply, asked);
+    drop_consequences(reply, facts);
 }
 
 /// Keeps the cause where one fault explains another.
-fn drop_consequences(reply: &mut Reply, asked: &Asked) {
+fn drop_consequences(reply: &mut Reply, facts: &RequestFacts) {
     use Fault::*;
 
-    let used_up = asked
+    let used_up = facts
         .limit
         .is_some_and(|limit| reply.usage.output >= Some(limit.into()));
     let causes: [(Fault, &[Fault], &[Fault]); 3] = [
@@ -74,7 +74,7 @@ fn drop_consequences(reply: &mut Reply, asked: &Asked) {
         ),
     ];
     for (cause, quoted, dropped) in causes {
-        if !reply.saw(cause) {
+        if !reply.has_fault(cause) {
             continue;
         }
         reply
@@ -97,18 +97,18 @@ fn drop_consequences(reply: &mut Reply, asked: &Asked) {
     cuts.for_each(|seen| seen.fault = TruncationMasked);
 }
 
-fn names<'a>(reply: &'a Reply, asked: &'a Asked) -> impl Iterator<Item = Observation> {
+fn names<'a>(reply: &'a Reply, facts: &'a RequestFacts) -> impl Iterator<Item = Observation> {
     reply.calls.iter().filter_map(|call| {
-        let declared = || asked.tools.iter().map(|tool| &tool.name);
+        let declared = || facts.tools.iter().map(|tool| &tool.name);
         let name = excerpt(&call.name, 100);
         let observation = if name.is_empty() {
-            Fault::CallNameMissing.seen("A call has no name.")
-        } else if asked.tools.is_empty() || declared().any(|tool| *tool == call.name) {
+            Fault::CallNameMissing.observed("A call has no name.")
+        } else if facts.tools.is_empty() || declared().any(|tool| *tool == call.name) {
             return None;
         } else if let Some(tool) = declared().find(|tool| is_respelling(tool, &name)) {
-            Fault::ToolNameNotRestored.seen(format!("The tool {tool} came back as {name}."))
+            Fault::ToolNameNotRestored.observed(format!("The tool {tool} came back as {name}."))
         } else {
-            Fault::ToolUndeclared.seen(format!(
+            Fault::ToolUndeclared.observed(format!(
                 "The reply calls {name}; the tools are {}.",
                 list(declared().take(8))
             ))
@@ -134,12 +134,12 @@ fn ids(reply: &Reply, needed: bool, streamed: bool) -> impl Iterator<Item = Obse
     let mut seen = HashSet::new();
     reply.calls.iter().filter_map(move |call| {
         let observation = match call.id.as_deref() {
-            None if needed => Fault::CallIdMissing.seen("A call has no id."),
+            None if needed => Fault::CallIdMissing.observed("A call has no id."),
             Some(id) if !seen.insert(id) && (streamed || !id.is_empty()) => Fault::CallIdDuplicated
-                .seen(format!("Two calls have the id {:?}.", excerpt(id, 80))),
-            Some("") => Fault::CallIdEmpty.seen("A call's id is an empty string."),
+                .observed(format!("Two calls have the id {:?}.", excerpt(id, 80))),
+            Some("") => Fault::CallIdEmpty.observed("A call's id is an empty string."),
             Some(id) if !is_portable(id) => {
-                Fault::CallIdNotPortable.seen(format!("A call's id is {}.", excerpt(id, 80)))
+                Fault::CallIdNotPortable.observed(format!("A call's id is {}.", excerpt(id, 80)))
             }
             _ => return None,
         };
@@ -154,67 +154,72 @@ fn is_portable(id: &str) -> bool {
             .all(|c| c.is_ascii_alphanumeric() || matches!(c, '_' | '-'))
 }
 
-fn ending(reply: &Reply, asked: &Asked) -> Option<Observation> {
+fn ending(reply: &Reply, facts: &RequestFacts) -> Option<Observation> {
     let has_calls = !reply.calls.is_empty();
     let is_blank = reply.text.trim().is_empty();
     Some(match reply.finish {
-        Some(Finish::Length) => Fault::TokenLimit.seen("The reply stops at the output limit."),
+        Some(Finish::Length) => Fault::TokenLimit.observed("The reply stops at the output limit."),
         Some(Finish::Refusal) => {
-            Fault::ContentRefused.seen("The reply is marked as refused or filtered.")
+            Fault::ContentRefused.observed("The reply is marked as refused or filtered.")
         }
-        Some(Finish::MalformedCall) => {
-            Fault::ModelCallMalformed.seen("The finish reason says that the call was malformed.")
-        }
+        Some(Finish::MalformedCall) => Fault::ModelCallMalformed
+            .observed("The finish reason says that the call was malformed."),
         // OpenAI itself ends a forced call with `stop`.
-        Some(Finish::Stop) if has_calls && !asked.forced => {
-            Fault::FinishReasonWrong.seen("The reply holds a call but ends as a plain answer.")
+        Some(Finish::Stop) if has_calls && !facts.forced => {
+            Fault::FinishReasonWrong.observed("The reply holds a call but ends as a plain answer.")
         }
-        _ if has_calls || reply.saw(Fault::LegacyFunctionCall) || reply.saw(Fault::StreamCut) => {
+        _ if has_calls
+            || reply.has_fault(Fault::LegacyFunctionCall)
+            || reply.has_fault(Fault::StreamCut) =>
+        {
             return None;
         }
-        Some(Finish::ToolCalls) => {
-            Fault::CallsDroppedFromReply.seen("The reply ends as a tool turn but holds no call.")
-        }
-        _ if is_blank => leak(&reply.reasoning, asked)
+        Some(Finish::ToolCalls) => Fault::CallsDroppedFromReply
+            .observed("The reply ends as a tool turn but holds no call."),
+        _ if is_blank => leak(&reply.reasoning, facts)
             .filter(|leak| leak.fault == Fault::CallLeakedAsText)
-            .unwrap_or_else(|| Fault::ReplyEmpty.seen("The reply holds neither text nor a call.")),
-        _ => return leak(&reply.text, asked),
+            .unwrap_or_else(|| {
+                Fault::ReplyEmpty.observed("The reply holds neither text nor a call.")
+            }),
+        _ => return leak(&reply.text, facts),
     })
 }
 
 /// A well-formed call in the model's own markup should have been parsed by the server. A broken
 /// one, or bare JSON, may be the model's own slip.
-fn leak(text: &str, asked: &Asked) -> Option<Observation> {
-    if asked.stream.is_some() && asked.tools.is_empty() {
+fn leak(text: &str, facts: &RequestFacts) -> Option<Observation> {
+    if facts.stream.is_some() && facts.tools.is_empty() {
         return None;
     }
     let quote = |at| format!("The text holds: {}", around(text, at + 100, 100));
     let names_a_tool =
-        asked.tools.is_empty() || asked.tools.iter().any(|tool| text.contains(&tool.name));
+        facts.tools.is_empty() || facts.tools.iter().any(|tool| text.contains(&tool.name));
     let whole = |&(open, close): &(&str, &str)| {
         text.find(open)
             .filter(|&at| names_a_tool && text[at..].contains(close))
     };
     if let Some(at) = CALL_MARKERS.iter().find_map(whole) {
-        return Some(Fault::CallLeakedAsText.seen(quote(at)));
+        return Some(Fault::CallLeakedAsText.observed(quote(at)));
     }
     let marked = JSON_MARKERS
         .iter()
         .find_map(|marker| Some((text.find(marker)?, marker.len())));
     if let Some((at, length)) = marked {
         let body = text[at + length..].trim_start();
-        let fault = if called_name(body, asked).is_some() {
+        let fault = if called_name(body, facts).is_some() {
             Fault::CallLeakedAsText
         } else {
             Fault::CallWrittenAsText
         };
-        return body.starts_with(['{', '[']).then(|| fault.seen(quote(at)));
+        return body
+            .starts_with(['{', '['])
+            .then(|| fault.observed(quote(at)));
     }
-    let at = text.find('{').filter(|_| !asked.tools.is_empty())?;
-    called_name(&text[at..], asked).map(|_| Fault::CallWrittenAsText.seen(quote(at)))
+    let at = text.find('{').filter(|_| !facts.tools.is_empty())?;
+    called_name(&text[at..], facts).map(|_| Fault::CallWrittenAsText.observed(quote(at)))
 }
 
-fn called_name(text: &str, asked: &Asked) -> Option<String> {
+fn called_name(text: &str, facts: &RequestFacts) -> Option<String> {
     let value: Value = serde_json::Deserializer::from_str(text)
         .into_iter()
         .next()?
@@ -223,6 +228,6 @@ fn called_name(text: &str, asked: &Asked) -> Option<String> {
     let name = call["name"]
         .as_str()
         .filter(|_| call["arguments"].is_object() || call["parameters"].is_object())?;
-    (asked.tools.is_empty() || asked.tools.iter().any(|tool| tool.name == name))
+    (facts.tools.is_empty() || facts.tools.iter().any(|tool| tool.name == name))
         .then(|| name.into())
 }

@@ -40,7 +40,7 @@ const LABEL_FIELDS: [&str; 7] = [
 
 /// An error in place of a reply.
 #[derive(Clone)]
-pub struct Refusal {
+pub struct ApiError {
     pub entry: &'static Entry,
     /// The messages, unwrapped.
     pub text: String,
@@ -49,7 +49,7 @@ pub struct Refusal {
 }
 
 /// The entries that match, best first. Text decides before status, since relays rewrite statuses.
-pub(super) fn classify(error: &str, status: Option<u16>) -> Vec<(Finding, Refusal)> {
+pub(super) fn classify(error: &str, status: Option<u16>) -> Vec<(Finding, ApiError)> {
     let error = excerpt(error.trim(), SEARCHED_BYTES);
     let mut unwrapped = Unwrapped::default();
     unwrapped.text(&error, 0);
@@ -95,7 +95,7 @@ pub(super) fn classify(error: &str, status: Option<u16>) -> Vec<(Finding, Refusa
         .map(|(code, entry)| {
             (
                 entry.finding(code, message.clone()),
-                Refusal {
+                ApiError {
                     entry,
                     text: text.clone(),
                     status,

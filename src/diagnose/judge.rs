@@ -1,8 +1,10 @@
 //! Judges one captured reply, from the connection inwards.
 
 use super::catalogue::{finding, weigh};
-use super::errors::{Refusal, classify};
-use crate::model::{Capture, Dialect, Fault, Finding, Observation, Reply, Status, Tool, conclude};
+use super::errors::{ApiError, classify};
+use crate::model::{
+    Capture, Dialect, Fault, Finding, Observation, Reply, Status, Tool, sort_findings,
+};
 use crate::text::{count, duration, excerpt};
 use crate::{dialect, sse};
 
@@ -11,7 +13,7 @@ const BUFFERED_AFTER_MS: u32 = 2_000;
 
 /// What is known of the request. For a reply captured elsewhere, that may be nothing.
 #[derive(Clone, Copy, Default)]
-pub struct Asked<'a> {
+pub struct RequestFacts<'a> {
     pub dialect: Option<Dialect>,
     pub stream: Option<bool>,
     pub tools: &'a [Tool],
@@ -25,7 +27,7 @@ pub struct Judgement {
     pub reply: Reply,
     /// The deciding one first.
     pub findings: Vec<Finding>,
-    pub refusal: Option<Refusal>,
+    pub refusal: Option<ApiError>,
 }
 
 impl Judgement {
@@ -45,16 +47,16 @@ impl Judgement {
     }
 }
 
-pub fn judge(capture: &Capture, asked: &Asked) -> Judgement {
+pub fn judge(capture: &Capture, facts: &RequestFacts) -> Judgement {
     let mut judgement = Judgement {
-        dialect: asked.dialect,
+        dialect: facts.dialect,
         ..Judgement::default()
     };
     let is_stream = sse::looks_like_stream(&capture.body);
     let observations = match (capture.status, &capture.failure) {
         (Some(status @ 300..400), _) => {
             let target = excerpt(capture.header("location").unwrap_or("nowhere"), 300);
-            vec![Fault::Redirected.seen(format!("HTTP {status} points to {target}"))]
+            vec![Fault::Redirected.observed(format!("HTTP {status} points to {target}"))]
         }
         (Some(status @ 400..), _) => {
             let event = sse::frames(&capture.body)
@@ -70,13 +72,13 @@ pub fn judge(capture: &Capture, asked: &Asked) -> Judgement {
         (_, Some(failure)) if failure.fault != Fault::ConnectionLost || !is_stream => {
             vec![failure.clone()]
         }
-        _ => success(capture, asked, is_stream, &mut judgement),
+        _ => success(capture, facts, is_stream, &mut judgement),
     };
     judgement
         .findings
         .extend(observations.into_iter().map(finding));
     if let Some(dialect) = judgement.dialect {
-        let streamed = asked.stream.unwrap_or(is_stream);
+        let streamed = facts.stream.unwrap_or(is_stream);
         judgement.findings = judgement
             .findings
             .into_iter()
@@ -87,45 +89,45 @@ pub fn judge(capture: &Capture, asked: &Asked) -> Judgement {
     judgement
         .findings
         .sort_by_key(|each| !(each.is(Fault::IndexCollapsed) || each.is(Fault::CallsMerged)));
-    conclude(&mut judgement.findings);
+    sort_findings(&mut judgement.findings);
     judgement
 }
 
 fn success(
     capture: &Capture,
-    asked: &Asked,
+    facts: &RequestFacts,
     is_stream: bool,
     judgement: &mut Judgement,
 ) -> Vec<Observation> {
     let body = &capture.body[..];
     let assembled = if body.trim_ascii().is_empty() {
-        Err(Some(Fault::Empty200.seen(format!(
+        Err(Some(Fault::Empty200.observed(format!(
             "The body has {}.",
             count(body.len(), "byte")
         ))))
     } else if body.starts_with(b"\x1f\x8b") || body.starts_with(b"\x1f\xef\xbf\xbd") {
         Err(Some(
             Fault::CompressionMishandled
-                .seen("The body is gzip data with no `Content-Encoding`.")
+                .observed("The body is gzip data with no `Content-Encoding`.")
                 .at(0),
         ))
     } else if is_stream {
-        read_stream(body, asked)
+        read_stream(body, facts)
     } else {
-        read_whole(body, asked)
+        read_whole(body, facts)
     };
     let (dialect, mut reply) = match assembled {
         Ok(assembled) => assembled,
         Err(Some(observation)) => return vec![capture.failure.clone().unwrap_or(observation)],
         Err(None) => return not_a_reply(capture, judgement),
     };
-    judgement.dialect = asked.dialect.or(dialect);
+    judgement.dialect = facts.dialect.or(dialect);
     let mut observations = match (reply.error.take(), dialect) {
         (Some((error, offset)), _) => {
             judgement.refuse(&error, None, offset);
             vec![
                 Fault::ErrorInside200
-                    .seen("The error came with a success status.")
+                    .observed("The error came with a success status.")
                     .at(offset),
             ]
         }
@@ -134,10 +136,11 @@ fn success(
                 && sse::frames(body).all(|frame| frame.data.is_none_or(|data| data.len() <= 8)) =>
         {
             vec![
-                capture
-                    .failure
-                    .clone()
-                    .unwrap_or(Fault::Empty200.seen("The stream holds no events.").at(0)),
+                capture.failure.clone().unwrap_or(
+                    Fault::Empty200
+                        .observed("The stream holds no events.")
+                        .at(0),
+                ),
             ]
         }
         (None, None) => match reply
@@ -151,7 +154,7 @@ fn success(
         (None, Some(dialect)) if judgement.dialect != Some(dialect) => {
             vec![
                 Fault::WrongDialectReply
-                    .seen(format!("The reply is in the {dialect} dialect."))
+                    .observed(format!("The reply is in the {dialect} dialect."))
                     .at(0),
             ]
         }
@@ -160,11 +163,11 @@ fn success(
                 &mut reply,
                 dialect,
                 is_stream,
-                asked,
+                facts,
                 body.trim_ascii_end().len() - 1,
             );
             let mut observations = std::mem::take(&mut reply.observations);
-            observations.extend(framing(capture, asked, is_stream, &reply));
+            observations.extend(framing(capture, facts, is_stream, &reply));
             if observations
                 .iter()
                 .any(|seen| seen.fault == Fault::Utf8Invalid)
@@ -175,7 +178,7 @@ fn success(
             lost_connection(capture, &reply, observations)
         }
     };
-    if asked.stream.is_none() {
+    if facts.stream.is_none() {
         // Whoever saved the capture may have trimmed its end.
         observations.retain(|seen| seen.fault != Fault::LastEventUnended);
     }
@@ -186,15 +189,15 @@ fn success(
 /// The dialect that the body shows, and the reply. `Err(None)` is a body that is no reply at all.
 type Assembled = Result<(Option<Dialect>, Reply), Option<Observation>>;
 
-fn read_stream(body: &[u8], asked: &Asked) -> Assembled {
+fn read_stream(body: &[u8], facts: &RequestFacts) -> Assembled {
     let shown = dialect::detect_stream(body);
     Ok((
         shown,
-        dialect::stream(shown.or(asked.dialect).unwrap_or_default(), body),
+        dialect::stream(shown.or(facts.dialect).unwrap_or_default(), body),
     ))
 }
 
-fn read_whole(body: &[u8], asked: &Asked) -> Assembled {
+fn read_whole(body: &[u8], facts: &RequestFacts) -> Assembled {
     let text = String::from_utf8_lossy(body.strip_prefix(sse::BOM).unwrap_or(body));
     match serde_json::from_str(&text) {
         Ok(json) => {
@@ -203,11 +206,11 @@ fn read_whole(body: &[u8], asked: &Asked) -> Assembled {
         }
         Err(error)
             if text.trim_start().starts_with(['{', '['])
-                && (asked.stream.is_some() || text.contains('"')) =>
+                && (facts.stream.is_some() || text.contains('"')) =>
         {
             Err(Some(
                 Fault::JsonInvalid
-                    .seen(format!("The body is not readable JSON: {error}."))
+                    .observed(format!("The body is not readable JSON: {error}."))
                     .at(0),
             ))
         }
@@ -226,14 +229,19 @@ fn not_a_reply(capture: &Capture, judgement: &mut Judgement) -> Vec<Observation>
         (judgement.findings, judgement.refusal) = Default::default();
         return vec![
             Fault::ReplyUnrecognised
-                .seen(format!("The body begins: {}", excerpt(text.trim(), 200)))
+                .observed(format!("The body begins: {}", excerpt(text.trim(), 200)))
                 .at(0),
         ];
     }
     Vec::new()
 }
 
-fn framing(capture: &Capture, asked: &Asked, is_stream: bool, reply: &Reply) -> Vec<Observation> {
+fn framing(
+    capture: &Capture,
+    facts: &RequestFacts,
+    is_stream: bool,
+    reply: &Reply,
+) -> Vec<Observation> {
     let mut found = Vec::new();
     if let Some(error) = str::from_utf8(&capture.body)
         .err()
@@ -242,19 +250,19 @@ fn framing(capture: &Capture, asked: &Asked, is_stream: bool, reply: &Reply) -> 
         let at = error.valid_up_to();
         found.push(
             Fault::Utf8Invalid
-                .seen(format!("Byte {at} of the body is not UTF-8."))
+                .observed(format!("Byte {at} of the body is not UTF-8."))
                 .at(at),
         );
     }
-    match (asked.stream, is_stream) {
+    match (facts.stream, is_stream) {
         (Some(true), false) => found.push(
             Fault::StreamNotStreamed
-                .seen("A stream was asked for, and JSON came.")
+                .observed("A stream was asked for, and JSON came.")
                 .at(0),
         ),
         (Some(false), true) => found.push(
             Fault::StreamUnasked
-                .seen("JSON was asked for, and a stream came.")
+                .observed("JSON was asked for, and a stream came.")
                 .at(0),
         ),
         (Some(true), true) => {
@@ -262,7 +270,7 @@ fn framing(capture: &Capture, asked: &Asked, is_stream: bool, reply: &Reply) -> 
             if !label.to_lowercase().contains("text/event-stream") {
                 found.push(
                     Fault::StreamModeMislabelled
-                        .seen(format!("The content type is {}.", excerpt(label, 60))),
+                        .observed(format!("The content type is {}.", excerpt(label, 60))),
                 );
             }
             let first = capture.arrival_of(0);
@@ -271,7 +279,7 @@ fn framing(capture: &Capture, asked: &Asked, is_stream: bool, reply: &Reply) -> 
                 && first >= BUFFERED_AFTER_MS
                 && capture.total_ms.saturating_sub(first) < first / 200
             {
-                found.push(Fault::StreamBuffered.seen(format!(
+                found.push(Fault::StreamBuffered.observed(format!(
                     "Every chunk arrived at once, after {}.",
                     duration(first)
                 )));

@@ -10,5 +10,5 @@ mod judge;
 
 pub use arguments::broken_at;
 pub use catalogue::{Class, Entry, blame, catalogue, finding, weigh};
-pub use errors::{Refusal, explain};
-pub use judge::{Asked, Judgement, judge};
+pub use errors::{ApiError, explain};
+pub use judge::{Judgement, RequestFacts, judge};

@@ -8,7 +8,7 @@ use tokio::sync::OnceCell;
 use url::Url;
 
 use super::evidence;
-use super::gate::Gate;
+use super::limiter::Limiter;
 use super::shared::Shared;
 use crate::config::{Provider, without_credentials};
 use crate::dialect::{Encoded, Target, api};
@@ -21,7 +21,7 @@ use crate::transport::{Route, USER_AGENT};
 
 pub struct Endpoint {
     pub provider: Provider,
-    pub gate: Arc<Gate>,
+    pub limiter: Arc<Limiter>,
     pub shared: Arc<Shared>,
     pub learned: Mutex<Vec<Adaptation>>,
     /// Names like the row's model in the relay's list, fetched at most once.
@@ -71,7 +71,7 @@ fn endpoint_url(provider: &Provider, path: &str, query: Option<&str>) -> Url {
 impl Endpoint {
     pub fn new(provider: Provider, shared: Arc<Shared>) -> Self {
         Self {
-            gate: shared.gate(&provider),
+            limiter: shared.limiter(&provider),
             provider,
             shared,
             learned: Mutex::default(),

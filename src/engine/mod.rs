@@ -2,7 +2,7 @@
 
 mod endpoint;
 mod evidence;
-mod gate;
+mod limiter;
 mod recorder;
 mod retry;
 mod session;
@@ -62,7 +62,7 @@ enum Update {
         exchange: usize,
         chunks: Vec<Chunk>,
     },
-    Settled {
+    Ended {
         exchange: usize,
         whole: Box<Exchange>,
     },

@@ -10,7 +10,7 @@ use super::endpoint::{Endpoint, Prepared};
 use super::evidence::{self, LiveView};
 use super::{Event, Ticket, Update, retry};
 use crate::checks::{Answer, Check, Relay, ServerTool};
-use crate::diagnose::{Asked, Class, Judgement, finding, judge};
+use crate::diagnose::{Class, Judgement, RequestFacts, finding, judge};
 use crate::dialect::api;
 use crate::model::{
     Adaptation, Capture, Conversation, Dialect, Exchange, Fault, Finding, Role, ToolChoice,
@@ -57,7 +57,10 @@ impl Relay for Recorder {
     ) -> BoxFuture<'a, Answer> {
         Box::pin(async move {
             match self.endpoint.route().await {
-                Ok(route) => self.persist(&route, label, role, conversation).await,
+                Ok(route) => {
+                    self.send_with_retries(&route, label, role, conversation)
+                        .await
+                }
                 Err(obstacle) => Answer {
                     findings: vec![finding(obstacle)],
                     ..Answer::default()
@@ -112,7 +115,7 @@ impl Recorder {
     }
 
     /// Sends until there is a reply, or an error that neither waiting nor adapting gets past.
-    async fn persist(
+    async fn send_with_retries(
         &self,
         route: &Route,
         label: &str,
@@ -153,10 +156,10 @@ impl Recorder {
             let wait = retry::wait(&done.capture, &done.judgement, role, retries);
             if let Some(next) = next {
                 adaptations.push(next);
-                let answer = self.settle(done, Role::Retried);
+                let answer = self.publish(done, Role::Retried);
                 unadapted.get_or_insert((next, answer));
             } else if let Some(wait) = wait.filter(|&wait| wait <= retry::LONGEST_WAIT) {
-                let failed = self.settle(done, Role::Retried);
+                let failed = self.publish(done, Role::Retried);
                 let detail = format!(
                     "{} Sent again after {}.",
                     failed.findings[0].message,
@@ -164,7 +167,7 @@ impl Recorder {
                 );
                 notes.push(Finding {
                     exchange: failed.exchange,
-                    ..finding(Fault::Retried.seen(detail))
+                    ..finding(Fault::Retried.observed(detail))
                 });
                 retries += 1;
                 tokio::time::sleep(wait).await;
@@ -175,7 +178,7 @@ impl Recorder {
                         wait.as_secs()
                     );
                 }
-                break self.settle(done, role);
+                break self.publish(done, role);
             }
         };
 
@@ -225,7 +228,7 @@ impl Recorder {
                 != endpoint.prepare(conversation, adaptations)
             {
                 notes.push(finding(
-                    Fault::Adapted.seen(format!("It works with {adaptation}.")),
+                    Fault::Adapted.observed(format!("It works with {adaptation}.")),
                 ));
             }
         }
@@ -238,7 +241,7 @@ impl Recorder {
             .exchange(route, "the model list", Role::Control, &prepared, None)
             .await;
         let listing: Value = serde_json::from_slice(&done.capture.body).unwrap_or_default();
-        self.settle(done, Role::Control);
+        self.publish(done, Role::Control);
         let models = listing["data"]
             .as_array()
             .or(listing["models"].as_array())
@@ -265,11 +268,11 @@ impl Recorder {
     ) -> Done {
         let Endpoint {
             provider,
-            gate,
+            limiter,
             shared,
             ..
         } = &*self.endpoint;
-        let turn = gate.enter().await;
+        let turn = limiter.enter().await;
         let socket = shared.sockets.acquire().await;
         let request = self.endpoint.shown(prepared, route);
         let mut exchange = Exchange {
@@ -316,7 +319,7 @@ impl Recorder {
             Progress::Events { .. } => {}
         });
         let received = received.await;
-        gate.observe(received.status());
+        limiter.observe(received.status());
         drop((turn, socket));
 
         let mut own_turn = self.long_reply_turn.lock().await;
@@ -326,10 +329,10 @@ impl Recorder {
         }
         let mut capture = received.load();
         let is_slow = capture.body.len() > LARGEST_JUDGED_INLINE || capture.status >= Some(400);
-        let mut conclude = || {
+        let mut judge_reply = || {
             let judgement =
                 asking.map_or_else(Judgement::default, |(conversation, adaptations)| {
-                    let asked = Asked {
+                    let asked = RequestFacts {
                         dialect: Some(provider.dialect),
                         stream: Some(conversation.stream),
                         tools: &conversation.tools,
@@ -345,9 +348,9 @@ impl Recorder {
             )
         };
         let (starts, judgement) = if is_slow {
-            tokio::task::block_in_place(conclude)
+            tokio::task::block_in_place(judge_reply)
         } else {
-            conclude()
+            judge_reply()
         };
         self.chunk_starts.lock().expect("no holder panics")[place] = starts;
         if new_turn.is_some() && judgement.reply.size() > LARGEST_LIGHT_REPLY {
@@ -366,7 +369,7 @@ impl Recorder {
         }
     }
 
-    fn settle(&self, done: Done, role: Role) -> Answer {
+    fn publish(&self, done: Done, role: Role) -> Answer {
         let Done {
             place,
             exchange,
@@ -379,7 +382,7 @@ impl Recorder {
                 },
             ..
         } = done;
-        self.emit(Update::Settled {
+        self.emit(Update::Ended {
             exchange: place,
             whole: Box::new(Exchange { role, ..exchange }),
         });

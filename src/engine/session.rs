@@ -17,7 +17,7 @@ use crate::checks::{self, CHECKS, Check, ServerTool, Suite};
 use crate::config::{Config, McpServer, Provider, without_credentials};
 use crate::diagnose::finding;
 use crate::mcp::{self, Detail};
-use crate::model::{Attempt, Cell, CheckId, Fault, Row, Run, Server, Tool, conclude};
+use crate::model::{Attempt, Cell, CheckId, Fault, Row, Run, Server, Tool, sort_findings};
 
 pub struct Session {
     pub run: Run,
@@ -262,21 +262,21 @@ impl Session {
 
     fn start_servers(&mut self) {
         self.run.servers = vec![Server::default(); self.servers.len()];
-        (0..self.servers.len()).for_each(|place| self.start_server(place));
+        (0..self.servers.len()).for_each(|index| self.start_server(index));
         self.publish_tools();
     }
 
-    pub fn start_server(&mut self, place: usize) {
+    pub fn start_server(&mut self, index: usize) {
         self.tasks
-            .retain(|_, task| !matches!(task.subject, Subject::Server(other) if other == place));
-        let (server, shared) = (self.servers[place].clone(), self.shared.clone());
-        self.run.servers[place] = Server {
+            .retain(|_, task| !matches!(task.subject, Subject::Server(other) if other == index));
+        let (server, shared) = (self.servers[index].clone(), self.shared.clone());
+        self.run.servers[index] = Server {
             name: server.name.clone(),
             target: self.describe(&server, Detail::Outline),
             ..Server::default()
         };
         self.publish_tools();
-        self.spawn(Subject::Server(place), async move |ticket, events| {
+        self.spawn(Subject::Server(index), async move |ticket, events| {
             let result = mcp::examine(&server, &shared.clients, &shared.redactor).await;
             let _ = events.send(Event {
                 ticket,
@@ -354,24 +354,24 @@ impl Session {
         ) {
             self.tasks.remove(&ticket);
         }
-        let panicked = || finding(Fault::InternalError.seen("Its task panicked."));
+        let panicked = || finding(Fault::InternalError.observed("Its task panicked."));
         let (row, check, attempt) = match subject {
             Subject::Attempt {
                 row,
                 check,
                 attempt,
             } => (row, check, attempt),
-            Subject::Server(place) => {
-                let server = &mut self.run.servers[place];
+            Subject::Server(index) => {
+                let server = &mut self.run.servers[index];
                 if let Update::Server(examined) = update {
                     *server = examined.record;
-                    self.listed_tools[place] = examined.tools;
+                    self.listed_tools[index] = examined.tools;
                 } else {
                     server.findings = vec![panicked()];
-                    server.status = Some(conclude(&mut server.findings));
+                    server.status = Some(sort_findings(&mut server.findings));
                 }
                 self.publish_tools();
-                return Some(Change::Server(place));
+                return Some(Change::Server(index));
             }
         };
         let update = match update {
@@ -407,12 +407,12 @@ impl Session {
                 attempt.exchanges[exchange].chunks.extend(chunks);
                 return Some(Change::Chunks);
             }
-            Update::Settled { exchange, whole } => attempt.exchanges[exchange] = *whole,
+            Update::Ended { exchange, whole } => attempt.exchanges[exchange] = *whole,
             Update::Finished {
                 mut findings,
                 controls,
             } => {
-                attempt.status = Some(conclude(&mut findings));
+                attempt.status = Some(sort_findings(&mut findings));
                 (attempt.findings, attempt.controls) = (findings, controls);
                 return Some(Change::Verdict { row, column });
             }
@@ -506,7 +506,7 @@ impl Session {
 
 fn interrupted(mut run: Run) -> Run {
     let stopped =
-        finding(Fault::Interrupted.seen("It had not ended when the run was stopped or saved."));
+        finding(Fault::Interrupted.observed("It had not ended when the run was stopped or saved."));
     let attempts = run
         .rows
         .iter_mut()

@@ -7,7 +7,7 @@ use secrecy::ExposeSecret;
 use tokio::sync::Semaphore;
 
 use super::evidence::Allowance;
-use super::gate::Gate;
+use super::limiter::Limiter;
 use crate::config::Provider;
 use crate::redact::{Redactor, Secrets};
 use crate::transport::Clients;
@@ -29,7 +29,7 @@ pub struct Shared {
     pub long_replies: Arc<Semaphore>,
     pub live_room: Allowance,
     pub evidence_room: Allowance,
-    gates: HashMap<Account, Arc<Gate>>,
+    limiters: HashMap<Account, Arc<Limiter>>,
 }
 
 impl Shared {
@@ -67,15 +67,15 @@ impl Shared {
             long_replies: Arc::new(Semaphore::new(1)),
             live_room: Allowance::default(),
             evidence_room: Allowance::default(),
-            gates: limits
+            limiters: limits
                 .into_iter()
-                .map(|(account, limit)| (account, Arc::new(Gate::new(limit))))
+                .map(|(account, limit)| (account, Arc::new(Limiter::new(limit))))
                 .collect(),
         }
     }
 
-    pub fn gate(&self, provider: &Provider) -> Arc<Gate> {
-        self.gates[&account(provider)].clone()
+    pub fn limiter(&self, provider: &Provider) -> Arc<Limiter> {
+        self.limiters[&account(provider)].clone()
     }
 }
 

@@ -81,7 +81,7 @@ fn explain(capture: &Capture, log: &Log) -> Option<Observation> {
         return capture
             .failure
             .as_ref()
-            .map(|failure| Fault::McpUnreachable.seen(&failure.detail));
+            .map(|failure| Fault::McpUnreachable.observed(&failure.detail));
     };
     log.line("reply ", &format!("HTTP {status}"));
     capture
@@ -96,16 +96,16 @@ fn explain(capture: &Capture, log: &Log) -> Option<Observation> {
             .as_ref()
             .is_some_and(|failure| failure.fault == Fault::ReplyTooLarge) =>
         {
-            Some(Fault::McpFlood.seen("Its reply passed 16 MiB."))
+            Some(Fault::McpFlood.observed("Its reply passed 16 MiB."))
         }
-        401 | 403 => Some(Fault::McpUnauthorized.seen(quoted)),
-        300..=399 => Some(Fault::Redirected.seen(format!(
+        401 | 403 => Some(Fault::McpUnauthorized.observed(quoted)),
+        300..=399 => Some(Fault::Redirected.observed(format!(
             "HTTP {status} points to {}",
             capture.header("location")?
         ))),
-        404 | 405 => Some(Fault::McpWrongPath.seen(quoted)),
-        200 if !body.contains("jsonrpc") => Some(Fault::McpWrongPath.seen(quoted)),
-        502..=504 => Some(Fault::McpUnreachable.seen(quoted)),
+        404 | 405 => Some(Fault::McpWrongPath.observed(quoted)),
+        200 if !body.contains("jsonrpc") => Some(Fault::McpWrongPath.observed(quoted)),
+        502..=504 => Some(Fault::McpUnreachable.observed(quoted)),
         _ => None,
     }
 }

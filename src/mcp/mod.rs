@@ -16,7 +16,7 @@ use serde_json::Value;
 
 use crate::config::{Connection, McpServer, without_credentials};
 use crate::diagnose::finding;
-use crate::model::{Chunk, Fault, Observation, Server, Tool, conclude};
+use crate::model::{Chunk, Fault, Observation, Server, Tool, sort_findings};
 use crate::redact::Redactor;
 use crate::text::{duration, excerpt, list};
 use crate::transport::Clients;
@@ -88,7 +88,7 @@ pub async fn examine(server: &McpServer, clients: &Clients, redactor: &Redactor)
         }
     };
     let late = || {
-        Fault::McpTimeout.seen(format!(
+        Fault::McpTimeout.observed(format!(
             "No list of tools came within {}.",
             duration(server.timeout.as_millis() as u32)
         ))
@@ -107,7 +107,7 @@ pub async fn examine(server: &McpServer, clients: &Clients, redactor: &Redactor)
     match outcome {
         Ok(listing) => {
             if listing.tools.is_empty() {
-                log.remark(Fault::McpNoTools.seen("The list of tools is empty."));
+                log.remark(Fault::McpNoTools.observed("The list of tools is empty."));
             }
             record.revision = Some(redactor.text(&listing.revision));
             record.tools = listing
@@ -124,7 +124,7 @@ pub async fn examine(server: &McpServer, clients: &Clients, redactor: &Redactor)
     for finding in &mut record.findings {
         log.scrub(&mut finding.message);
     }
-    record.status = Some(conclude(&mut record.findings));
+    record.status = Some(sort_findings(&mut record.findings));
     record.log = log.lines.into_inner().expect("no holder panics");
     Examined { record, tools }
 }
@@ -140,7 +140,7 @@ fn without_keys(tools: Vec<Tool>, log: &Log) -> Vec<Tool> {
     let (withheld, tools): (Vec<_>, Vec<_>) = tools.into_iter().partition(holds_key);
     if !withheld.is_empty() {
         let names = list(withheld.iter().take(10).map(|tool| &tool.name));
-        log.remark(Fault::McpToolHoldsKey.seen(format!("Not tested: {names}.")));
+        log.remark(Fault::McpToolHoldsKey.observed(format!("Not tested: {names}.")));
     }
     tools
 }
@@ -238,8 +238,9 @@ async fn list_tools<E, A>(
 where
     E: std::error::Error + Send + Sync + 'static,
 {
-    let broken =
-        |error: anyhow::Error| Fault::McpProtocolError.seen(excerpt(&format!("{error:#}"), 600));
+    let broken = |error: anyhow::Error| {
+        Fault::McpProtocolError.observed(excerpt(&format!("{error:#}"), 600))
+    };
     let mut identity = ClientConfig::default();
     identity.client_info = Implementation::new("relaygrid", env!("CARGO_PKG_VERSION"));
     identity.protocol_version = ProtocolVersion::LATEST_WITH_INITIALIZE;
@@ -284,7 +285,7 @@ where
             return Ok(Listing { revision, tools });
         }
     }
-    Err(Fault::McpFlood.seen(format!(
+    Err(Fault::McpFlood.observed(format!(
         "The list had not ended after {} tools.",
         tools.len()
     )))

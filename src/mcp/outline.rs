@@ -107,13 +107,13 @@ impl Outline {
 
     fn command(&mut self, words: &[String], command: &Command, is_script: bool) {
         let mut expected = Expected::Program;
-        for (place, word) in words.iter().enumerate() {
+        for (index, word) in words.iter().enumerate() {
             if expected == Expected::Script {
                 // `cmd /c` takes the words of its command one by one.
-                let script = if place + 1 == words.len() {
+                let script = if index + 1 == words.len() {
                     split(word)
                 } else {
-                    words[place..].to_vec()
+                    words[index..].to_vec()
                 };
                 return self.command(&script, command, true);
             }

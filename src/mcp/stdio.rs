@@ -54,13 +54,13 @@ fn spawn(command: &Command, log: &Log) -> Result<Child, Observation> {
         cwd,
     } = command;
     let not_started = |error: &dyn std::error::Error| {
-        Fault::McpCommandNotFound.seen(format!("{}: {error}", log.program))
+        Fault::McpCommandNotFound.observed(format!("{}: {error}", log.program))
     };
     let folder = std::path::absolute(cwd.as_deref().unwrap_or(".".as_ref()))
         .map_err(|error| not_started(&error))?;
     if !folder.is_dir() {
         return Err(Fault::McpCommandNotFound
-            .seen(format!("Its cwd, {}, is no directory.", folder.display())));
+            .observed(format!("Its cwd, {}, is no directory.", folder.display())));
     }
     let own_path = env
         .iter()
@@ -128,7 +128,8 @@ async fn converse(
         }
         if !is_message && !line.trim().is_empty() {
             log.remark(
-                Fault::McpStdoutNoise.seen(format!("It printed: {}", excerpt(line.trim(), 200))),
+                Fault::McpStdoutNoise
+                    .observed(format!("It printed: {}", excerpt(line.trim(), 200))),
             );
         }
         is_message
@@ -173,7 +174,7 @@ async fn converse(
         .map_or("It closed its output.".into(), |status| {
             format!("It ended with {status}.")
         });
-    Err(Fault::McpExited.seen(how + &last_error.lock().expect("no holder panics")))
+    Err(Fault::McpExited.observed(how + &last_error.lock().expect("no holder panics")))
 }
 
 /// Copies the lines that `keep` approves, until the source ends or sends too much.
@@ -188,7 +189,7 @@ async fn pump(
         line.clear();
         let read = source.read_until(b'\n', &mut line).await.unwrap_or(0);
         if source.get_ref().limit() == 0 {
-            return Err(Fault::McpFlood.seen("It wrote more than 16 MiB."));
+            return Err(Fault::McpFlood.observed("It wrote more than 16 MiB."));
         }
         if read == 0
             || (keep(&String::from_utf8_lossy(&line)) && sink.write_all(&line).await.is_err())
@@ -196,5 +197,5 @@ async fn pump(
             return Ok(());
         }
     }
-    Err(Fault::McpFlood.seen(format!("It wrote more than {MOST_LINES} lines.")))
+    Err(Fault::McpFlood.observed(format!("It wrote more than {MOST_LINES} lines.")))
 }

@@ -187,7 +187,7 @@ pub struct Observation {
 }
 
 impl Fault {
-    pub fn seen(self, detail: impl Into<String>) -> Observation {
+    pub fn observed(self, detail: impl Into<String>) -> Observation {
         Observation {
             fault: self,
             detail: detail.into(),

@@ -163,7 +163,7 @@ impl Finding {
 }
 
 /// Puts the deciding finding first, and returns the status that the findings add up to.
-pub fn conclude(findings: &mut [Finding]) -> Status {
+pub fn sort_findings(findings: &mut [Finding]) -> Status {
     // A skip outweighs notes only.
     findings
         .sort_by_key(|finding| std::cmp::Reverse((finding.status != Status::Pass, finding.status)));

@@ -31,12 +31,12 @@ impl Reply {
         offset: usize,
         detail: impl FnOnce() -> D,
     ) {
-        if !self.saw(fault) {
-            self.observations.push(fault.seen(detail()).at(offset));
+        if !self.has_fault(fault) {
+            self.observations.push(fault.observed(detail()).at(offset));
         }
     }
 
-    pub fn saw(&self, fault: Fault) -> bool {
+    pub fn has_fault(&self, fault: Fault) -> bool {
         self.observations
             .iter()
             .any(|observation| observation.fault == fault)

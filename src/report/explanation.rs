@@ -143,13 +143,13 @@ pub fn server_facts(server: &Server) -> String {
 }
 
 /// As in "Request 2, a control: unstreamed".
-pub fn exchange_title(place: usize, exchange: &Exchange) -> String {
+pub fn exchange_title(index: usize, exchange: &Exchange) -> String {
     let role = match exchange.role {
         Role::Test => "",
         Role::Control => ", a control",
         Role::Retried => ", sent again later",
     };
-    format!("Request {}{role}: {}", place + 1, exchange.label)
+    format!("Request {}{role}: {}", index + 1, exchange.label)
 }
 
 pub fn call_title(call: &JoinedCall) -> String {

@@ -78,7 +78,7 @@ pub fn write(run: &Run, standings: &Standings, out: &mut impl Write) -> io::Resu
         .zip(&standings.rows)
         .zip(standings.ranks(None))
         .enumerate();
-    let providers = rows.map(|(place, ((row, standing), rank))| RowReport {
+    let providers = rows.map(|(index, ((row, standing), rank))| RowReport {
         name: &row.name,
         model: &row.model,
         dialect: row.dialect,
@@ -103,7 +103,7 @@ pub fn write(run: &Run, standings: &Standings, out: &mut impl Write) -> io::Resu
             .cells
             .iter()
             .enumerate()
-            .map(|(column, cell)| cell_report(cell, standings.hint(run, place, column)))
+            .map(|(column, cell)| cell_report(cell, standings.hint(run, index, column)))
             .collect(),
     });
     write_pretty(

@@ -72,7 +72,7 @@ fn ranking(run: &Run, standings: &Standings) -> String {
         .order(None)
         .into_iter()
         .enumerate()
-        .map(|(place, row)| {
+        .map(|(index, row)| {
             let (standing, speed) = (&standings.rows[row], standings.rows[row].speed);
             let times = [
                 speed.first_byte_ms,
@@ -82,7 +82,7 @@ fn ranking(run: &Run, standings: &Standings) -> String {
             ]
             .map(|ms| ms.map_or("–".into(), duration));
             let names = [
-                (place + 1).to_string(),
+                (index + 1).to_string(),
                 title(&run.rows[row]),
                 standing.outlook.to_string(),
             ];
@@ -145,7 +145,7 @@ fn servers(run: &Run) -> String {
 
 fn problems(run: &Run, standings: &Standings) -> String {
     let mut text = String::new();
-    for (place, row) in run.rows.iter().enumerate() {
+    for (index, row) in run.rows.iter().enumerate() {
         let mut explained = Vec::new();
         for (column, cell) in row.cells.iter().enumerate() {
             let Some((attempt, finding)) = cell
@@ -171,7 +171,7 @@ fn problems(run: &Run, standings: &Standings) -> String {
             );
             text.extend(
                 standings
-                    .hint(run, place, column)
+                    .hint(run, index, column)
                     .map(|hint| escaped(&hint) + "\n\n"),
             );
             text += &markup::attempt(attempt, &cell.check, Reader::User);

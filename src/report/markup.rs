@@ -98,17 +98,17 @@ pub fn attempt(attempt: &Attempt, check: &CheckId, reader: Reader) -> String {
         .filter(|each| each.status.is_problem());
     let mut text: String = problems
         .enumerate()
-        .map(|(place, each)| finding(each, (place == 0).then_some(check), reader))
+        .map(|(index, each)| finding(each, (index == 0).then_some(check), reader))
         .collect();
     if !attempt.controls.is_empty() {
         let steps = attempt
             .controls
             .iter()
             .enumerate()
-            .map(|(place, step)| format!("{}. {}\n", place + 1, escaped(step)));
+            .map(|(index, step)| format!("{}. {}\n", index + 1, escaped(step)));
         text += &format!("Controls:\n\n{}\n", steps.collect::<String>());
     }
-    let Some((place, exchange, marked)) = attempt.deciding_exchange() else {
+    let Some((index, exchange, marked)) = attempt.deciding_exchange() else {
         return text;
     };
     for call in exchange.calls.iter().take(8) {
@@ -129,7 +129,7 @@ pub fn attempt(attempt: &Attempt, check: &CheckId, reader: Reader) -> String {
     let shown = centre.saturating_sub(chunks_around)..=last.min(centre + chunks_around);
     text += &format!(
         "{} (HTTP {}), chunks {} to {} of {}:\n\n",
-        escaped(&exchange_title(place, exchange)),
+        escaped(&exchange_title(index, exchange)),
         exchange.status.unwrap_or_default(),
         shown.start() + 1,
         shown.end() + 1,

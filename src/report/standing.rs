@@ -41,7 +41,7 @@ pub struct Standing {
     pub clients: BTreeMap<Client, (Support, Option<Code>)>,
     pub shape_tested: bool,
     pub speed: Speed,
-    merit: Merit,
+    rank_key: RankKey,
 }
 
 /// Medians over the row's requests, leaving out controls, retried requests and errors.
@@ -57,7 +57,7 @@ pub struct Speed {
 
 /// Smaller is better, field by field.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct Merit {
+struct RankKey {
     is_untested: bool,
     /// For each check: it has worked, it could not be tested, or it has only failed.
     broken: Vec<Status>,
@@ -69,13 +69,13 @@ struct Merit {
 impl Standing {
     pub fn of(row: &Row) -> Self {
         let speed = speed(row);
-        let (outlook, conclusion) = conclude(row);
+        let (outlook, conclusion) = conclusion(row);
         let broken = row.cells.iter().map(|cell| match cell.status() {
             Some(status) if cell.passed() > 0 || !status.is_problem() => Status::Pass,
             status => status.unwrap_or(Status::Inconclusive),
         });
         let flaky = row.cells.iter().filter(|cell| cell.is_flaky());
-        let merit = Merit {
+        let rank_key = RankKey {
             is_untested: row
                 .cells
                 .iter()
@@ -104,7 +104,7 @@ impl Standing {
                 .collect(),
             shape_tested: row.cells.iter().any(is_shape),
             speed,
-            merit,
+            rank_key,
         }
     }
 
@@ -149,8 +149,8 @@ impl Standings {
         self.note_passes(run, row);
     }
 
-    fn note_passes(&mut self, run: &Run, place: usize) {
-        let row = &run.rows[place];
+    fn note_passes(&mut self, run: &Run, index: usize) {
+        let row = &run.rows[index];
         for (column, _) in row
             .cells
             .iter()
@@ -160,7 +160,7 @@ impl Standings {
             self.passes
                 .entry((model_family(&row.model), column))
                 .or_default()
-                .push(place);
+                .push(index);
         }
     }
 
@@ -173,13 +173,13 @@ impl Standings {
         order.sort_by_key(|&row| {
             let standing = &self.rows[row];
             let fit = client.map(|client| match standing.support(client) {
-                _ if standing.merit.is_untested => 4,
+                _ if standing.rank_key.is_untested => 4,
                 Support::Works => 0,
                 Support::Degraded => 1,
                 Support::NotTested => 2,
                 Support::Breaks => 3,
             });
-            (fit, &standing.merit)
+            (fit, &standing.rank_key)
         });
         order
     }
@@ -190,7 +190,7 @@ impl Standings {
         self.order(client)
             .into_iter()
             .enumerate()
-            .for_each(|(place, row)| ranks[row] = Some(place + 1));
+            .for_each(|(index, row)| ranks[row] = Some(index + 1));
         ranks
     }
 
@@ -257,7 +257,7 @@ fn has_core(row: &Row, holds: impl Fn(Status) -> bool) -> bool {
     })
 }
 
-fn conclude(row: &Row) -> (Outlook, String) {
+fn conclusion(row: &Row) -> (Outlook, String) {
     let first = |status, wanted: &dyn Fn(&Cell) -> bool| {
         let mut cells = row
             .cells

@@ -71,7 +71,7 @@ impl Clients {
             let built = tokio::task::spawn_blocking(move || recipe.build(keep_connections)).await;
             built
                 .unwrap_or_else(|error| Err(error.into()))
-                .map_err(|error| Fault::SetupFailed.seen(format!("{error:#}")))
+                .map_err(|error| Fault::SetupFailed.observed(format!("{error:#}")))
         };
         cell.get_or_init(|| build).await.clone()
     }

@@ -32,7 +32,7 @@ pub fn describe(error: &reqwest::Error, is_proxied: bool) -> Observation {
     } else {
         Fault::ConnectionRefused
     };
-    fault.seen(
+    fault.observed(
         detail
             .trim_start_matches("client error (Connect): ")
             .trim_start_matches("client error (SendRequest): "),

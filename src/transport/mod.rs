@@ -88,9 +88,8 @@ impl Received {
         self.length += bytes.len();
         if self.length > LARGEST_REPLY {
             self.length = KEPT_OF_OVERSIZED;
-            return Err(
-                Fault::ReplyTooLarge.seen("The reply passed 16 MiB; its first 64 KiB are kept.")
-            );
+            return Err(Fault::ReplyTooLarge
+                .observed("The reply passed 16 MiB; its first 64 KiB are kept."));
         }
         self.capture.arrivals.pop_if(|last| last.ms == ms);
         self.capture.arrivals.push(Arrival {
@@ -102,7 +101,7 @@ impl Received {
 }
 
 fn spool_failure(error: &io::Error) -> Observation {
-    Fault::OwnLimit.seen(format!(
+    Fault::OwnLimit.observed(format!(
         "A long reply could not be kept in the temporary directory: {error}"
     ))
 }
@@ -155,7 +154,7 @@ pub async fn send(
             Read::Panicked => {
                 break (
                     at,
-                    Some(Fault::InternalError.seen("The connection's task panicked.")),
+                    Some(Fault::InternalError.observed("The connection's task panicked.")),
                 );
             }
             Read::Head(status, headers) => {
@@ -206,7 +205,7 @@ pub fn header_map(headers: &[Header]) -> Result<HeaderMap, Observation> {
             .ok()
             .zip(HeaderValue::from_bytes(value.as_bytes()).ok());
         pair.ok_or_else(|| {
-            Fault::SetupFailed.seen(format!(
+            Fault::SetupFailed.observed(format!(
                 "The header {name} has a character that HTTP does not allow."
             ))
         })
@@ -216,7 +215,7 @@ pub fn header_map(headers: &[Header]) -> Result<HeaderMap, Observation> {
 
 fn timed_out(received: &Received, has_json: bool, timeout: Duration) -> Observation {
     let limit = duration(timeout.as_millis() as u32);
-    Fault::Timeout.seen(match (received.status(), received.length) {
+    Fault::Timeout.observed(match (received.status(), received.length) {
         (None, _) => format!("No response began within {limit}."),
         (_, 0) => format!("The headers came, and then nothing within {limit}."),
         (_, size) if !has_json => {

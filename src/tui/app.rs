@@ -6,7 +6,7 @@ use regex::Regex;
 use tui_input::Input;
 
 use super::document::Spot;
-use super::keymap::Place;
+use super::keymap::Context;
 use super::pager::Pager;
 use super::pages;
 use crate::checks::Suite;
@@ -190,13 +190,13 @@ impl App {
                 .iter_mut()
                 .for_each(|open| open.is_stale |= open.row == row),
             Change::Verdict { row, .. } => self.reassess(row),
-            Change::Server(place) => {
+            Change::Server(index) => {
                 if let Some(page) = self
                     .page
                     .as_mut()
-                    .filter(|page| page.topic == Topic::Server(place))
+                    .filter(|page| page.topic == Topic::Server(index))
                 {
-                    page.pager.document = pages::server(&self.session.run.servers[place]);
+                    page.pager.document = pages::server(&self.session.run.servers[index]);
                 }
             }
         }
@@ -219,11 +219,11 @@ impl App {
         ));
     }
 
-    pub(super) fn place(&self) -> Place {
+    pub(super) fn context(&self) -> Context {
         match (&self.page, self.open.is_empty()) {
-            (Some(_), _) => Place::Page,
-            (None, true) => Place::Matrix,
-            (None, false) => Place::Cell,
+            (Some(_), _) => Context::Page,
+            (None, true) => Context::Matrix,
+            (None, false) => Context::Cell,
         }
     }
 
@@ -279,15 +279,15 @@ impl App {
         grid.ranks = standings.ranks(grid.client);
         let filter = grid.filter.trim().to_lowercase();
         let words: Vec<_> = filter.split_whitespace().collect();
-        let matches = |place: usize, wanted: &str| {
-            let row = &rows[place];
+        let matches = |index: usize, wanted: &str| {
+            let row = &rows[index];
             let names = [
                 row.name.to_lowercase(),
                 row.model.to_lowercase(),
                 row.dialect.to_string(),
                 row.dialect.short().into(),
             ];
-            let status = standings.rows[place]
+            let status = standings.rows[index]
                 .status
                 .map(|status| status.to_string());
             let flaky = row.cells.iter().filter(|cell| cell.is_flaky()).map(word);

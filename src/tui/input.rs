@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use crossterm::event::{KeyCode, KeyEvent};
 
-use super::keymap::{self, Action, Place};
+use super::keymap::{self, Action, Context};
 
 /// No keyboard waits longer before a held key starts to repeat.
 const BEFORE_REPEAT: Duration = Duration::from_millis(1_100);
@@ -15,13 +15,13 @@ const BETWEEN_REPEATS: Duration = Duration::from_millis(250);
 const SHORTEST_PASTE: usize = 3;
 
 /// Whether keys that came at once are text, from a terminal that does not mark its pastes.
-pub fn is_unmarked_paste(keys: &[KeyEvent], place: Place) -> bool {
+pub fn is_unmarked_paste(keys: &[KeyEvent], context: Context) -> bool {
     let is_text = |line: &[KeyEvent]| {
         let typed: Vec<_> = line.iter().filter_map(|key| key.code.as_char()).collect();
         // After a slash, all is text for the filter or the search anyway.
         let mut commands = typed.iter().take_while(|&&c| c != '/').enumerate();
         let is_no_command =
-            |(index, &c): (usize, &char)| match keymap::action(place, KeyCode::Char(c)) {
+            |(index, &c): (usize, &char)| match keymap::action(context, KeyCode::Char(c)) {
                 None => true,
                 // Someone who spends or quits waits to see what happens.
                 Some(action) => {
@@ -145,7 +145,7 @@ mod tests {
             };
             is_unmarked_paste(
                 &text.chars().map(|c| key(c).into()).collect::<Vec<_>>(),
-                Place::Matrix,
+                Context::Matrix,
             )
         };
         for text in [

@@ -4,7 +4,7 @@ use crossterm::event::KeyCode::{
     self, Char, Down, End, Enter, Esc, Home, Left, PageDown, PageUp, Right, Tab, Up,
 };
 
-use Place::{Cell, Matrix, Page};
+use Context::{Cell, Matrix, Page};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Action {
@@ -58,7 +58,7 @@ impl Action {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Place {
+pub enum Context {
     Matrix,
     /// One cell, or two side by side.
     Cell,
@@ -69,27 +69,27 @@ pub enum Place {
 pub struct Binding {
     keys: &'static [KeyCode],
     pub action: Action,
-    places: &'static [Place],
+    contexts: &'static [Context],
     /// Its word in the footer, which shows bindings in table order while they fit.
     pub hint: Option<&'static str>,
     pub help: &'static str,
 }
 
-const ANYWHERE: &[Place] = &[Matrix, Cell, Page];
-const RESULTS: &[Place] = &[Matrix, Cell];
-const TEXT: &[Place] = &[Cell, Page];
+const ANYWHERE: &[Context] = &[Matrix, Cell, Page];
+const RESULTS: &[Context] = &[Matrix, Cell];
+const TEXT: &[Context] = &[Cell, Page];
 
 const fn bind(
     keys: &'static [KeyCode],
     action: Action,
-    places: &'static [Place],
+    contexts: &'static [Context],
     hint: &'static str,
     help: &'static str,
 ) -> Binding {
     Binding {
         keys,
         action,
-        places,
+        contexts,
         hint: if hint.is_empty() { None } else { Some(hint) },
         help,
     }
@@ -136,14 +136,14 @@ const BINDINGS: &[Binding] = &[
     bind(&[Char('q')], Action::Quit, ANYWHERE, "quit", "Quit, and print the matrix"),
 ];
 
-pub fn in_place(place: Place) -> impl Iterator<Item = &'static Binding> {
+pub fn in_context(context: Context) -> impl Iterator<Item = &'static Binding> {
     BINDINGS
         .iter()
-        .filter(move |binding| binding.places.contains(&place))
+        .filter(move |binding| binding.contexts.contains(&context))
 }
 
-pub fn action(place: Place, key: KeyCode) -> Option<Action> {
-    in_place(place)
+pub fn action(context: Context, key: KeyCode) -> Option<Action> {
+    in_context(context)
         .find(|binding| binding.keys.contains(&key))
         .map(|binding| binding.action)
 }
@@ -188,8 +188,8 @@ fn name(key: KeyCode) -> String {
 /// Every binding once, as keys and help, under the heading of where it works.
 pub fn reference() -> Vec<(&'static str, Vec<(String, &'static str)>)> {
     let heading = |binding: &Binding| match (
-        binding.places.contains(&Matrix),
-        binding.places.contains(&Cell),
+        binding.contexts.contains(&Matrix),
+        binding.contexts.contains(&Cell),
     ) {
         (true, false) => "In the matrix",
         (false, _) => "In an open cell",
@@ -218,9 +218,9 @@ mod tests {
 
     #[test]
     fn no_key_has_two_meanings_in_one_place() {
-        for &place in ANYWHERE {
+        for &context in ANYWHERE {
             let mut seen = std::collections::HashSet::new();
-            in_place(place)
+            in_context(context)
                 .flat_map(|binding| binding.keys)
                 .for_each(|key| assert!(seen.insert(key), "{key}"));
         }

@@ -180,7 +180,7 @@ impl EventLoop<'_> {
         let answers_with_a_word =
             is_asking && keys.iter().filter_map(|key| key.code.as_char()).count() > 1;
         if answers_with_a_word
-            || (input::is_unmarked_paste(&keys, self.app.place()) && !self.app.is_typing(&keys))
+            || (input::is_unmarked_paste(&keys, self.app.context()) && !self.app.is_typing(&keys))
         {
             self.app.paste(
                 &keys

@@ -168,9 +168,9 @@ impl Pager {
                 .into_iter()
                 .enumerate()
                 .skip(if spot == top.0 { top.1 } else { 0 });
-            rows.map(move |(place, row)| {
+            rows.map(move |(index, row)| {
                 let gutter = entry.label.iter().map(|(label, style)| {
-                    Span::styled(fit(if place == 0 { label } else { "" }, GUTTER), *style)
+                    Span::styled(fit(if index == 0 { label } else { "" }, GUTTER), *style)
                 });
                 Line::from_iter(
                     gutter.chain(

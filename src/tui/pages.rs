@@ -55,7 +55,7 @@ fn steps(controls: &[String]) -> impl Iterator<Item = Entry<'static>> {
     controls
         .iter()
         .enumerate()
-        .map(|(place, step)| Entry::field(format!("Control {}", place + 1), step.clone()))
+        .map(|(index, step)| Entry::field(format!("Control {}", index + 1), step.clone()))
 }
 
 /// For an attempt that has no problem, or none yet.
@@ -108,26 +108,26 @@ pub fn evidence(attempt: &Attempt) -> Document {
         .exchanges
         .iter()
         .enumerate()
-        .flat_map(|(place, exchange)| {
+        .flat_map(|(index, exchange)| {
             let marked = deciding
-                .filter(|deciding| deciding.0 == place)
+                .filter(|deciding| deciding.0 == index)
                 .and_then(|deciding| deciding.2);
             [
-                Section::Entries(opening(place, exchange)),
+                Section::Entries(opening(index, exchange)),
                 Section::Chunks {
-                    exchange: place,
+                    exchange: index,
                     marked,
                 },
                 Section::Entries(outcome(exchange)),
             ]
         });
-    let offending = deciding.map(|(place, _, chunk)| match chunk {
+    let offending = deciding.map(|(index, _, chunk)| match chunk {
         Some(entry) => Spot {
-            section: SECTIONS_PER_EXCHANGE * place + 1,
+            section: SECTIONS_PER_EXCHANGE * index + 1,
             entry,
         },
         None => Spot {
-            section: SECTIONS_PER_EXCHANGE * place + 2,
+            section: SECTIONS_PER_EXCHANGE * index + 2,
             entry: 0,
         },
     });
@@ -137,7 +137,7 @@ pub fn evidence(attempt: &Attempt) -> Document {
     }
 }
 
-fn opening(place: usize, exchange: &Exchange) -> Entries {
+fn opening(index: usize, exchange: &Exchange) -> Entries {
     let request = &exchange.request;
     let headers = |headers: &[(String, String)]| -> Entries {
         headers
@@ -145,20 +145,20 @@ fn opening(place: usize, exchange: &Exchange) -> Entries {
             .flat_map(|(name, value)| raw("", &format!("{name}: {value}"), theme::FAINT))
             .collect()
     };
-    let mut entries = vec![Entry::prose(exchange_title(place, exchange), theme::KEY)];
+    let mut entries = vec![Entry::prose(exchange_title(index, exchange), theme::KEY)];
     entries.extend(raw(request.method(), &request.url, theme::PLAIN));
     entries.push(
         Entry::field("Proxy", request.proxy.clone().unwrap_or("none".into())).styled(theme::FAINT),
     );
     entries.extend(headers(&request.headers));
-    for (place, line) in request
+    for (index, line) in request
         .body
         .iter()
         .flat_map(|body| body_lines(body))
         .enumerate()
     {
         entries.extend(raw(
-            if place == 0 { "Body" } else { "" },
+            if index == 0 { "Body" } else { "" },
             &line,
             theme::PLAIN,
         ));
@@ -207,7 +207,7 @@ fn outcome(exchange: &Exchange) -> Entries {
             .iter()
             .take(MOST_CALLS)
             .enumerate()
-            .flat_map(|(place, each)| call(place, each)),
+            .flat_map(|(index, each)| call(index, each)),
     );
     let tokens = exchange.usage.input.map(|input| {
         format!(
@@ -232,9 +232,9 @@ fn outcome(exchange: &Exchange) -> Entries {
     entries
 }
 
-fn call(place: usize, call: &JoinedCall) -> Entries {
+fn call(index: usize, call: &JoinedCall) -> Entries {
     let mut entries =
-        vec![Entry::field(format!("Call {}", place + 1), call_title(call)).styled(theme::STRONG)];
+        vec![Entry::field(format!("Call {}", index + 1), call_title(call)).styled(theme::STRONG)];
     if call.fragment_ends.len() > 1 {
         let starts = [0].into_iter().chain(call.fragment_ends.iter().copied());
         let pieces = starts

@@ -4,7 +4,7 @@
 
 use std::sync::LazyLock;
 
-use relaygrid::diagnose::{Asked, judge};
+use relaygrid::diagnose::{RequestFacts, judge};
 use relaygrid::model::{Capture, Dialect};
 use relaygrid::redact::{Redactor, StreamMask};
 use relaygrid::{dialect, sse};
@@ -30,7 +30,7 @@ libfuzzer_sys::fuzz_target!(|body: &[u8]| {
         body: body.into(),
         ..Capture::default()
     };
-    let findings = judge(&capture, &Asked::default()).findings;
+    let findings = judge(&capture, &RequestFacts::default()).findings;
     assert!(
         findings
             .iter()

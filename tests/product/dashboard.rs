@@ -36,7 +36,7 @@ async fn step(app: &mut App) {
     app.absorb(change);
 }
 
-async fn settle(app: &mut App) {
+async fn run_to_end(app: &mut App) {
     while app.session.is_running() {
         step(app).await;
     }
@@ -252,14 +252,14 @@ async fn keys_that_add_checks_say_the_cost_first() {
         &(rows(&demo, &["sound", "merges-calls"], &[Chat]) + &server),
         CORE,
     );
-    settle(&mut app).await;
+    run_to_end(&mut app).await;
     assert!(screen(&mut app, SMALL, "f").contains("up to 38 requests (19 for each of 2 rows)"));
     let question = screen(&mut app, SMALL, "nM");
     assert!(question.contains(&demo.url("mcp")) && question.contains("go to every relay"));
     assert!(!app.session.is_running() && app.session.run.servers.is_empty());
 
     screen(&mut app, SMALL, "yfy");
-    settle(&mut app).await;
+    run_to_end(&mut app).await;
     let shown = screen(&mut app, SMALL, "");
     assert!(
         shown.contains("trip frag para schm args pick name thnk rslt cli  mine")
@@ -273,6 +273,6 @@ async fn keys_that_add_checks_say_the_cost_first() {
     );
 
     screen(&mut app, SMALL, "+");
-    settle(&mut app).await;
+    run_to_end(&mut app).await;
     assert!(screen(&mut app, SMALL, "\n]").contains("attempt 2 of 2"));
 }

@@ -179,7 +179,7 @@ fn every_command_example_parses() {
         let words = command
             .split('"')
             .enumerate()
-            .flat_map(|(place, piece)| match place % 2 {
+            .flat_map(|(index, piece)| match index % 2 {
                 0 => piece.split_whitespace().collect(),
                 _ => vec![piece],
             });

@@ -1,6 +1,6 @@
 //! Wire faults that no simulated relay has, and the forms that captures come in.
 
-use relaygrid::diagnose::{Asked, judge};
+use relaygrid::diagnose::{RequestFacts, judge};
 use relaygrid::model::Capture;
 use relaygrid::model::Status::{self, Fail, Inconclusive, Pass, Warn};
 use serde_json::{Value, json};
@@ -14,7 +14,7 @@ fn expect(body: impl Into<Vec<u8>>, status: Status, code: &str) {
             body: body.into(),
             ..Capture::default()
         },
-        &Asked::default(),
+        &RequestFacts::default(),
     );
     let first = judgement
         .findings

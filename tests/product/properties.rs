@@ -5,7 +5,7 @@ use std::io::Write;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::{Config, RngSeed, TestRunner};
-use relaygrid::diagnose::{Asked, judge};
+use relaygrid::diagnose::{RequestFacts, judge};
 use relaygrid::model::{Capture, Dialect};
 use relaygrid::sse;
 use strum::VariantArray;
@@ -177,12 +177,12 @@ fn no_damage_to_a_stream_panics_or_points_outside_it() {
                 let at = at.index(body.len());
                 body.splice(at..body.len().min(at + length), patch.bytes());
             }
-            let (length, asked) = (
+            let (length, facts) = (
                 body.len(),
-                Asked {
+                RequestFacts {
                     dialect: Some(dialect),
                     stream: Some(true),
-                    ..Asked::default()
+                    ..RequestFacts::default()
                 },
             );
             let findings = judge(
@@ -191,7 +191,7 @@ fn no_damage_to_a_stream_panics_or_points_outside_it() {
                     status: Some(200),
                     ..Capture::default()
                 },
-                &asked,
+                &facts,
             )
             .findings;
             assert!(

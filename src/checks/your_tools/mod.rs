@@ -35,7 +35,7 @@ async fn run(probe: &Probe<'_>) -> Outcome<()> {
     let tools: Vec<_> = probe.user_tools().await.into_iter().map(named).collect();
     if tools.is_empty() {
         return Err(probe.failure(
-            Fault::NoToolsListed.seen("There was nothing to declare."),
+            Fault::NoToolsListed.observed("There was nothing to declare."),
             Answer::default(),
         ));
     }
@@ -48,7 +48,7 @@ async fn run(probe: &Probe<'_>) -> Outcome<()> {
     let mut pending = vec![tools];
     while let Some(batch) = pending.pop() {
         if search.culprits == MOST_CULPRITS {
-            probe.showed(format!(
+            probe.add_control(format!(
                 "The search stopped after {MOST_CULPRITS} tools; more may be refused."
             ));
             break;
@@ -100,20 +100,20 @@ impl Search<'_> {
     /// Finds one cause of a refusal, records it, and returns the tools that are still untested.
     async fn narrow(&mut self, tools: Vec<Tool>, failure: Box<Failure>) -> Outcome<Vec<Tool>> {
         let named = match named_in(failure.error_text(), &tools) {
-            Some(place) if self.refuses(&tools[place..=place]).await? => Some(place),
+            Some(index) if self.refuses(&tools[index..=index]).await? => Some(index),
             _ => None,
         };
-        let place = match named {
-            Some(place) => place,
+        let index = match named {
+            Some(index) => index,
             None => self.longest_accepted_prefix(&tools, &failure).await?,
         };
         let mut others = tools.clone();
-        let suspect = others.remove(place);
-        let is_last = named.is_none() && place == others.len();
+        let suspect = others.remove(index);
+        let is_last = named.is_none() && index == others.len();
         let others_pass = others.is_empty() || is_last || !self.refuses(&others).await?;
         // More tools than the refused prefix were accepted, or one was refused alone: either rules out a cap.
-        let is_certain = named.is_some() || place == 0 || (others_pass && !is_last);
-        if is_certain || self.refuses(&tools[place..=place]).await? {
+        let is_certain = named.is_some() || index == 0 || (others_pass && !is_last);
+        if is_certain || self.refuses(&tools[index..=index]).await? {
             return self
                 .convict(
                     &suspect,
@@ -124,24 +124,24 @@ impl Search<'_> {
         }
         if is_last && !self.refuses(&tools).await? {
             self.probe
-                .showed("Sent again, all of the tools are accepted.");
+                .add_control("Sent again, all of the tools are accepted.");
             return Err(failure);
         }
-        self.probe.showed(format!(
-            "{place} tools are accepted, and one more is refused, though it is accepted alone."
+        self.probe.add_control(format!(
+            "{index} tools are accepted, and one more is refused, though it is accepted alone."
         ));
         let more = format!(
-            "At most {place} of these {} tools are accepted at once; the rest went in batches.",
+            "At most {index} of these {} tools are accepted at once; the rest went in batches.",
             tools.len()
         );
-        if std::mem::replace(&mut self.cap, place) == usize::MAX {
+        if std::mem::replace(&mut self.cap, index) == usize::MAX {
             self.probe.record(
                 self.probe
                     .rename(failure, Fault::ToolCountCapped, &more)
                     .finding,
             );
         }
-        Ok(tools[place..].to_vec())
+        Ok(tools[index..].to_vec())
     }
 
     /// The tool after this prefix is a bad one, or is one past a cap.
@@ -173,14 +173,14 @@ impl Search<'_> {
         failure: Box<Failure>,
     ) -> Outcome<Vec<Tool>> {
         if self.accepted.is_empty() && self.refuses(&weather::tools()).await? {
-            self.probe.showed("Plain tools are refused too.");
+            self.probe.add_control("Plain tools are refused too.");
             return Err(failure);
         }
         let cure = self.find_cure(tool, failure.error_text()).await?;
         let mut more = format!("{} is refused.", tool.name);
         match &cure {
             Some(edit) => {
-                self.probe.showed(format!(
+                self.probe.add_control(format!(
                     "The refusal follows {}, which is accepted if you {edit}.",
                     tool.name
                 ));
@@ -196,7 +196,7 @@ impl Search<'_> {
                     more += &format!(" The same may go for {}.", list(alike.iter().take(10)));
                 }
             }
-            None => self.probe.showed(format!(
+            None => self.probe.add_control(format!(
                 "The refusal follows {}, and no change to its schema helps.",
                 tool.name
             )),
@@ -251,8 +251,8 @@ impl Search<'_> {
 /// The tool that an error points to, by name or as in `tools[3]` and `tools.3`.
 fn named_in(error: &str, tools: &[Tool]) -> Option<usize> {
     let by_name = (0..tools.len())
-        .filter(|&place| error.contains(&tools[place].name))
-        .max_by_key(|&place| tools[place].name.len());
+        .filter(|&index| error.contains(&tools[index].name))
+        .max_by_key(|&index| tools[index].name.len());
     let by_place = ["declarations[", "Declarations[", "tools[", "tools."]
         .iter()
         .find_map(|opening| {
@@ -264,7 +264,7 @@ fn named_in(error: &str, tools: &[Tool]) -> Option<usize> {
                 .parse()
                 .ok()
         });
-    by_name.or(by_place.filter(|&place| place < tools.len()))
+    by_name.or(by_place.filter(|&index| index < tools.len()))
 }
 
 fn stated_cap(failure: &Failure, sent: usize) -> Option<usize> {

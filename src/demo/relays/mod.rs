@@ -8,8 +8,8 @@ mod streams;
 
 use serde_json::Value;
 
-use super::ask::{Ask, Refusal};
-use super::mind::Say;
+use super::request::{ErrorReply, Request};
+use super::scripted_model::Completion;
 use crate::model::Dialect::{self, Chat, Gemini, Messages, Responses};
 use crate::model::{Blame, Status};
 
@@ -24,7 +24,7 @@ pub struct Relay {
     pub dialects: &'static [Dialect],
     /// None for a relay that passes every check.
     pub symptom: Option<Symptom>,
-    pub(super) twist: Twist,
+    pub(super) deviation: Deviation,
 }
 
 /// Spelt as the JSON report spells it, since that is the contract under test.
@@ -37,15 +37,15 @@ pub struct Symptom {
 
 /// The one point at which a relay departs from a sound one.
 #[derive(Clone, Copy)]
-pub(super) enum Twist {
+pub(super) enum Deviation {
     None,
     /// Before the model sees the request.
-    Request(fn(&mut Ask) -> Result<(), Refusal>),
-    Reply(fn(&Ask, &mut Say)),
+    Request(fn(&mut Request) -> Result<(), ErrorReply>),
+    Reply(fn(&Request, &mut Completion)),
     /// The JSON of a stream's events.
-    Events(fn(&Ask, &mut Vec<Value>)),
+    Events(fn(&Request, &mut Vec<Value>)),
     /// Their text.
-    Frames(fn(&Ask, &mut Vec<String>)),
+    Frames(fn(&Request, &mut Vec<String>)),
     /// The stream is sent in packets of this many bytes.
     Packets(usize),
 }

@@ -3,10 +3,10 @@
 use serde_json::Value;
 
 use super::{
-    ALL, Blame, Chat, FRAGMENTED, Gemini, Messages, Relay, Responses, Status, Twist, each_object,
-    fails, symptom, untested, warns,
+    ALL, Blame, Chat, Deviation, FRAGMENTED, Gemini, Messages, Relay, Responses, Status,
+    each_object, fails, symptom, untested, warns,
 };
-use crate::demo::ask::{Ask, Choice, Item, Refusal, refuse, refuse_if};
+use crate::demo::request::{Choice, ErrorReply, Item, Request, refuse, refuse_if};
 
 pub const RELAYS: &[Relay] = &[
     Relay {
@@ -14,21 +14,23 @@ pub const RELAYS: &[Relay] = &[
         about: "Does not know the key.",
         dialects: ALL,
         symptom: untested("key-invalid", Blame::Config),
-        twist: Twist::Request(|_| refuse(400, "API key not valid. Please pass a valid API key.")),
+        deviation: Deviation::Request(|_| {
+            refuse(400, "API key not valid. Please pass a valid API key.")
+        }),
     },
     Relay {
         name: "empty-wallet",
         about: "The account has no credit left.",
         dialects: ALL,
         symptom: untested("quota-exhausted", Blame::Account),
-        twist: Twist::Request(|_| refuse(403, "用户额度不足, 剩余额度: $0.00")),
+        deviation: Deviation::Request(|_| refuse(403, "用户额度不足, 剩余额度: $0.00")),
     },
     Relay {
         name: "claude-code-only",
         about: "Admits one client only.",
         dialects: &[Messages],
         symptom: untested("client-restricted", Blame::Account),
-        twist: Twist::Request(|_| {
+        deviation: Deviation::Request(|_| {
             refuse(
                 503,
                 "No available accounts: this group only allows Claude Code clients",
@@ -40,43 +42,55 @@ pub const RELAYS: &[Relay] = &[
         about: "Is down.",
         dialects: ALL,
         symptom: untested("upstream-error", Blame::Gateway),
-        twist: Twist::Request(|_| refuse(502, "Upstream request failed")),
+        deviation: Deviation::Request(|_| refuse(502, "Upstream request failed")),
     },
     Relay {
         name: "refuses-tools",
         about: "Refuses any request with tools, without saying why.",
         dialects: ALL,
         symptom: symptom("round-trip", Status::Fail, "tools-refused", Blame::Unknown),
-        twist: Twist::Request(|ask| refuse_if(!ask.tools.is_empty(), 400, "Bad request")),
+        deviation: Deviation::Request(|request| {
+            refuse_if(!request.tools.is_empty(), 400, "Bad request")
+        }),
     },
     Relay {
         name: "refuses-streams",
         about: "Crashes on every stream.",
         dialects: ALL,
         symptom: fails("fragments", "stream-refused"),
-        twist: Twist::Request(|ask| refuse_if(ask.stream, 500, "Something went wrong")),
+        deviation: Deviation::Request(|request| {
+            refuse_if(request.stream, 500, "Something went wrong")
+        }),
     },
     Relay {
         name: "streams-only",
         about: "Serves nothing but streams.",
         dialects: ALL,
         symptom: warns("round-trip", "unstreamed-only"),
-        twist: Twist::Request(|ask| refuse_if(!ask.stream, 400, "Stream must be set to true")),
+        deviation: Deviation::Request(|request| {
+            refuse_if(!request.stream, 400, "Stream must be set to true")
+        }),
     },
     Relay {
         name: "refuses-results",
         about: "Crashes on a tool result.",
         dialects: ALL,
         symptom: fails("round-trip", "turn-two-refused"),
-        twist: Twist::Request(|ask| refuse_if(ask.has_results(), 500, "Something went wrong")),
+        deviation: Deviation::Request(|request| {
+            refuse_if(request.has_results(), 500, "Something went wrong")
+        }),
     },
     Relay {
         name: "hides-refusal",
         about: "Passes off its refusal of tool results as a busy upstream.",
         dialects: ALL,
         symptom: fails("round-trip", "turn-two-refused"),
-        twist: Twist::Request(|ask| {
-            refuse_if(ask.has_results(), 429, "当前分组上游负载已饱和，请稍后再试")
+        deviation: Deviation::Request(|request| {
+            refuse_if(
+                request.has_results(),
+                429,
+                "当前分组上游负载已饱和，请稍后再试",
+            )
         }),
     },
     Relay {
@@ -84,8 +98,8 @@ pub const RELAYS: &[Relay] = &[
         about: "Never forwards the tools.",
         dialects: ALL,
         symptom: fails("round-trip", "tools-dropped"),
-        twist: Twist::Request(|ask| {
-            ask.tools.clear();
+        deviation: Deviation::Request(|request| {
+            request.tools.clear();
             Ok(())
         }),
     },
@@ -94,8 +108,8 @@ pub const RELAYS: &[Relay] = &[
         about: "Silently empties tool results.",
         dialects: ALL,
         symptom: fails("round-trip", "tool-history-dropped"),
-        twist: Twist::Request(|ask| {
-            results(ask).for_each(Vec::clear);
+        deviation: Deviation::Request(|request| {
+            results(request).for_each(Vec::clear);
             Ok(())
         }),
     },
@@ -104,8 +118,8 @@ pub const RELAYS: &[Relay] = &[
         about: "Silently empties every result but the first.",
         dialects: ALL,
         symptom: fails("parallel", "tool-history-dropped"),
-        twist: Twist::Request(|ask| {
-            results(ask).skip(1).for_each(Vec::clear);
+        deviation: Deviation::Request(|request| {
+            results(request).skip(1).for_each(Vec::clear);
             Ok(())
         }),
     },
@@ -114,8 +128,9 @@ pub const RELAYS: &[Relay] = &[
         about: "Removes tool results, which its upstream then misses.",
         dialects: ALL,
         symptom: fails("round-trip", "tool-result-missing"),
-        twist: Twist::Request(|ask| {
-            ask.history
+        deviation: Deviation::Request(|request| {
+            request
+                .history
                 .retain(|item| !matches!(item, Item::Result { .. }));
             Ok(())
         }),
@@ -125,8 +140,8 @@ pub const RELAYS: &[Relay] = &[
         about: "Rewrites the ids of calls but not of their results.",
         dialects: ALL,
         symptom: fails("round-trip", "call-dropped-result-orphaned"),
-        twist: Twist::Request(|ask| {
-            for item in &mut ask.history {
+        deviation: Deviation::Request(|request| {
+            for item in &mut request.history {
                 if let Item::Call { id } = item {
                     id.insert_str(0, "gw_");
                 }
@@ -139,9 +154,10 @@ pub const RELAYS: &[Relay] = &[
         about: "Its upstream does not know $ref.",
         dialects: ALL,
         symptom: fails("schema", "schema-keyword-rejected"),
-        twist: Twist::Request(|ask| {
+        deviation: Deviation::Request(|request| {
             refuse_if(
-                ask.tools
+                request
+                    .tools
                     .iter()
                     .any(|tool| tool.schema.to_string().contains("$ref")),
                 400,
@@ -154,8 +170,8 @@ pub const RELAYS: &[Relay] = &[
         about: "Removes $defs and leaves $ref dangling.",
         dialects: ALL,
         symptom: fails("schema", "schema-silently-stripped"),
-        twist: Twist::Request(|ask| {
-            strip(ask, "$defs");
+        deviation: Deviation::Request(|request| {
+            strip(request, "$defs");
             Ok(())
         }),
     },
@@ -164,8 +180,8 @@ pub const RELAYS: &[Relay] = &[
         about: "Removes the pattern keyword, and any property of that name.",
         dialects: ALL,
         symptom: fails("schema", "schema-silently-stripped"),
-        twist: Twist::Request(|ask| {
-            strip(ask, "pattern");
+        deviation: Deviation::Request(|request| {
+            strip(request, "pattern");
             Ok(())
         }),
     },
@@ -174,9 +190,10 @@ pub const RELAYS: &[Relay] = &[
         about: "Reads only the older of the two schema fields.",
         dialects: &[Gemini],
         symptom: fails("fragments", "gemini-schema-field-ignored"),
-        twist: Twist::Request(|ask| {
-            if ask.body.to_string().contains("parametersJsonSchema") {
-                ask.tools
+        deviation: Deviation::Request(|request| {
+            if request.body.to_string().contains("parametersJsonSchema") {
+                request
+                    .tools
                     .iter_mut()
                     .for_each(|tool| tool.schema = Value::Null);
             }
@@ -188,8 +205,8 @@ pub const RELAYS: &[Relay] = &[
         about: "Drops tool_choice.",
         dialects: ALL,
         symptom: fails("tool-choice", "tool-choice-lost"),
-        twist: Twist::Request(|ask| {
-            ask.choice = Choice::Auto;
+        deviation: Deviation::Request(|request| {
+            request.choice = Choice::Auto;
             Ok(())
         }),
     },
@@ -198,8 +215,8 @@ pub const RELAYS: &[Relay] = &[
         about: "Drops the switch for parallel calls.",
         dialects: FRAGMENTED,
         symptom: fails("tool-choice", "parallel-flag-lost"),
-        twist: Twist::Request(|ask| {
-            ask.parallel = true;
+        deviation: Deviation::Request(|request| {
+            request.parallel = true;
             Ok(())
         }),
     },
@@ -208,9 +225,9 @@ pub const RELAYS: &[Relay] = &[
         about: "Refuses long tool names.",
         dialects: ALL,
         symptom: fails("tool-names", "tool-name-refused"),
-        twist: Twist::Request(|ask| {
+        deviation: Deviation::Request(|request| {
             refuse_if(
-                ask.tools.iter().any(|tool| tool.name.len() > 60),
+                request.tools.iter().any(|tool| tool.name.len() > 60),
                 400,
                 "Bad request",
             )
@@ -221,36 +238,36 @@ pub const RELAYS: &[Relay] = &[
         about: "Strips replayed thinking blocks.",
         dialects: &[Messages],
         symptom: fails("reasoning", "thinking-block-dropped"),
-        twist: Twist::Request(drop_reasoning),
+        deviation: Deviation::Request(drop_reasoning),
     },
     Relay {
         name: "drops-reasoning",
         about: "Strips replayed reasoning_content.",
         dialects: &[Chat],
         symptom: fails("reasoning", "reasoning-content-not-replayed"),
-        twist: Twist::Request(drop_reasoning),
+        deviation: Deviation::Request(drop_reasoning),
     },
     Relay {
         name: "drops-encrypted",
         about: "Sends encrypted reasoning to another account.",
         dialects: &[Responses],
         symptom: fails("reasoning", "encrypted-reasoning-unverifiable"),
-        twist: Twist::Request(drop_reasoning),
+        deviation: Deviation::Request(drop_reasoning),
     },
     Relay {
         name: "drops-signatures",
         about: "Strips thought signatures.",
         dialects: &[Gemini],
         symptom: fails("reasoning", "thought-signature-lost"),
-        twist: Twist::Request(drop_reasoning),
+        deviation: Deviation::Request(drop_reasoning),
     },
     Relay {
         name: "first-part-only",
         about: "Keeps only the first part of a result that is an array.",
         dialects: ALL,
         symptom: fails("results", "tool-history-dropped"),
-        twist: Twist::Request(|ask| {
-            results(ask).for_each(|parts| parts.truncate(1));
+        deviation: Deviation::Request(|request| {
+            results(request).for_each(|parts| parts.truncate(1));
             Ok(())
         }),
     },
@@ -259,11 +276,11 @@ pub const RELAYS: &[Relay] = &[
         about: "Drops text that stands beside results.",
         dialects: ALL,
         symptom: fails("results", "sibling-text-lost"),
-        twist: Twist::Request(|ask| {
-            if let [.., Item::Result { .. }, Item::User(text)] = &ask.history[..]
+        deviation: Deviation::Request(|request| {
+            if let [.., Item::Result { .. }, Item::User(text)] = &request.history[..]
                 && !text.starts_with("Now")
             {
-                ask.history.pop();
+                request.history.pop();
             }
             Ok(())
         }),
@@ -273,9 +290,9 @@ pub const RELAYS: &[Relay] = &[
         about: "Forwards cache markers to an upstream that does not know them.",
         dialects: &[Messages],
         symptom: fails("client-shape", "client-shape-refused"),
-        twist: Twist::Request(|ask| {
+        deviation: Deviation::Request(|request| {
             refuse_if(
-                ask.body.to_string().contains("cache_control"),
+                request.body.to_string().contains("cache_control"),
                 400,
                 "cache_control: Extra inputs are not permitted",
             )
@@ -286,10 +303,10 @@ pub const RELAYS: &[Relay] = &[
         about: "Refuses a system prompt.",
         dialects: &[Chat, Gemini],
         symptom: fails("client-shape", "client-shape-refused"),
-        twist: Twist::Request(|ask| {
+        deviation: Deviation::Request(|request| {
             refuse_if(
-                ask.body["messages"][0]["role"] == "system"
-                    || ask.body.get("systemInstruction").is_some(),
+                request.body["messages"][0]["role"] == "system"
+                    || request.body.get("systemInstruction").is_some(),
                 400,
                 "Bad request",
             )
@@ -300,8 +317,8 @@ pub const RELAYS: &[Relay] = &[
         about: "Skips tools in a namespace, as Codex sends MCP servers.",
         dialects: &[Responses],
         symptom: fails("client-shape", "namespace-tool-lost"),
-        twist: Twist::Request(|ask| {
-            ask.tools.retain(|tool| tool.namespace.is_none());
+        deviation: Deviation::Request(|request| {
+            request.tools.retain(|tool| tool.namespace.is_none());
             Ok(())
         }),
     },
@@ -310,8 +327,8 @@ pub const RELAYS: &[Relay] = &[
         about: "Skips custom tools.",
         dialects: &[Responses],
         symptom: fails("client-shape", "custom-tool-lost"),
-        twist: Twist::Request(|ask| {
-            ask.tools.retain(|tool| !tool.custom);
+        deviation: Deviation::Request(|request| {
+            request.tools.retain(|tool| !tool.custom);
             Ok(())
         }),
     },
@@ -320,16 +337,19 @@ pub const RELAYS: &[Relay] = &[
         about: "Takes at most two tools.",
         dialects: ALL,
         symptom: warns("your-tools", "tool-count-capped"),
-        twist: Twist::Request(|ask| refuse_if(ask.tools.len() > 2, 400, "Bad request")),
+        deviation: Deviation::Request(|request| {
+            refuse_if(request.tools.len() > 2, 400, "Bad request")
+        }),
     },
     Relay {
         name: "no-definitions",
         about: "Refuses $defs, without saying why.",
         dialects: ALL,
         symptom: fails("your-tools", "your-tool-refused"),
-        twist: Twist::Request(|ask| {
+        deviation: Deviation::Request(|request| {
             refuse_if(
-                ask.tools
+                request
+                    .tools
                     .iter()
                     .any(|tool| tool.schema.get("$defs").is_some()),
                 400,
@@ -339,8 +359,8 @@ pub const RELAYS: &[Relay] = &[
     },
 ];
 
-fn results(ask: &mut Ask) -> impl Iterator<Item = &mut Vec<String>> {
-    ask.history.iter_mut().filter_map(|item| {
+fn results(request: &mut Request) -> impl Iterator<Item = &mut Vec<String>> {
+    request.history.iter_mut().filter_map(|item| {
         if let Item::Result { parts, .. } = item {
             Some(parts)
         } else {
@@ -349,13 +369,16 @@ fn results(ask: &mut Ask) -> impl Iterator<Item = &mut Vec<String>> {
     })
 }
 
-fn strip(ask: &mut Ask, name: &str) {
-    ask.tools
+fn strip(request: &mut Request, name: &str) {
+    request
+        .tools
         .iter_mut()
         .for_each(|tool| each_object(&mut tool.schema, &|fields| _ = fields.remove(name)));
 }
 
-fn drop_reasoning(ask: &mut Ask) -> Result<(), Refusal> {
-    ask.history.retain(|item| !matches!(item, Item::Signature));
+fn drop_reasoning(request: &mut Request) -> Result<(), ErrorReply> {
+    request
+        .history
+        .retain(|item| !matches!(item, Item::Signature));
     Ok(())
 }

@@ -1,7 +1,7 @@
 //! Relays that are odd in ways that harm nobody, or that we must adapt to.
 
-use super::{ALL, Chat, FRAGMENTED, Gemini, Messages, Relay, Twist};
-use crate::demo::ask::{Choice, Item, each, refuse_if};
+use super::{ALL, Chat, Deviation, FRAGMENTED, Gemini, Messages, Relay};
+use crate::demo::request::{Choice, Item, each, refuse_if};
 
 pub const RELAYS: &[Relay] = &[
     Relay {
@@ -9,21 +9,21 @@ pub const RELAYS: &[Relay] = &[
         about: "Does everything right.",
         dialects: ALL,
         symptom: None,
-        twist: Twist::None,
+        deviation: Deviation::None,
     },
     Relay {
         name: "whole-arguments",
         about: "Sends arguments in one piece.",
         dialects: ALL,
         symptom: None,
-        twist: Twist::Reply(|_, say| say.fragment = 100_000),
+        deviation: Deviation::Reply(|_, completion| completion.fragment = 100_000),
     },
     Relay {
         name: "comments",
         about: "Sends comments between events.",
         dialects: FRAGMENTED,
         symptom: None,
-        twist: Twist::Frames(|_, frames| {
+        deviation: Deviation::Frames(|_, frames| {
             frames
                 .iter_mut()
                 .for_each(|frame| frame.insert_str(0, ": ping\n\n"))
@@ -34,7 +34,7 @@ pub const RELAYS: &[Relay] = &[
         about: "Starts with a byte order mark, ends lines with CRLF, and puts no space after the colon.",
         dialects: FRAGMENTED,
         symptom: None,
-        twist: Twist::Frames(|_, frames| {
+        deviation: Deviation::Frames(|_, frames| {
             frames
                 .iter_mut()
                 .for_each(|frame| *frame = frame.replace('\n', "\r\n").replace("data: ", "data:"));
@@ -46,22 +46,24 @@ pub const RELAYS: &[Relay] = &[
         about: "Splits its bytes anywhere, even inside characters.",
         dialects: ALL,
         symptom: None,
-        twist: Twist::Packets(7),
+        deviation: Deviation::Packets(7),
     },
     Relay {
         name: "chatty",
         about: "Talks before it calls.",
         dialects: ALL,
         symptom: None,
-        twist: Twist::Reply(|_, say| say.text.insert_str(0, "好的, let me see. ")),
+        deviation: Deviation::Reply(|_, completion| {
+            completion.text.insert_str(0, "好的, let me see. ")
+        }),
     },
     Relay {
         name: "always-thinks",
         about: "Reasons before every call, and wants that reasoning back.",
         dialects: ALL,
         symptom: None,
-        twist: Twist::Request(|ask| {
-            ask.thinking = true;
+        deviation: Deviation::Request(|request| {
+            request.thinking = true;
             Ok(())
         }),
     },
@@ -70,9 +72,9 @@ pub const RELAYS: &[Relay] = &[
         about: "Writes cities in Chinese and codes in lower case.",
         dialects: ALL,
         symptom: None,
-        twist: Twist::Reply(|_, say| {
-            say.text = say.text.to_lowercase();
-            for call in say
+        deviation: Deviation::Reply(|_, completion| {
+            completion.text = completion.text.to_lowercase();
+            for call in completion
                 .calls
                 .iter_mut()
                 .filter(|call| call.name == "get_weather")
@@ -89,27 +91,29 @@ pub const RELAYS: &[Relay] = &[
         about: "Looks up the time too, before it answers.",
         dialects: ALL,
         symptom: None,
-        twist: Twist::Request(|ask| {
-            let results = ask
+        deviation: Deviation::Request(|request| {
+            let results = request
                 .history
                 .iter()
                 .filter(|item| matches!(item, Item::Result { .. }))
                 .count();
             if results == 1 {
-                ask.history.push(Item::User("Also call get_time.".into()));
+                request
+                    .history
+                    .push(Item::User("Also call get_time.".into()));
             } else if results == 2
-                && ask
+                && request
                     .history
                     .iter()
                     .filter(|item| matches!(item, Item::User(_)))
                     .count()
                     == 1
             {
-                let said = ask.history.iter().filter_map(|item| match item {
+                let said = request.history.iter().filter_map(|item| match item {
                     Item::Result { parts, .. } => Some(parts.concat()),
                     _ => None,
                 });
-                ask.history.push(Item::User(said.collect()));
+                request.history.push(Item::User(said.collect()));
             }
             Ok(())
         }),
@@ -119,8 +123,8 @@ pub const RELAYS: &[Relay] = &[
         about: "Answers the first request of each kind with a 429.",
         dialects: ALL,
         symptom: None,
-        twist: Twist::Request(|ask| {
-            refuse_if(ask.nth == 0, 429, "Rate limit reached for requests")
+        deviation: Deviation::Request(|request| {
+            refuse_if(request.nth == 0, 429, "Rate limit reached for requests")
         }),
     },
     Relay {
@@ -128,9 +132,9 @@ pub const RELAYS: &[Relay] = &[
         about: "Wants max_completion_tokens.",
         dialects: &[Chat],
         symptom: None,
-        twist: Twist::Request(|ask| {
+        deviation: Deviation::Request(|request| {
             refuse_if(
-                ask.body.get("max_tokens").is_some(),
+                request.body.get("max_tokens").is_some(),
                 400,
                 "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead.",
             )
@@ -141,9 +145,9 @@ pub const RELAYS: &[Relay] = &[
         about: "Takes its key only as a Bearer token.",
         dialects: &[Messages, Gemini],
         symptom: None,
-        twist: Twist::Request(|ask| {
+        deviation: Deviation::Request(|request| {
             refuse_if(
-                !ask.headers.contains_key("authorization"),
+                !request.headers.contains_key("authorization"),
                 401,
                 "invalid x-api-key",
             )
@@ -154,9 +158,9 @@ pub const RELAYS: &[Relay] = &[
         about: "Takes tools only with reasoning off.",
         dialects: &[Chat],
         symptom: None,
-        twist: Twist::Request(|ask| {
+        deviation: Deviation::Request(|request| {
             refuse_if(
-                !ask.tools.is_empty() && ask.body["reasoning_effort"] != "none",
+                !request.tools.is_empty() && request.body["reasoning_effort"] != "none",
                 400,
                 "Function tools with reasoning_effort are not supported for this model",
             )
@@ -167,9 +171,9 @@ pub const RELAYS: &[Relay] = &[
         about: "Its model cannot be forced to call a tool.",
         dialects: ALL,
         symptom: None,
-        twist: Twist::Request(|ask| {
+        deviation: Deviation::Request(|request| {
             refuse_if(
-                matches!(ask.choice, Choice::Required | Choice::Named(_)),
+                matches!(request.choice, Choice::Required | Choice::Named(_)),
                 400,
                 "Thinking mode does not support this tool_choice",
             )
@@ -180,9 +184,9 @@ pub const RELAYS: &[Relay] = &[
         about: "Refuses a system-role message, which Claude Code then drops.",
         dialects: &[Messages],
         symptom: None,
-        twist: Twist::Request(|ask| {
+        deviation: Deviation::Request(|request| {
             refuse_if(
-                each(&ask.body["messages"]).any(|message| message["role"] == "system"),
+                each(&request.body["messages"]).any(|message| message["role"] == "system"),
                 400,
                 "Bad request",
             )

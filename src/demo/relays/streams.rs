@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use super::{
-    ALL, Blame, Chat, FRAGMENTED, Gemini, Messages, Relay, Responses, Status, Twist, each_object,
-    fails, symptom, warns,
+    ALL, Blame, Chat, Deviation, FRAGMENTED, Gemini, Messages, Relay, Responses, Status,
+    each_object, fails, symptom, warns,
 };
 
 pub const RELAYS: &[Relay] = &[
@@ -13,7 +13,7 @@ pub const RELAYS: &[Relay] = &[
         about: "Gives every parallel call index 0.",
         dialects: &[Chat],
         symptom: fails("parallel", "index-collapsed"),
-        twist: Twist::Events(|_, events| {
+        deviation: Deviation::Events(|_, events| {
             call_deltas(events).for_each(|delta| delta["index"] = 0.into())
         }),
     },
@@ -22,7 +22,7 @@ pub const RELAYS: &[Relay] = &[
         about: "Numbers calls from 1.",
         dialects: &[Chat],
         symptom: warns("parallel", "index-offset"),
-        twist: Twist::Events(|_, events| {
+        deviation: Deviation::Events(|_, events| {
             call_deltas(events).for_each(|delta| {
                 delta["index"] = (delta["index"].as_u64().unwrap_or(0) + 1).into()
             })
@@ -33,7 +33,7 @@ pub const RELAYS: &[Relay] = &[
         about: "Streams fragments with no index.",
         dialects: &[Chat],
         symptom: fails("fragments", "index-missing-on-fragments"),
-        twist: Twist::Events(|_, events| {
+        deviation: Deviation::Events(|_, events| {
             call_deltas(events).for_each(|delta| remove(delta, "index"))
         }),
     },
@@ -42,14 +42,16 @@ pub const RELAYS: &[Relay] = &[
         about: "Streams calls with no id.",
         dialects: &[Chat, Messages],
         symptom: fails("fragments", "call-id-missing"),
-        twist: Twist::Events(|_, events| events.iter_mut().for_each(|event| remove(event, "id"))),
+        deviation: Deviation::Events(|_, events| {
+            events.iter_mut().for_each(|event| remove(event, "id"))
+        }),
     },
     Relay {
         name: "repeats-name",
         about: "Repeats the name on every delta.",
         dialects: &[Chat],
         symptom: warns("fragments", "name-late-or-repeated"),
-        twist: Twist::Events(|_, events| {
+        deviation: Deviation::Events(|_, events| {
             call_deltas(events).for_each(|delta| {
                 if delta["function"]["name"].is_null() {
                     delta["function"]["name"] = "get_weather".into();
@@ -62,7 +64,7 @@ pub const RELAYS: &[Relay] = &[
         about: "Each fragment holds everything so far.",
         dialects: &[Chat],
         symptom: fails("fragments", "args-cumulative"),
-        twist: Twist::Events(|_, events| {
+        deviation: Deviation::Events(|_, events| {
             let mut so_far = String::new();
             for delta in call_deltas(events) {
                 so_far += delta["function"]["arguments"].as_str().unwrap_or_default();
@@ -75,7 +77,7 @@ pub const RELAYS: &[Relay] = &[
         about: "Ends a streamed tool turn as a plain answer.",
         dialects: &[Chat, Messages],
         symptom: warns("fragments", "finish-reason-wrong"),
-        twist: Twist::Frames(|_, frames| {
+        deviation: Deviation::Frames(|_, frames| {
             replace(
                 frames,
                 &[
@@ -90,7 +92,7 @@ pub const RELAYS: &[Relay] = &[
         about: "Never gives a finish reason.",
         dialects: &[Chat],
         symptom: fails("parallel", "answer-never-finishes"),
-        twist: Twist::Events(|_, events| {
+        deviation: Deviation::Events(|_, events| {
             events
                 .iter_mut()
                 .for_each(|event| remove(event, "finish_reason"))
@@ -101,7 +103,7 @@ pub const RELAYS: &[Relay] = &[
         about: "Sends null for the choices of the usage chunk.",
         dialects: &[Chat],
         symptom: fails("fragments", "choices-null"),
-        twist: Twist::Frames(|_, frames| {
+        deviation: Deviation::Frames(|_, frames| {
             replace(frames, &[("\"choices\":[]", "\"choices\":null")])
         }),
     },
@@ -110,28 +112,28 @@ pub const RELAYS: &[Relay] = &[
         about: "Sends empty data as a keep-alive.",
         dialects: &[Chat, Gemini],
         symptom: fails("fragments", "keepalive-as-data"),
-        twist: Twist::Frames(|_, frames| frames.insert(1, "data: \n\n".into())),
+        deviation: Deviation::Frames(|_, frames| frames.insert(1, "data: \n\n".into())),
     },
     Relay {
         name: "single-newlines",
         about: "Puts no blank line between events.",
         dialects: &[Chat],
         symptom: fails("fragments", "events-not-separated"),
-        twist: Twist::Frames(|_, frames| replace(frames, &[("\n\n", "\n")])),
+        deviation: Deviation::Frames(|_, frames| replace(frames, &[("\n\n", "\n")])),
     },
     Relay {
         name: "cuts-stream",
         about: "Closes the stream in the middle of a call.",
         dialects: FRAGMENTED,
         symptom: fails("fragments", "stream-cut"),
-        twist: Twist::Frames(|_, frames| frames.truncate(4)),
+        deviation: Deviation::Frames(|_, frames| frames.truncate(4)),
     },
     Relay {
         name: "empty-stream",
         about: "Answers a request for a stream with nothing.",
         dialects: ALL,
         symptom: fails("fragments", "empty-200"),
-        twist: Twist::Frames(|_, frames| frames.clear()),
+        deviation: Deviation::Frames(|_, frames| frames.clear()),
     },
     Relay {
         name: "error-in-stream",
@@ -143,7 +145,7 @@ pub const RELAYS: &[Relay] = &[
             "quota-exhausted",
             Blame::Account,
         ),
-        twist: Twist::Events(|_, events| {
+        deviation: Deviation::Events(|_, events| {
             *events = vec![
                 json!({"type": "error", "error": {"message": "You exceeded your current quota"}}),
             ]
@@ -154,14 +156,16 @@ pub const RELAYS: &[Relay] = &[
         about: "Leaves out message_stop.",
         dialects: &[Messages],
         symptom: warns("fragments", "message-stop-missing"),
-        twist: Twist::Events(|_, events| events.retain(|event| event["type"] != "message_stop")),
+        deviation: Deviation::Events(|_, events| {
+            events.retain(|event| event["type"] != "message_stop")
+        }),
     },
     Relay {
         name: "no-block-stop",
         about: "Leaves out content_block_stop.",
         dialects: &[Messages],
         symptom: fails("fragments", "block-stop-missing"),
-        twist: Twist::Events(|_, events| {
+        deviation: Deviation::Events(|_, events| {
             events.retain(|event| event["type"] != "content_block_stop")
         }),
     },
@@ -170,21 +174,21 @@ pub const RELAYS: &[Relay] = &[
         about: "Sends message_start twice.",
         dialects: &[Messages],
         symptom: warns("fragments", "message-start-duplicated"),
-        twist: Twist::Events(|_, events| events.insert(0, events[0].clone())),
+        deviation: Deviation::Events(|_, events| events.insert(0, events[0].clone())),
     },
     Relay {
         name: "no-event-lines",
         about: "Leaves out the event lines.",
         dialects: &[Messages],
         symptom: warns("fragments", "event-lines-missing"),
-        twist: Twist::Frames(|_, frames| replace(frames, &[("event: ", ": ")])),
+        deviation: Deviation::Frames(|_, frames| replace(frames, &[("event: ", ": ")])),
     },
     Relay {
         name: "never-completes",
         about: "Leaves out response.completed.",
         dialects: &[Responses],
         symptom: fails("fragments", "terminal-event-missing"),
-        twist: Twist::Events(|_, events| {
+        deviation: Deviation::Events(|_, events| {
             events.retain(|event| event["type"] != "response.completed")
         }),
     },
@@ -193,7 +197,7 @@ pub const RELAYS: &[Relay] = &[
         about: "Leaves out response.output_item.done.",
         dialects: &[Responses],
         symptom: fails("fragments", "item-done-missing"),
-        twist: Twist::Events(|_, events| {
+        deviation: Deviation::Events(|_, events| {
             events.retain(|event| event["type"] != "response.output_item.done")
         }),
     },
@@ -202,7 +206,7 @@ pub const RELAYS: &[Relay] = &[
         about: "Leaves out response.output_item.added.",
         dialects: &[Responses],
         symptom: warns("fragments", "item-lifecycle-broken"),
-        twist: Twist::Events(|_, events| {
+        deviation: Deviation::Events(|_, events| {
             events.retain(|event| event["type"] != "response.output_item.added")
         }),
     },
@@ -211,7 +215,7 @@ pub const RELAYS: &[Relay] = &[
         about: "Completes with an empty output.",
         dialects: &[Responses],
         symptom: warns("fragments", "completed-output-empty"),
-        twist: Twist::Events(|_, events| {
+        deviation: Deviation::Events(|_, events| {
             events
                 .iter_mut()
                 .filter_map(|event| event.get_mut("response"))
@@ -223,14 +227,14 @@ pub const RELAYS: &[Relay] = &[
         about: "Ends a Gemini stream with [DONE].",
         dialects: &[Gemini],
         symptom: fails("fragments", "done-marker-extra"),
-        twist: Twist::Frames(|_, frames| frames.push("data: [DONE]\n\n".into())),
+        deviation: Deviation::Frames(|_, frames| frames.push("data: [DONE]\n\n".into())),
     },
     Relay {
         name: "gemini-comments",
         about: "Sends comments in a Gemini stream.",
         dialects: &[Gemini],
         symptom: fails("fragments", "sse-comment"),
-        twist: Twist::Frames(|_, frames| frames.insert(0, ": ping\n\n".into())),
+        deviation: Deviation::Frames(|_, frames| frames.insert(0, ": ping\n\n".into())),
     },
 ];
 

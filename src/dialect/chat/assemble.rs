@@ -121,11 +121,11 @@ impl Chat {
                 .as_u64()
                 > Some(0);
         }
-        for (place, choice) in items(json.get("choices")).iter().enumerate() {
+        for (position, choice) in items(json.get("choices")).iter().enumerate() {
             note_error(choice, offset, reply);
             let message = choice.get(if event.is_some() { "delta" } else { "message" });
             let calls = items(message.get("tool_calls"));
-            if !calls.is_empty() && (place > 0 || choice.get("index").as_u64() > Some(0)) {
+            if !calls.is_empty() && (position > 0 || choice.get("index").as_u64() > Some(0)) {
                 reply.observe(
                     Fault::CallsInOtherChoice,
                     offset,
@@ -143,7 +143,7 @@ impl Chat {
             self.message(message, offset, reply);
             for call in calls {
                 let position = match event {
-                    Some(offset) => self.place(call, offset, reply),
+                    Some(offset) => self.call_of(call, offset, reply),
                     None => self.open(call, offset, reply),
                 };
                 add_arguments(
@@ -221,7 +221,7 @@ impl Chat {
     }
 
     /// Finds the call that a delta belongs to, by its index, as clients do.
-    fn place(&mut self, delta: &Json, offset: usize, reply: &mut Reply) -> usize {
+    fn call_of(&mut self, delta: &Json, offset: usize, reply: &mut Reply) -> usize {
         let (id, name) = (
             filled(delta.get("id")),
             filled(delta.get("function").get("name")),

@@ -134,7 +134,7 @@ impl Gemini {
             );
         }
         let Some(name) = filled(json.get("name")) else {
-            if !reply.saw(Fault::GeminiStreamedArguments) {
+            if !reply.has_fault(Fault::GeminiStreamedArguments) {
                 reply.observe(
                     Fault::GeminiPartialCalls,
                     offset,

@@ -33,7 +33,7 @@ impl Assembler for Responses {
             let position = self.open(item, 0, reply);
             self.complete(position, item, 0, reply);
         }
-        conclude(json, 0, reply);
+        read_ending(json, 0, reply);
         self.close(reply);
     }
 
@@ -262,7 +262,7 @@ impl Responses {
                 || "`usage` has no `total_tokens`.",
             );
         }
-        conclude(response, offset, reply);
+        read_ending(response, offset, reply);
     }
 
     fn close(&mut self, reply: &mut Reply) {
@@ -288,7 +288,7 @@ fn describe(call: &mut Call, item: &Json) {
     call.namespace = filled(item.get("namespace")).map(String::from);
 }
 
-fn conclude(response: &Json, offset: usize, reply: &mut Reply) {
+fn read_ending(response: &Json, offset: usize, reply: &mut Reply) {
     note_error(response, offset, reply);
     let usage = response.get("usage");
     reply.usage = Usage {

@@ -22,10 +22,10 @@ impl App {
             Action::Bottom => self.move_cursor(isize::MAX),
             Action::Open => match self.grid.cursor {
                 Cursor::Row(_) => self.open_rows(self.row().as_slice()),
-                Cursor::Server(place) => {
-                    let pager = Pager::new(pages::server(&self.session.run.servers[place]));
+                Cursor::Server(index) => {
+                    let pager = Pager::new(pages::server(&self.session.run.servers[index]));
                     self.page = Some(Page {
-                        topic: Topic::Server(place),
+                        topic: Topic::Server(index),
                         pager,
                     });
                 }
@@ -106,7 +106,7 @@ impl App {
         let Some(row) = self.row() else { return };
         let marks = &mut self.grid.marks;
         match marks.iter().position(|&marked| marked == row) {
-            Some(place) => _ = marks.remove(place),
+            Some(index) => _ = marks.remove(index),
             None => *marks = marks.last().copied().into_iter().chain([row]).collect(),
         }
         let next = match marks.len() {

@@ -9,7 +9,7 @@ use tui_input::backend::crossterm::EventHandler;
 use tui_input::{Input, InputRequest};
 
 use super::app::{App, Notice, OpenCell, Page, Topic};
-use super::keymap::{self, Action, Place};
+use super::keymap::{self, Action, Context};
 use super::pager::Pager;
 use super::{Exit, pages};
 use crate::model::Status;
@@ -48,7 +48,7 @@ impl App {
             self.answer(suite, if is_chord { KeyCode::Esc } else { key.code });
             return None;
         }
-        self.act(keymap::action(self.place(), key.code).filter(|_| !is_chord)?)
+        self.act(keymap::action(self.context(), key.code).filter(|_| !is_chord)?)
     }
 
     /// A paste is text for the filter or the search, or else nothing.
@@ -70,7 +70,7 @@ impl App {
             }));
         }
         let typed = input.value().to_owned();
-        if self.place() == Place::Matrix {
+        if self.context() == Context::Matrix {
             self.grid.filter = typed;
             self.grid.is_stale = true;
         }
@@ -84,7 +84,7 @@ impl App {
 
     pub(super) fn has_effect(&self, key: KeyEvent) -> bool {
         self.prompt.is_none()
-            && keymap::action(self.place(), key.code).is_some_and(Action::has_effect)
+            && keymap::action(self.context(), key.code).is_some_and(Action::has_effect)
     }
 
     pub(super) fn topic(&self) -> Option<Topic> {
@@ -126,7 +126,7 @@ impl App {
             | Action::Reload => {
                 return self.spend(action);
             }
-            _ if self.place() == Place::Matrix => self.act_in_matrix(action),
+            _ if self.context() == Context::Matrix => self.act_in_matrix(action),
             _ => self.act_in_text(action),
         }
         None
@@ -140,7 +140,7 @@ impl App {
             KeyCode::Esc => input.reset(),
             _ => _ = input.handle_event(&Event::Key(key)),
         }
-        if self.place() == Place::Matrix {
+        if self.context() == Context::Matrix {
             (self.grid.filter, self.grid.is_stale) = (input.value().into(), true);
         } else if key.code == KeyCode::Enter {
             self.search(input.value());

@@ -24,7 +24,7 @@ impl App {
             (Action::FullSuite, ..) => self.ask(Suite::Full),
             (Action::Mcp, ..) => self.ask(Suite::Mcp),
             (_, Some(row), _) => self.run_again(action, row),
-            (Action::Rerun, None, Cursor::Server(place)) => self.session.start_server(place),
+            (Action::Rerun, None, Cursor::Server(index)) => self.session.start_server(index),
             _ => {}
         }
         None

@@ -126,7 +126,7 @@ impl App {
             );
             let lines = shown(open)
                 .enumerate()
-                .map(|(place, exchange)| timeline(place, exchange, span, area.width.into()));
+                .map(|(index, exchange)| timeline(index, exchange, span, area.width.into()));
             frame.render_widget(Paragraph::new(lines.collect::<Vec<_>>()), timeline_area);
             bodies.push((divider, body, style));
         }
@@ -195,7 +195,7 @@ fn end_ms(exchange: &Exchange) -> u32 {
 }
 
 /// When the chunks came, on a scale that both sides share. A relay that buffers shows one spike.
-fn timeline(place: usize, exchange: &Exchange, span: u32, room: usize) -> Line<'static> {
+fn timeline(index: usize, exchange: &Exchange, span: u32, room: usize) -> Line<'static> {
     let slots = room.saturating_sub(9).max(1);
     let slot_of = |ms: u32| (ms as usize * slots / (span as usize + 1)).min(slots - 1);
     let until = |slot: usize| {
@@ -218,7 +218,7 @@ fn timeline(place: usize, exchange: &Exchange, span: u32, room: usize) -> Line<'
         ),
     });
     let (number, time) = (
-        format!("{}  ", place + 1),
+        format!("{}  ", index + 1),
         format!(" {:>5}", duration(end_ms(exchange))),
     );
     Line::from_iter(

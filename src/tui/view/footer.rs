@@ -7,7 +7,7 @@ use ratatui::text::{Line, Span};
 use crate::checks::Suite;
 use crate::text::{clip_start, visible, width};
 use crate::tui::app::{App, Topic};
-use crate::tui::keymap::{self, Action, Place};
+use crate::tui::keymap::{self, Action, Context};
 use crate::tui::theme;
 
 const GAP: &str = "  ";
@@ -15,7 +15,7 @@ const GAP: &str = "  ";
 impl App {
     pub(super) fn draw_footer(&self, frame: &mut Frame, area: Rect) {
         if let Some(input) = &self.prompt {
-            let label = if self.place() == Place::Matrix {
+            let label = if self.context() == Context::Matrix {
                 "Filter: "
             } else {
                 "Search: "
@@ -70,7 +70,8 @@ impl App {
             }
             _ => true,
         };
-        let bindings = keymap::in_place(self.place()).filter(|binding| is_useful(binding.action));
+        let bindings =
+            keymap::in_context(self.context()).filter(|binding| is_useful(binding.action));
         let mut hints: Vec<_> = bindings
             .filter_map(|binding| Some((binding.key(), binding.hint?)))
             .collect();

@@ -93,7 +93,7 @@ impl App {
             Topic::Help => "Help".into(),
             Topic::Question(Suite::Mcp) => "Test the MCP servers and their tools?".into(),
             Topic::Question(_) => "Add the full suite?".into(),
-            Topic::Server(place) => format!("MCP server {}", self.session.run.servers[place].name),
+            Topic::Server(index) => format!("MCP server {}", self.session.run.servers[index].name),
         };
         let [heading, body] = headed(area);
         let has_more = page.pager.draw(frame, body, &[], self.query.as_ref());

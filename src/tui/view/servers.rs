@@ -42,8 +42,8 @@ impl App {
         let room = usize::from(body.height)
             .saturating_sub(1)
             .min(run.servers.len());
-        let first = if let Cursor::Server(place) = self.grid.cursor {
-            (place + 1).saturating_sub(room)
+        let first = if let Cursor::Server(index) = self.grid.cursor {
+            (index + 1).saturating_sub(room)
         } else {
             0
         };
@@ -60,8 +60,8 @@ impl App {
             .enumerate()
             .skip(first)
             .take(room)
-            .map(|(place, server)| {
-                let is_current = self.grid.cursor == Cursor::Server(place);
+            .map(|(index, server)| {
+                let is_current = self.grid.cursor == Cursor::Server(index);
                 let status = server
                     .status
                     .map_or(format!("{} connecting", self.spinner()), |status| {

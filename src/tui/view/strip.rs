@@ -19,25 +19,25 @@ impl App {
     pub(super) fn draw_strip(&self, frame: &mut Frame, area: Rect) {
         let (run, [heading, body]) = (&self.session.run, headed(area));
         let (title, entries) = match (self.grid.cursor, self.row()) {
-            (Cursor::Server(place), _) => {
+            (Cursor::Server(index), _) => {
                 let side =
                     side_at_fault(run).map(|(_, sentence)| Entry::field("Which side", sentence));
                 (
-                    run.servers[place].name.clone(),
-                    pages::server_summary(&run.servers[place])
+                    run.servers[index].name.clone(),
+                    pages::server_summary(&run.servers[index])
                         .into_iter()
                         .chain(side)
                         .collect(),
                 )
             }
-            (_, Some(place)) => {
-                let row = &run.rows[place];
+            (_, Some(index)) => {
+                let row = &run.rows[index];
                 (
                     format!(
                         "{} · {} · {} · {}",
                         row.name, row.model, row.dialect, row.cells[self.grid.column].check
                     ),
-                    self.strip(place, body),
+                    self.strip(index, body),
                 )
             }
             _ => return,
@@ -53,8 +53,8 @@ impl App {
         Pager::new(entries).draw(frame, body, &[], None);
     }
 
-    fn strip(&self, place: usize, area: Rect) -> Vec<Entry<'static>> {
-        let (row, standing) = (&self.session.run.rows[place], &self.standings.rows[place]);
+    fn strip(&self, index: usize, area: Rect) -> Vec<Entry<'static>> {
+        let (row, standing) = (&self.session.run.rows[index], &self.standings.rows[index]);
         let cell = &row.cells[self.grid.column];
         let mut entries = match cell.finding() {
             Some(finding) => vec![
@@ -128,10 +128,10 @@ impl App {
                     .is_some_and(|(own, _)| *own == label.to_string())
             });
             match found.filter(|_| is_cramped) {
-                Some(place) if rows == 0 => _ = entries.remove(place),
-                Some(place) => {
-                    entries[place].text = clip(
-                        &entries[place].text,
+                Some(index) if rows == 0 => _ = entries.remove(index),
+                Some(index) => {
+                    entries[index].text = clip(
+                        &entries[index].text,
                         (rows * width.saturating_sub(GUTTER)).saturating_sub(8 * (rows - 1)),
                     )
                     .into()

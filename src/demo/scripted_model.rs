@@ -2,15 +2,15 @@
 
 use serde_json::{Value, json};
 
-use super::ask::{Ask, Choice, Declared, Item, REASONED, each};
+use super::request::{Choice, Item, REASONED, Request, Tool, each};
 use crate::model::Dialect;
 
 pub const THOUGHT: &str = "The user wants facts that I should look up.";
 
-pub struct Say {
+pub struct Completion {
     pub thinks: bool,
     pub text: String,
-    pub calls: Vec<Said>,
+    pub calls: Vec<ToolCall>,
     /// Cut by the token limit.
     pub cut: bool,
     /// Characters in each streamed fragment.
@@ -19,7 +19,7 @@ pub struct Say {
 }
 
 #[derive(Clone)]
-pub struct Said {
+pub struct ToolCall {
     pub id: String,
     pub name: String,
     pub arguments: String,
@@ -27,8 +27,8 @@ pub struct Said {
     pub custom: bool,
 }
 
-pub fn think(ask: &Ask) -> Say {
-    let latest = ask
+pub fn complete(request: &Request) -> Completion {
+    let latest = request
         .history
         .rsplit(|item| matches!(item, Item::Call { .. }))
         .next()
@@ -40,7 +40,7 @@ pub fn think(ask: &Ask) -> Say {
             None
         }
     });
-    let request = texts.collect::<Vec<_>>().join("\n");
+    let prompt = texts.collect::<Vec<_>>().join("\n");
     let results = latest.iter().filter_map(|item| {
         if let Item::Result { parts, .. } = item {
             Some(parts.join(" "))
@@ -49,25 +49,29 @@ pub fn think(ask: &Ask) -> Say {
         }
     });
 
-    let mentioned = |tool: &&Declared| {
-        request.contains(&tool.name)
-            || (tool.name.ends_with("weather") && request.contains("weather in"))
+    let mentioned = |tool: &&Tool| {
+        prompt.contains(&tool.name)
+            || (tool.name.ends_with("weather") && prompt.contains("weather in"))
     };
-    let chosen: Vec<_> = match &ask.choice {
+    let chosen: Vec<_> = match &request.choice {
         Choice::None => Vec::new(),
-        Choice::Named(name) => ask.tools.iter().filter(|tool| tool.name == *name).collect(),
-        Choice::Required if !ask.tools.iter().any(|tool| mentioned(&tool)) => {
-            ask.tools.iter().take(1).collect()
+        Choice::Named(name) => request
+            .tools
+            .iter()
+            .filter(|tool| tool.name == *name)
+            .collect(),
+        Choice::Required if !request.tools.iter().any(|tool| mentioned(&tool)) => {
+            request.tools.iter().take(1).collect()
         }
-        _ => ask.tools.iter().filter(mentioned).collect(),
+        _ => request.tools.iter().filter(mentioned).collect(),
     };
     let mut calls: Vec<_> = chosen
         .into_iter()
-        .flat_map(|tool| calls(ask, tool, &request))
+        .flat_map(|tool| calls(request, tool, &prompt))
         .collect();
-    calls.truncate(if ask.parallel { usize::MAX } else { 1 });
+    calls.truncate(if request.parallel { usize::MAX } else { 1 });
     let heard = results
-        .chain([request.clone()])
+        .chain([prompt.clone()])
         .collect::<Vec<_>>()
         .join("\n");
     let text = match heard.trim() {
@@ -75,23 +79,23 @@ pub fn think(ask: &Ask) -> Say {
         "" => "The tool gave me nothing.".into(),
         heard => format!("Here is what I was told: {heard}"),
     };
-    Say {
-        thinks: ask.thinking,
+    Completion {
+        thinks: request.thinking,
         text,
         calls,
         cut: false,
         fragment: 6,
-        input_tokens: 8 + size(ask) / 4,
+        input_tokens: 8 + size(request) / 4,
     }
 }
 
-fn calls(ask: &Ask, tool: &Declared, request: &str) -> Vec<Said> {
-    let dictated = request
+fn calls(request: &Request, tool: &Tool, prompt: &str) -> Vec<ToolCall> {
+    let dictated = prompt
         .split_once("```json")
         .and_then(|(_, rest)| rest.rsplit_once("```"));
     let mut cities: Vec<_> = ["Beijing", "Shanghai"]
         .into_iter()
-        .filter(|city| request.contains(city))
+        .filter(|city| prompt.contains(city))
         .collect();
     cities.extend(cities.is_empty().then_some("Beijing"));
     let arguments = match dictated {
@@ -104,15 +108,15 @@ fn calls(ask: &Ask, tool: &Declared, request: &str) -> Vec<Said> {
         None if tool.schema.is_null() => vec!["{}".into()],
         None => vec![fill(&tool.schema, &tool.schema, 0).to_string()],
     };
-    let prefix = if ask.dialect == Dialect::Messages {
+    let prefix = if request.dialect == Dialect::Messages {
         "toolu"
     } else {
         "call"
     };
-    let said = arguments.into_iter().map(|arguments| Said {
+    let said = arguments.into_iter().map(|arguments| ToolCall {
         id: format!(
             "{prefix}_{}{:012x}",
-            if ask.thinking { REASONED } else { "" },
+            if request.thinking { REASONED } else { "" },
             fastrand::u64(..1 << 48)
         ),
         name: tool.name.clone(),
@@ -154,12 +158,12 @@ fn fill(schema: &Value, root: &Value, depth: usize) -> Value {
     }
 }
 
-fn size(ask: &Ask) -> usize {
-    let tools = ask
+fn size(request: &Request) -> usize {
+    let tools = request
         .tools
         .iter()
         .map(|tool| tool.name.len() + tool.description.len() + tool.schema.to_string().len());
-    let history = ask.history.iter().map(|item| match item {
+    let history = request.history.iter().map(|item| match item {
         Item::User(text) => text.len(),
         Item::Result { parts, .. } => parts.iter().map(String::len).sum(),
         Item::Call { .. } | Item::Signature => 60,
@@ -167,7 +171,7 @@ fn size(ask: &Ask) -> usize {
     tools.chain(history).sum()
 }
 
-impl Say {
+impl Completion {
     pub fn output_tokens(&self) -> usize {
         4 + (self.text.len()
             + self

@@ -17,8 +17,8 @@ const MOST_ANSWERS: usize = 3;
 pub fn fresh_code() -> String {
     let pick = |from: &[u8]| char::from(from[fastrand::usize(..from.len())]);
     (0..8)
-        .map(|place| {
-            pick(if place % 2 == 0 {
+        .map(|index| {
+            pick(if index % 2 == 0 {
                 b"BCDFHJKMPRTVWX"
             } else {
                 b"234679"
@@ -38,11 +38,11 @@ pub fn holds_code(text: &str, code: &str) -> bool {
 
 /// Plays the tools. The same question gets the same code.
 #[derive(Default)]
-pub struct Desk {
+pub struct FakeTools {
     issued: HashMap<String, String>,
 }
 
-impl Desk {
+impl FakeTools {
     pub fn code(&mut self, call: &Call) -> String {
         let question = format!(
             "{} {}",
@@ -128,7 +128,7 @@ pub fn reused_id(conversation: &Conversation, reply: &Reply) -> Result<(), Obser
         .find_map(|call| Some((call, call.id.as_deref().filter(|id| used.contains(id))?)))
     {
         Some((call, id)) => Err(Fault::CallIdDuplicated
-            .seen(format!(
+            .observed(format!(
                 "The id {} was used in an earlier turn.",
                 excerpt(id, 80)
             ))
@@ -159,17 +159,17 @@ impl Probe<'_> {
         calls: &Answer,
         cities: usize,
     ) -> Outcome {
-        let mut desk = Desk::default();
-        let conversation = continued(asked, &calls.reply, desk.results(&calls.reply), None);
-        let wanted = desk.wanted(&calls.reply, cities);
-        Ok(self.await_codes(conversation, &mut desk, &wanted).await?.1)
+        let mut tools = FakeTools::default();
+        let conversation = continued(asked, &calls.reply, tools.results(&calls.reply), None);
+        let wanted = tools.wanted(&calls.reply, cities);
+        Ok(self.await_codes(conversation, &mut tools, &wanted).await?.1)
     }
 
     /// Sends a conversation that ends with results, until the answer shows the codes.
     pub async fn await_codes(
         &self,
         sent: Conversation,
-        desk: &mut Desk,
+        tools: &mut FakeTools,
         wanted: &[String],
     ) -> Outcome<(Conversation, Answer)> {
         let (mut conversation, mut said, mut first) = (sent.clone(), String::new(), None);
@@ -194,7 +194,7 @@ impl Probe<'_> {
                     "" => "It is empty.".into(),
                     text => format!("It says: {}", excerpt(text, 200)),
                 };
-                Err(Fault::ResultMissing.seen(format!(
+                Err(Fault::ResultMissing.observed(format!(
                     "The answer lacks the code {}. {instead}",
                     list(absent)
                 )))
@@ -217,7 +217,7 @@ impl Probe<'_> {
             conversation = continued(
                 &conversation,
                 &answer.reply,
-                desk.results(&answer.reply),
+                tools.results(&answer.reply),
                 None,
             );
         }
@@ -247,7 +247,7 @@ impl Probe<'_> {
                 .await
                 .is_err()
             {
-                self.showed("The first turn now fails too, so this looks like an outage.");
+                self.add_control("The first turn now fails too, so this looks like an outage.");
                 return Err(failure);
             }
             if !control
@@ -255,12 +255,12 @@ impl Probe<'_> {
                 .await
                 .is_err_and(|again| may_hide_a_refusal(&again) || again.is_telling())
             {
-                self.showed(
+                self.add_control(
                     "Sent once more, the results are not refused, so this looks like an outage.",
                 );
                 return Err(failure);
             }
-            self.showed("The first turn still works, and the results are refused again.");
+            self.add_control("The first turn still works, and the results are refused again.");
         }
         Err(self.rename(failure, Fault::TurnTwoRefused, ""))
     }
@@ -274,7 +274,7 @@ impl Probe<'_> {
     ) -> Box<Failure> {
         let shows_codes = |reply: &Reply| {
             let lacking = absent.iter().find(|code| !holds_code(&reply.text, code));
-            lacking.map_or(Ok(()), |code| Err(Fault::ResultMissing.seen(*code)))
+            lacking.map_or(Ok(()), |code| Err(Fault::ResultMissing.observed(*code)))
         };
         if sent.stream
             && self

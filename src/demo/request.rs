@@ -9,12 +9,12 @@ use crate::model::Dialect;
 pub const REASONED: &str = "think";
 pub const SIGNATURE: &str = "c2ltdWxhdGVkLXNpZ25hdHVyZQ==";
 
-pub struct Ask {
+pub struct Request {
     pub dialect: Dialect,
     pub headers: HeaderMap,
     pub body: Value,
     pub stream: bool,
-    pub tools: Vec<Declared>,
+    pub tools: Vec<Tool>,
     pub history: Vec<Item>,
     pub choice: Choice,
     pub parallel: bool,
@@ -23,7 +23,7 @@ pub struct Ask {
     pub nth: usize,
 }
 
-pub struct Declared {
+pub struct Tool {
     pub name: String,
     pub description: String,
     pub schema: Value,
@@ -52,19 +52,19 @@ pub enum Choice {
     None,
 }
 
-pub struct Refusal {
+pub struct ErrorReply {
     pub status: u16,
     pub message: String,
 }
 
-pub fn refuse<T>(status: u16, message: impl Into<String>) -> Result<T, Refusal> {
-    Err(Refusal {
+pub fn refuse<T>(status: u16, message: impl Into<String>) -> Result<T, ErrorReply> {
+    Err(ErrorReply {
         status,
         message: message.into(),
     })
 }
 
-pub fn refuse_if(condition: bool, status: u16, message: &str) -> Result<(), Refusal> {
+pub fn refuse_if(condition: bool, status: u16, message: &str) -> Result<(), ErrorReply> {
     if condition {
         refuse(status, message)
     } else {
@@ -91,9 +91,9 @@ fn parts(content: &Value) -> Vec<String> {
         .collect()
 }
 
-fn declared(tool: &Value, schema: &Value, namespace: Option<String>) -> Declared {
+fn declared(tool: &Value, schema: &Value, namespace: Option<String>) -> Tool {
     let (name, description) = (string(&tool["name"]), string(&tool["description"]));
-    Declared {
+    Tool {
         name,
         description,
         schema: schema.clone(),
@@ -102,8 +102,8 @@ fn declared(tool: &Value, schema: &Value, namespace: Option<String>) -> Declared
     }
 }
 
-impl Ask {
-    pub fn read(path: &str, headers: HeaderMap, body: &[u8]) -> Result<Self, Refusal> {
+impl Request {
+    pub fn read(path: &str, headers: HeaderMap, body: &[u8]) -> Result<Self, ErrorReply> {
         let dialect = match path.rsplit(['/', ':']).next() {
             Some("completions") => Dialect::Chat,
             Some("messages") => Dialect::Messages,
@@ -118,7 +118,7 @@ impl Ask {
         let named = choice["name"]
             .as_str()
             .or(choice["function"]["name"].as_str());
-        let mut ask = Self {
+        let mut request = Self {
             dialect,
             headers,
             stream: body["stream"] == true || path.ends_with("streamGenerateContent"),
@@ -146,12 +146,12 @@ impl Ask {
             nth: 0,
         };
         match dialect {
-            Dialect::Chat => ask.read_chat(&body),
-            Dialect::Messages => ask.read_messages(&body)?,
-            Dialect::Responses => ask.read_responses(&body),
-            Dialect::Gemini => ask.read_gemini(&body),
+            Dialect::Chat => request.read_chat(&body),
+            Dialect::Messages => request.read_messages(&body)?,
+            Dialect::Responses => request.read_responses(&body),
+            Dialect::Gemini => request.read_gemini(&body),
         }
-        Ok(Self { body, ..ask })
+        Ok(Self { body, ..request })
     }
 
     fn read_chat(&mut self, body: &Value) {
@@ -168,7 +168,7 @@ impl Ask {
                 }),
                 _ => {}
             }
-            if message["reasoning_content"] == super::mind::THOUGHT
+            if message["reasoning_content"] == super::scripted_model::THOUGHT
                 && message["reasoning_details"][0]["signature"] == SIGNATURE
             {
                 self.history.push(Item::Signature);
@@ -180,7 +180,7 @@ impl Ask {
         }
     }
 
-    fn read_messages(&mut self, body: &Value) -> Result<(), Refusal> {
+    fn read_messages(&mut self, body: &Value) -> Result<(), ErrorReply> {
         if !body["max_tokens"].is_u64() || !self.headers.contains_key("anthropic-version") {
             return refuse(400, "max_tokens and anthropic-version: Field required");
         }
@@ -203,7 +203,7 @@ impl Ask {
                     Some("text") if is_user => Item::User(string(&block["text"])),
                     Some("thinking")
                         if block["signature"] == SIGNATURE
-                            && block["thinking"] == super::mind::THOUGHT =>
+                            && block["thinking"] == super::scripted_model::THOUGHT =>
                     {
                         Item::Signature
                     }
@@ -300,7 +300,7 @@ impl Ask {
     }
 
     /// Refuses a history in which calls and results do not pair up, in the provider's words.
-    pub fn validate(&self) -> Result<(), Refusal> {
+    pub fn validate(&self) -> Result<(), ErrorReply> {
         let [unanswered, orphaned, unsigned] = match self.dialect {
             Dialect::Chat => [
                 "An assistant message with 'tool_calls' must be followed by tool messages responding to each 'tool_call_id'",
@@ -335,7 +335,7 @@ impl Ask {
                 }
                 Item::Call { id } => open.push(id),
                 Item::Result { id, .. } => match open.iter().position(|call| *call == id) {
-                    Some(place) => (_, is_signed) = (open.remove(place), false),
+                    Some(index) => (_, is_signed) = (open.remove(index), false),
                     None => return refuse(400, format!("{orphaned}: {id}")),
                 },
                 Item::User(_) if open.is_empty() => {}

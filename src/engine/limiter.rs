@@ -8,7 +8,7 @@ use tokio::sync::{Mutex, Semaphore, SemaphorePermit};
 const RECOVERY: u32 = 16;
 
 /// Backs off by making each request take more of the permits.
-pub struct Gate {
+pub struct Limiter {
     permits: Semaphore,
     limit: u32,
     weight: AtomicU32,
@@ -17,7 +17,7 @@ pub struct Gate {
     turnstile: Mutex<()>,
 }
 
-impl Gate {
+impl Limiter {
     pub fn new(limit: u32) -> Self {
         Self {
             permits: Semaphore::new(limit as usize),
@@ -53,22 +53,22 @@ mod tests {
 
     use super::*;
 
-    fn room(gate: &Gate) -> usize {
-        std::iter::from_fn(|| gate.enter().now_or_never())
+    fn room(limiter: &Limiter) -> usize {
+        std::iter::from_fn(|| limiter.enter().now_or_never())
             .collect::<Vec<_>>()
             .len()
     }
 
     #[test]
     fn a_429_halves_the_limit_and_successes_restore_it() {
-        let gate = Gate::new(4);
-        let mut seen = vec![room(&gate)];
+        let limiter = Limiter::new(4);
+        let mut seen = vec![room(&limiter)];
         for _ in 0..3 {
-            gate.observe(Some(429));
-            seen.push(room(&gate));
+            limiter.observe(Some(429));
+            seen.push(room(&limiter));
         }
-        (0..2 * RECOVERY).for_each(|_| gate.observe(Some(200)));
-        seen.push(room(&gate));
+        (0..2 * RECOVERY).for_each(|_| limiter.observe(Some(200)));
+        seen.push(room(&limiter));
         assert_eq!(seen, [4, 2, 1, 1, 4]);
     }
 }
