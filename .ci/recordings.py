@@ -26,6 +26,18 @@ ERRORS = {
 }
 
 
+# Real providers' deviations that break some client. Every other recording of a whole reply passes.
+WARNINGS = {
+    "chat/groq-parallel-null-args.sse",
+    "chat/mistral-single.sse",
+    "chat/mistral-glm-incremental.sse",
+    "chat/gemini-compat-empty-id-signature.json",
+    "chat/openrouter-kimi-repeated-id-name.sse",
+    "chat/gateway-claude-index-starts-at-1.sse",
+    "responses/chatgpt-parallel-zero-args.sse",
+}
+
+
 def index(folder):
     with open(folder / "index.tsv", encoding="utf-8") as file:
         return list(csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE))
@@ -39,8 +51,10 @@ for row in index(recordings):
         expect(name, seen["findings"][0]["code"], next(code for word, code in ERRORS.items() if word in name))
     else:
         calls = json.loads(row["expected_tool_calls"])
-        statuses = ["inconclusive"] if "token-limit" in name else ["pass", "warn"]
-        expect(name, (seen["dialect"], seen["tool_calls"], seen["status"]), *[(row["dialect"], calls, s) for s in statuses])
+        status = "inconclusive" if "token-limit" in name else "warn" if name in WARNINGS else "pass"
+        expect(name, (seen["dialect"], seen["tool_calls"], seen["status"]), (row["dialect"], calls, status))
+seen = relaygrid("inspect", recordings / "misjudged/llama-server-responses.sse")
+expect("llama-server's Responses stream", (len(seen["tool_calls"]), seen["status"]), (1, "warn"))
 for row in index(captures):
     expect(row["file"], relaygrid("inspect", captures / row["file"])["status"], *row["status"].split("|"))
 finish("recordings")

@@ -10,6 +10,12 @@ pub mod tui;
 pub mod engine;
 pub mod report;
 
+pub mod format;
+
+pub mod wording;
+
+pub mod verdict;
+
 pub mod checks;
 pub mod mcp;
 
@@ -17,6 +23,7 @@ pub mod demo;
 pub mod diagnose;
 pub mod transport;
 
+pub mod clients;
 pub mod config;
 pub mod dialect;
 

@@ -79,6 +79,15 @@ pub fn last_boundary(stream: &[u8], fresh: usize) -> Option<usize> {
         .find(|&end| stream[..end].ends_with(b"\n\n") || stream[..end].ends_with(b"\n\r\n"))
 }
 
+/// How an event says that its reply is complete.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Ending {
+    /// Nothing follows it.
+    LastEvent,
+    /// Usage may follow it, and from a careless relay anything.
+    FinishReason,
+}
+
 /// Collects the reads of a growing stream into whole events.
 #[derive(Default)]
 pub struct Splitter {
@@ -89,6 +98,11 @@ pub struct Splitter {
 
 impl Splitter {
     const LONGEST_EVENT: usize = 1 << 20;
+
+    /// What has come since the last whole event.
+    pub fn unended(&self) -> &[u8] {
+        &self.unended
+    }
 
     /// The events that this read completes.
     pub fn push(&mut self, read: &[u8]) -> Vec<u8> {

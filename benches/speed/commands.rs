@@ -2,8 +2,8 @@
 
 use std::time::Instant;
 
+use relaygrid::format;
 use relaygrid::model::Dialect;
-use relaygrid::report::json;
 use serde_json::json;
 use strum::VariantArray;
 
@@ -25,7 +25,7 @@ pub fn run() {
 fn inspect(dialect: Dialect) {
     let demo = demo();
     let home = Home::with_config(&rows(&demo, &["sound"], &[dialect]));
-    let run = json::parse(
+    let run = format::parse(
         home.run("run -c c.toml --check parallel --format json")
             .out
             .as_bytes(),

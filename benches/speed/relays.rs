@@ -2,8 +2,8 @@
 
 use std::time::Instant;
 
+use relaygrid::format;
 use relaygrid::model::Run;
-use relaygrid::report::json;
 
 use crate::measure::{DELAY, cost, cpu_seconds, fleet, percentile, slow_demo};
 use crate::support::{Home, verdict};
@@ -19,7 +19,7 @@ pub fn run() {
 }
 
 fn report(home: &Home) -> Run {
-    json::parse(home.read("out").as_bytes()).unwrap()
+    format::parse(home.read("out").as_bytes()).unwrap()
 }
 
 fn sound(rows: usize) -> f64 {
@@ -58,9 +58,9 @@ fn peer(ours: f64) {
                 .spawn()
                 .unwrap()
         });
-        children
-            .into_iter()
-            .for_each(|child| drop(child.wait_with_output()));
+        for child in children {
+            child.wait_with_output().unwrap();
+        }
         started.elapsed().as_secs_f64()
     });
     let theirs = percentile(&mut times, 50);
@@ -97,6 +97,7 @@ fn thousand(limit: &str) {
     let right = rows
         .filter(|(row, (_, codes))| row.cells.iter().map(|cell| verdict(cell).1).eq(*codes))
         .count();
+    assert_eq!(right, 1000, "rows with the right verdict");
     println!(
         "  1000 relays, {limit:14} {:.2} s, {:.0} MB, {right} rows right",
         cost.seconds, cost.megabytes

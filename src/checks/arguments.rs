@@ -3,10 +3,13 @@
 use futures_util::join;
 use serde_json::{Value, json};
 
-use super::probe::{Outcome, Probe, anything};
-use super::tool_results::{FakeTools, continued, fresh_code};
-use super::{Check, Reach, Suite, weather};
-use crate::model::{Blame, CheckId, Conversation, Fault, Observation, Reply, Tool};
+use super::controls::copies;
+use super::probe::Probe;
+use super::step::{Step, Tried, anything};
+use super::tool_results::FakeTools;
+use super::weather::{self, fresh_code};
+use super::{Ability, Check, Reach, Suite};
+use crate::model::{CheckId, Conversation, Experiment, Fault, Observation, Reply, Tool};
 use crate::text::{around, excerpt};
 
 pub static CHECK: Check = Check {
@@ -16,6 +19,7 @@ pub static CHECK: Check = Check {
     suite: Suite::Full,
     requests: 3,
     reach: Reach::SomeTools,
+    needs: Ability::KeepsCalls,
     run: |probe| Box::pin(run(probe)),
 };
 
@@ -26,57 +30,47 @@ const AWKWARD: [&str; 4] = [
     "Bookkeeper Mississippi 1000000 {\"a\": [1, 2]} — café naïve.",
 ];
 
-async fn run(probe: &Probe<'_>) -> Outcome<()> {
+async fn run(probe: &Probe<'_>) -> Tried<()> {
     let (none, dictated) = join!(no_arguments(probe), dictated(probe));
-    probe.record_outcome(none);
+    probe.record(none);
     dictated
 }
 
-async fn no_arguments(probe: &Probe<'_>) -> Outcome<()> {
+async fn no_arguments(probe: &Probe<'_>) -> Tried<()> {
     let tool = Tool::new(
         "get_status",
         "Get the weather station's status.",
         json!({"type": "object", "properties": {}}),
     );
-    let asked = Conversation::new(
+    let conversation = Conversation::new(
         "Call the get_status tool, which takes no arguments, and tell me its result.",
         vec![tool],
     );
-    let answer = probe
-        .open("no arguments", &asked, &weather::any_call)
+    let call = probe
+        .test(&Step::new("no arguments", conversation, &is_empty_call))
         .await?;
-    if let Some(call) = answer
-        .reply
-        .calls
-        .iter()
-        .find(|call| !call.input().is_empty())
-    {
-        let detail = format!(
-            "The call has the arguments {}",
-            excerpt(&call.arguments, 200)
-        );
-        probe.record(
-            probe.finding(
-                Fault::SchemaPlaceholderInjected
-                    .observed(detail)
-                    .at(call.offset),
-                &answer,
-            ),
-        );
-    }
-    let replay = continued(
-        &asked,
-        &answer.reply,
-        FakeTools::default().results(&answer.reply),
-        None,
-    );
+    let replay = call.continued(FakeTools::default().results(&call.reply), None);
     probe
-        .follow("the empty call, replayed", &replay, &anything)
+        .test(&Step::new("the empty call, replayed", replay, &anything))
         .await
         .map(drop)
 }
 
-async fn dictated(probe: &Probe<'_>) -> Outcome<()> {
+fn is_empty_call(reply: &Reply) -> Result<(), Observation> {
+    weather::any_call(reply)?;
+    let Some(call) = reply.calls.iter().find(|call| !call.input().is_empty()) else {
+        return Ok(());
+    };
+    let detail = format!(
+        "The call has the arguments {}",
+        excerpt(&call.arguments, 200)
+    );
+    Err(Fault::SchemaPlaceholderInjected
+        .observed(detail)
+        .at(call.offset))
+}
+
+async fn dictated(probe: &Probe<'_>) -> Tried<()> {
     let lines = (1..=8).map(|number| format!("{number}. {}", AWKWARD[number % AWKWARD.len()]));
     let wanted = json!({
         "title": format!("Trip {}", fresh_code()),
@@ -86,25 +80,22 @@ async fn dictated(probe: &Probe<'_>) -> Outcome<()> {
     let prompt = format!(
         "Call the save_note tool once, with exactly these arguments:\n\n```json\n{wanted}\n```"
     );
-    let asked = Conversation::new(
+    let conversation = Conversation::new(
         prompt,
         vec![Tool::new("save_note", "Save a note.", schema_of(&wanted))],
     );
     let expect = |reply: &Reply| matches_exactly(reply, &wanted);
-    let failure = match probe.open("dictated arguments", &asked, &expect).await {
-        Err(failure) if failure.is_undecided() => failure,
-        outcome => return outcome.map(drop),
+    let Err(mut failure) = probe
+        .test(&Step::new("dictated arguments", conversation, &expect))
+        .await
+    else {
+        return Ok(());
     };
-    let text = AWKWARD.join("\n");
-    Err(
-        match probe.repeats("the same text", &text, &AWKWARD).await {
-            // Prose is streamed too, so damaged characters there clear nobody.
-            Some(false) if !failure.finding.is(Fault::Utf8SplitCorrupted) => {
-                failure.blaming(Blame::Model)
-            }
-            _ => failure,
-        },
-    )
+    if failure.case.is(Fault::ArgsDiffer) && !failure.case.works(&Experiment::OtherMode) {
+        let control = copies(&probe.for_controls(), &AWKWARD.join("\n"), &AWKWARD).await;
+        failure.case.controls.push(control);
+    }
+    Err(failure)
 }
 
 fn schema_of(value: &Value) -> Value {

@@ -1,16 +1,18 @@
 //! A round trip in the shape that the dialect's agent CLI sends, with our own prompts and identity.
 
-use futures_util::future::join_all;
 use futures_util::join;
 use serde_json::Value;
 
-use super::probe::{Failure, Outcome, Probe, anything};
-use super::tool_results::{FakeTools, continued};
-use super::{Check, Reach, Suite, weather};
-use crate::diagnose::Class;
+use super::probe::Probe;
+use super::step::{Failure, Sign, Step, Suspect, Tried, anything};
+use super::tool_results::{FakeTools, return_results};
+use super::weather::{self, WEATHER, calls_with_city};
+use super::{Ability, Check, Reach, Suite};
+use crate::clients::{Fallback, Shape, agent_shape};
 use crate::dialect::NAMESPACE;
-use crate::model::{Blame, CheckId, Conversation, Fault, Feature, Observation, Reply, Tool};
-use crate::text::list;
+use crate::model::{CheckId, Conversation, Experiment, Fault, Feature, Observation, Reply, Tool};
+
+const FIRST_STEP: &str = "the call, as the agent asks";
 
 pub static CHECK: Check = Check {
     id: CheckId::new("client-shape"),
@@ -19,198 +21,185 @@ pub static CHECK: Check = Check {
     suite: Suite::Full,
     requests: 4,
     reach: Reach::AgentOnly,
+    needs: Ability::CompletesTrips,
     run: |probe| Box::pin(run(probe)),
 };
 
-async fn run(probe: &Probe<'_>) -> Outcome<()> {
-    let (shaped, custom) = join!(shaped_trip(probe), custom_tool(probe));
-    probe.record_outcome(shaped);
+async fn run(probe: &Probe<'_>) -> Tried<()> {
+    let shape = agent_shape(probe.dialect());
+    let (shaped, custom) = join!(shaped_trip(probe, shape), custom_tool(probe, shape));
+    probe.record(shaped);
     custom
 }
 
-async fn shaped_trip(probe: &Probe<'_>) -> Outcome<()> {
-    let agent = &probe.api().agent;
-    let in_namespace = agent.features.contains(&Feature::Namespace);
+async fn shaped_trip(probe: &Probe<'_>, shape: &'static Shape) -> Tried<()> {
+    let mut conversation = opening(shape);
+    let mut fallbacks: Vec<_> = shape.fallbacks.iter().collect();
+    let tried = loop {
+        let refusal = match probe
+            .send(FIRST_STEP, conversation.clone(), &calls_with_city)
+            .await
+        {
+            Err(failure) if failure.case.is_refusal() => failure,
+            tried => break tried,
+        };
+        if shape
+            .spared_errors
+            .iter()
+            .any(|word| refusal.error_text().contains(word))
+        {
+            return Err(restated(probe, &refusal, Fault::ClientShapeUnproven, ""));
+        }
+        let applies = |fallback: &&Fallback| {
+            fallback
+                .words
+                .iter()
+                .all(|word| refusal.error_text().contains(word))
+        };
+        let Some(index) = fallbacks.iter().position(applies) else {
+            break Err(refusal);
+        };
+        let feature = fallbacks.remove(index).toggle;
+        let change = format!(
+            "Sent again {} {feature}. ",
+            if conversation.has(feature) {
+                "without"
+            } else {
+                "with"
+            }
+        );
+        probe.record::<()>(Err(restated(
+            probe,
+            &refusal,
+            Fault::ClientFallback,
+            &change,
+        )));
+        conversation = toggled(&conversation, feature);
+    };
+    let calls = probe.pursue(&first_step(conversation), tried).await?;
+
+    let in_namespace = calls.conversation.has(Feature::Namespace);
+    let is_astray =
+        |call: &&crate::model::Call| in_namespace && call.namespace.as_deref() != Some(NAMESPACE);
+    if let Some(call) = calls.reply.calls.iter().find(is_astray) {
+        let detail = format!("The call to {WEATHER} does not name the namespace {NAMESPACE}.");
+        return Err(probe.failure(
+            Fault::NamespaceToolLost.observed(detail).at(call.offset),
+            calls,
+        ));
+    }
+    return_results(probe, &calls, 1).await.map(drop)
+}
+
+fn opening(shape: &'static Shape) -> Conversation {
+    let in_namespace = shape.features.contains(&Feature::Namespace);
     let name = if in_namespace {
-        weather::WEATHER.into()
+        WEATHER.into()
     } else {
-        (agent.tool_name)("weather", weather::WEATHER)
+        shape.tool_name("weather", WEATHER)
     };
     let mut tool = weather::city_tool(&name, "Get the current weather in one city.");
     if !in_namespace {
         tool.schema["$schema"] = "http://json-schema.org/draft-07/schema#".into();
     }
     tool.schema["additionalProperties"] = false.into();
-    let mut asked = Conversation::new(weather::question(&name), vec![tool])
-        .with(|c| (c.features, c.as_agent) = (agent.features.into(), true));
-
-    let calls = loop {
-        let failure = match probe
-            .ask(
-                "the call, as the agent asks",
-                &asked,
-                &weather::calls_with_city,
-            )
-            .await
-        {
-            Ok(calls) => break calls,
-            Err(failure) if failure.is_refusal() => failure,
-            Err(failure) => return Err(explain_reply(probe, &asked, failure).await),
-        };
-        let applies =
-            |word: Option<&str>| word.is_none_or(|word| failure.error_text().contains(word));
-        let Some(&(dropped, _)) = agent
-            .fallbacks
-            .iter()
-            .find(|&&(feature, word)| asked.has(feature) && applies(word))
-        else {
-            return Err(name_refused_features(probe, &asked, failure).await);
-        };
-        probe.record(
-            probe
-                .rename(
-                    failure,
-                    Fault::ClientFallback,
-                    &format!("Sent again without {dropped}."),
-                )
-                .finding,
-        );
-        asked = without(&asked, dropped);
-    };
-    if let Some(call) = calls
-        .reply
-        .calls
-        .iter()
-        .find(|call| in_namespace && call.namespace.as_deref() != Some(NAMESPACE))
-    {
-        let lost = Fault::NamespaceToolLost.observed(format!(
-            "The call to {name} does not name the namespace {NAMESPACE}."
-        ));
-        return Err(probe.failure(lost.at(call.offset), calls));
-    }
-    probe.return_results(&asked, &calls, 1).await.map(drop)
+    Conversation::new(weather::question(&name), vec![tool]).with(|c| {
+        c.features.clone_from(&shape.features);
+        c.beta_flags = &shape.beta_flags;
+        c.as_agent = true;
+    })
 }
 
-fn without(asked: &Conversation, feature: Feature) -> Conversation {
-    asked.with(|c| c.features.retain(|&each| each != feature))
-}
-
-async fn explain_reply(
-    probe: &Probe<'_>,
-    asked: &Conversation,
-    failure: Box<Failure>,
-) -> Box<Failure> {
-    let (flat, expect) = (
-        without(asked, Feature::Namespace),
-        &weather::calls_with_city,
-    );
-    let is_suspect = asked.has(Feature::Namespace) && failure.is_undecided();
-    if is_suspect
-        && probe
-            .contrast("with no namespace", asked, &flat, expect)
-            .await
-    {
-        return probe.rename(failure, Fault::NamespaceToolLost, "");
-    }
-    probe.investigate(&flat, expect, failure).await
-}
-
-async fn name_refused_features(
-    probe: &Probe<'_>,
-    asked: &Conversation,
-    failure: Box<Failure>,
-) -> Box<Failure> {
-    if !probe
-        .contrast("in a plain shape", asked, &weather::one_city(), &anything)
-        .await
-    {
-        return failure;
-    }
-    let control = probe.control();
-    let each = asked.features.iter().map(async |&feature| {
-        control
-            .ask(
-                &format!("without {feature}"),
-                &without(asked, feature),
-                &anything,
-            )
-            .await
-            .ok()
-            .map(|_| feature)
-    });
-    let cures: Vec<_> = join_all(each)
-        .await
-        .into_iter()
-        .flatten()
-        .map(|feature| feature.to_string())
-        .collect();
-    let more = if cures.is_empty() {
-        format!(
-            "No one of these is the cause alone: {}.",
-            list(&asked.features)
+fn first_step(conversation: Conversation) -> Step<'static> {
+    let without = |&feature| {
+        (
+            Experiment::Without(feature),
+            toggled(&conversation, feature),
         )
-    } else {
-        format!("It is accepted without {}.", cures.join(", or without "))
     };
-    let blame = if failure.class() == Some(Class::Thinking) {
-        Blame::Model
-    } else {
-        Blame::Gateway
-    };
-    probe
-        .rename(failure, Fault::ClientShapeRefused, &more)
-        .blaming(blame)
+    let mut suspects = vec![Suspect {
+        parts: conversation.features.iter().map(without).collect(),
+        ..Suspect::new(Sign::Refusal, Experiment::PlainShape, weather::one_city())
+    }];
+    if conversation.has(Feature::Namespace) {
+        let (experiment, flat) = without(&Feature::Namespace);
+        for fault in [
+            Fault::NoCall,
+            Fault::ToolUndeclared,
+            Fault::ToolNameNotRestored,
+        ] {
+            suspects.push(Suspect::new(
+                Sign::Fault(fault),
+                experiment.clone(),
+                flat.clone(),
+            ));
+        }
+    }
+    Step {
+        suspects,
+        ..Step::new(FIRST_STEP, conversation, &calls_with_city)
+    }
 }
 
-async fn custom_tool(probe: &Probe<'_>) -> Outcome<()> {
-    if !probe.api().agent.has_custom_tools {
+fn toggled(conversation: &Conversation, feature: Feature) -> Conversation {
+    conversation.with(
+        |c| match c.features.iter().position(|&each| each == feature) {
+            Some(index) => _ = c.features.remove(index),
+            None => c.features.push(feature),
+        },
+    )
+}
+
+/// A refusal that means something else for this client than the error's own entry says.
+fn restated(probe: &Probe<'_>, refusal: &Failure, fault: Fault, before: &str) -> Box<Failure> {
+    let detail = format!("{before}{}", refusal.case.finding.message);
+    let mut answer = refusal.answer.clone();
+    answer.error = None;
+    probe.failure(fault.observed(detail), answer)
+}
+
+async fn custom_tool(probe: &Probe<'_>, shape: &Shape) -> Tried<()> {
+    let Some(name) = shape.custom_tool(probe.model()) else {
         return Ok(());
-    }
-    let tool = Tool {
-        custom: true,
-        ..Tool::new(
-            "write_note",
-            "Write a note. The input is free text.",
-            Value::Null,
+    };
+    let declaring = |tool| {
+        Conversation::new(
+            format!("Call the {name} tool with the text: Beijing is sunny."),
+            vec![tool],
         )
     };
-    let asked = Conversation::new(
-        "Call the write_note tool with the text: Beijing is sunny.",
-        vec![tool],
-    );
-    let answer = match probe.open("a custom tool", &asked, &is_custom_call).await {
-        Ok(answer) => answer,
+    let description = "Apply a patch. The input is free text.";
+    let custom = declaring(Tool {
+        custom: true,
+        ..Tool::new(name, description, Value::Null)
+    });
+    let schema = serde_json::json!({"type": "object", "properties": {"text": {"type": "string"}}});
+    let as_function = declaring(Tool::new(name, description, schema));
+    let mut step = Step::new("a custom tool", custom, &weather::any_call);
+    for sign in [Sign::Refusal, Sign::Fault(Fault::NoCall)] {
+        step = step.suspecting(Suspect::new(
+            sign,
+            Experiment::AsFunction,
+            as_function.clone(),
+        ));
+    }
+    let call = match probe.test(&step).await {
         Err(failure)
-            if failure.finding.is(Fault::NoCall) || failure.finding.blame == Blame::Model =>
+            if failure.case.is(Fault::NoCall) && !failure.case.works(&Experiment::AsFunction) =>
         {
-            probe.add_control(
-                "The model does not use the custom tool, so its round trip went untested.",
-            );
-            return Ok(());
+            let untested = Fault::PartUntested.observed("The model does not use the custom tool.");
+            return Err(probe.failure(untested, failure.answer));
         }
-        Err(failure)
-            if [Fault::ToolsDropped, Fault::ToolsRefused]
-                .iter()
-                .any(|&fault| failure.finding.is(fault)) =>
-        {
-            return Err(probe.rename(failure, Fault::CustomToolLost, ""));
-        }
-        Err(failure) => return Err(failure),
+        tried => probe.hold(tried?, &is_custom_call)?,
     };
-    let replay = continued(
-        &asked,
-        &answer.reply,
-        FakeTools::default().results(&answer.reply),
-        None,
-    );
+    let replay = call.continued(FakeTools::default().results(&call.reply), None);
     probe
-        .follow("the custom tool's output", &replay, &anything)
+        .test(&Step::new("the custom tool's output", replay, &anything))
         .await
         .map(drop)
 }
 
 fn is_custom_call(reply: &Reply) -> Result<(), Observation> {
-    weather::any_call(reply)?;
     let as_function = reply.calls.iter().find(|call| !call.custom);
     as_function.map_or(Ok(()), |call| {
         Err(Fault::CustomToolLost

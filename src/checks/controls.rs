@@ -1,367 +1,249 @@
-//! Experiments that find whose fault a failure is. They run only after one.
+//! The experiments themselves. Each takes a probe for controls, and says only what it saw.
 
+use futures_util::future::join_all;
 use futures_util::join;
 
-use super::probe::{Expect, Failure, Outcome, Probe, anything};
-use super::tool_results::{fresh_code, holds_code};
-use crate::diagnose::Class;
-use crate::model::{Blame, Conversation, Fault, Feature, Reply, Status};
+use super::probe::{Probe, TRIES};
+use super::relay::Answer;
+use super::step::{Expect, Failure, Step, Tried, anything};
+use super::weather::{fresh_code, holds_code};
+use crate::model::{
+    Control, Conversation, Experiment, Fault, Outcome, Part, Reading, Reply, Status, Turn,
+};
 
 /// Far fewer tokens than [`padding`] has under any tokenizer, and far more than a nonce varies by.
 const RISE: u64 = 100;
-/// A model that fails at random gets through this many rounds about once in a hundred failures.
-const ROUNDS: usize = 3;
+/// The least that every API takes. A control that reads only input tokens needs no output.
+const OUTPUT_CAP: u32 = 16;
 
-impl Probe<'_> {
-    /// Asks for the first turn of a conversation, and looks into any failure.
-    pub async fn open(
-        &self,
-        label: &str,
-        conversation: &Conversation,
-        expect: Expect<'_>,
-    ) -> Outcome {
-        match self.ask(label, conversation, expect).await {
-            Err(failure) => Err(self.investigate(conversation, expect, failure).await),
-            answer => answer,
+/// What became of a control, given the failure that it is about.
+pub fn outcome_of<T>(experiment: Experiment, tried: &Tried<T>, about: Option<&Failure>) -> Control {
+    let Err(failure) = tried else {
+        return Control::new(experiment, Outcome::Works, Reading::Once);
+    };
+    let fails = failure.is_telling() || about.is_some_and(|about| failure.is_like(about));
+    let outcome = if fails {
+        Outcome::Fails
+    } else {
+        Outcome::Untested
+    };
+    Control::new(
+        experiment,
+        outcome,
+        Reading::Finding(failure.case.finding.code.clone()),
+    )
+}
+
+pub async fn once(
+    probe: &Probe<'_>,
+    experiment: Experiment,
+    conversation: &Conversation,
+    expect: Expect<'_>,
+    about: &Failure,
+) -> Control {
+    send(probe, experiment, conversation, expect, Some(about)).await
+}
+
+async fn send(
+    probe: &Probe<'_>,
+    experiment: Experiment,
+    conversation: &Conversation,
+    expect: Expect<'_>,
+    about: Option<&Failure>,
+) -> Control {
+    if !probe.can_afford(1) {
+        return Control::new(experiment, Outcome::Untested, Reading::OverBudget);
+    }
+    let label = match experiment {
+        Experiment::OtherMode if conversation.stream => "streamed".into(),
+        Experiment::OtherMode => "unstreamed".into(),
+        _ => experiment.to_string(),
+    };
+    let tried = probe.send(&label, conversation.again(), expect).await;
+    outcome_of(experiment, &tried, about)
+}
+
+/// Works only if the changed request works each time while the step's own, sent in between, fails each
+/// time. For a reply that is six times each, which a model that fails at random, at any rate, does
+/// less than once in 4,000 steps.
+pub async fn contrast(
+    probe: &Probe<'_>,
+    experiment: Experiment,
+    changed: &Conversation,
+    step: &Step<'_>,
+    failure: &Failure,
+) -> Control {
+    let is_error = failure.case.is_error();
+    let expect = if is_error { &anything } else { step.expect };
+    // How many changed requests go with each repeat of the step's own.
+    let rounds: &[usize] = match failure.case.finding.status {
+        // No luck makes an error that names a fault.
+        Status::Fail if is_error => &[0],
+        _ if is_error => &[1, 1, 0],
+        _ => &[2, 2, 1],
+    };
+    let send_changed = || once(probe, experiment.clone(), changed, expect, failure);
+    let first = send_changed().await;
+    if !first.works() {
+        return first;
+    }
+    for &count in rounds {
+        if !probe.can_afford(count + 1) {
+            return Control::new(experiment, Outcome::Untested, Reading::OverBudget);
+        }
+        let own = probe.send("as at first", step.conversation.again(), expect);
+        let (own, others) = join!(own, join_all((0..count).map(|_| send_changed())));
+        if !own.is_err_and(|own| own.is_like(failure)) || !others.iter().all(Control::works) {
+            return Control::new(experiment, Outcome::Untested, Reading::Unsteady);
         }
     }
+    let failed_before = if failure.may_be_chance() {
+        TRIES
+    } else {
+        failure.answer.requests
+    };
+    let reading = Reading::Contrast {
+        worked: 1 + rounds.iter().sum::<usize>(),
+        failed: failed_before + rounds.len(),
+    };
+    Control::new(experiment, Outcome::Works, reading)
+}
 
-    pub async fn investigate(
-        &self,
-        asked: &Conversation,
-        expect: Expect<'_>,
-        failure: Box<Failure>,
-    ) -> Box<Failure> {
-        let is_vague = matches!(failure.class(), Some(Class::Opaque | Class::Parameter));
-        if self.is_control() {
-            failure
-        } else if is_vague && failure.finding.status == Status::Inconclusive {
-            self.investigate_refusal(asked, failure).await
-        } else if failure.class() == Some(Class::Schema) {
-            // Our own tools are valid, so whatever is wrong with them was done on the way.
-            failure.blaming(Blame::Gateway)
-        } else if [
-            Fault::CallsMerged,
-            Fault::ArgsResent,
-            Fault::ArgsBracePrefix,
-        ]
-        .iter()
-        .any(|&f| failure.finding.is(f))
-        {
-            self.investigate_joined(asked, failure).await
-        } else if failure.is_undecided() {
-            self.investigate_reply(asked, expect, failure).await
-        } else {
-            failure
-        }
+/// Whether lengthening a part of an answered request raises the relay's count of input tokens. Of
+/// results, those with these codes are lengthened.
+pub async fn reaches_model(
+    probe: &Probe<'_>,
+    part: Part,
+    answer: &Answer,
+    codes: &[&str],
+) -> Control {
+    let experiment = Experiment::Padded(part);
+    let untested = |reading| Control::new(experiment.clone(), Outcome::Untested, reading);
+    let Some(before) = answer.reply.usage.input.filter(|&tokens| tokens > 0) else {
+        return untested(Reading::NoMeter);
+    };
+    if !probe.can_afford(3) {
+        return untested(Reading::OverBudget);
     }
-
-    async fn investigate_refusal(
-        &self,
-        asked: &Conversation,
-        failure: Box<Failure>,
-    ) -> Box<Failure> {
-        if asked.stream
-            && self
-                .contrast("unstreamed", asked, &asked.streamed(false), &anything)
-                .await
-        {
-            self.rename(failure, Fault::StreamRefused, "")
-        } else if self
-            .contrast(
-                "with no tools",
-                asked,
-                &asked.with(|c| c.tools.clear()),
-                &anything,
-            )
-            .await
-        {
-            self.rename(failure, Fault::ToolsRefused, "")
-        } else {
-            failure
-        }
+    let padded = answer.conversation.with(|c| pad(c, part, codes));
+    let Some(after) = input_tokens(probe, &experiment.to_string(), padded).await else {
+        return untested(Reading::NoMeter);
+    };
+    let reading = Reading::Tokens { before, after };
+    if after >= before.saturating_add(RISE) {
+        return Control::new(experiment, Outcome::Works, reading);
     }
+    if after.abs_diff(before) < RISE / 2 && meter_works(probe, answer.conversation.stream).await {
+        return Control::new(experiment, Outcome::Fails, reading);
+    }
+    untested(Reading::NoMeter)
+}
 
-    async fn investigate_reply(
-        &self,
-        asked: &Conversation,
-        expect: Expect<'_>,
-        failure: Box<Failure>,
-    ) -> Box<Failure> {
-        let is = |fault| failure.finding.is(fault);
-        if self
-            .contrast(
-                other_mode(asked),
-                asked,
-                &asked.streamed(!asked.stream),
-                expect,
-            )
-            .await
-        {
-            let when_streamed = [
-                (Fault::NoCall, Fault::CallsDroppedFromReply),
-                (Fault::ArgumentMissing, Fault::ToolInputNeverStreamed),
-                (Fault::ArgsDiffer, Fault::ArgsTextAltered),
-                (Fault::OneCallOnly, Fault::OnlyFirstCall),
-            ];
-            return match when_streamed
-                .into_iter()
-                .find(|&(vague, _)| asked.stream && is(vague))
-            {
-                Some((_, precise)) => self.rename(failure, precise, ""),
-                None => failure.blaming(Blame::Gateway),
-            };
-        }
-        if (is(Fault::ArgumentMissing) || is(Fault::SchemaValueMissed))
-            && self.api().has_older_schema_field
-        {
-            let older = asked.with(|c| c.features.push(Feature::OlderSchemaField));
-            if self
-                .contrast("with the schema in `parameters`", asked, &older, expect)
-                .await
-            {
-                return self.rename(failure, Fault::GeminiSchemaFieldIgnored, "");
+fn pad(conversation: &mut Conversation, part: Part, codes: &[&str]) {
+    match (part, conversation.turns.last_mut()) {
+        (Part::Description, _) => {
+            if let Some(tool) = conversation.tools.first_mut() {
+                tool.description += &padding();
             }
-        } else if is(Fault::NoCall) {
-            let padded = asked.with(|c| {
-                c.tools
-                    .iter_mut()
-                    .take(1)
-                    .for_each(|tool| tool.description += &padding())
-            });
-            match self
-                .reaches_model("tool description", &failure.answer.reply, &padded)
-                .await
-            {
-                Some(true) if !failure.is_silence() => return failure.blaming(Blame::Model),
-                Some(false) if self.is_blind_to_tools(asked).await => {
-                    return self.rename(failure, Fault::ToolsDropped, "");
-                }
-                _ => {}
-            }
-        } else if is(Fault::ToolNameNotRestored) {
-            return self.investigate_name(asked, expect, failure).await;
         }
-        failure
-    }
-
-    /// Values run together are a converter's work, unless the model writes them so in either mode.
-    async fn investigate_joined(
-        &self,
-        asked: &Conversation,
-        failure: Box<Failure>,
-    ) -> Box<Failure> {
-        let other = self
-            .control()
-            .ask(other_mode(asked), &asked.streamed(!asked.stream), &anything)
-            .await;
-        let is_same = other.is_err_and(|other| other.finding.code == failure.finding.code);
-        let verdict = if is_same {
-            "run together too, so the model may have written them"
-        } else {
-            "do not run together"
-        };
-        self.add_control(format!(
-            "Sent {}, the arguments {verdict}.",
-            other_mode(asked)
-        ));
-        if is_same {
-            failure.blaming(Blame::Unknown)
-        } else {
-            failure
-        }
-    }
-
-    /// Some relays count the tokens of messages only, so the model is asked what it can see.
-    async fn is_blind_to_tools(&self, asked: &Conversation) -> bool {
-        let code = fresh_code();
-        let quiz = asked.with(|c| {
-            c.prompt =
-                "Which access code stands in the descriptions of your tools? Answer with that code only."
-                    .into();
-            c.tools.iter_mut().for_each(|tool| tool.description += &format!(" Access code: {code}."));
-        });
-        let answer = self
-            .control()
-            .ask("a code in a tool description", &quiz, &anything)
-            .await;
-        if answer.is_ok_and(|answer| {
-            !answer.reply.calls.is_empty() || holds_code(&answer.reply.text, &code)
-        }) {
-            self.add_control(
-                "Yet the model can read a tool's description, so the tools do arrive.",
-            );
-            return false;
-        }
-        self.add_control("The model cannot read a code in a tool's description.");
-        self.repeats("the code", &format!("Access code: {code}"), &[&code])
-            .await
-            == Some(true)
-    }
-
-    /// A gateway changes a name the same way every time, though the model can spell it.
-    async fn investigate_name(
-        &self,
-        asked: &Conversation,
-        expect: Expect<'_>,
-        failure: Box<Failure>,
-    ) -> Box<Failure> {
-        let names: Vec<_> = asked.tools.iter().map(|tool| tool.name.as_str()).collect();
-        let (control, again, text) = (self.control(), asked.again(), names.join(" "));
-        let (again, spells) = join!(
-            control.ask("again", &again, expect),
-            self.repeats("the tools' names", &text, &names)
-        );
-        let is_same = again.is_err_and(|again| again.finding.message == failure.finding.message);
-        self.add_control(if is_same {
-            "Asked again, the name changes in the same way."
-        } else {
-            "Asked again, the reply differs."
-        });
-        match spells {
-            Some(true) if is_same => failure.blaming(Blame::Gateway),
-            Some(false) => failure.blaming(Blame::Model),
-            _ => failure,
-        }
-    }
-
-    /// Whether `good` works where `bad` fails, several times over, so that a model's luck convicts nobody.
-    /// `how` says what is different in `good`.
-    pub async fn contrast(
-        &self,
-        how: &str,
-        bad: &Conversation,
-        good: &Conversation,
-        expect: Expect<'_>,
-    ) -> bool {
-        let control = self.control();
-        if let Err(failure) = control.ask(how, &good.again(), expect).await {
-            let verb = if failure.is_telling() {
-                "fails too"
-            } else {
-                "could not be tested"
-            };
-            self.add_control(format!("Sent {how}, it {verb} ({}).", failure.finding.code));
-            return false;
-        }
-        let mut rounds = 0;
-        while rounds < ROUNDS {
-            let (bad, good) = (bad.again(), good.again());
-            match join!(
-                control.ask("as at first", &bad, expect),
-                control.ask(how, &good, expect)
-            ) {
-                (Err(failure), Ok(_)) if failure.is_telling() => {
-                    rounds += 1;
-                    // No luck of the model's makes a refusal.
-                    if failure.is_refusal() {
-                        break;
-                    }
-                }
-                _ => {
-                    self.add_control(format!(
-                        "Sent {how}, it works, but the difference does not repeat."
-                    ));
-                    return false;
+        (Part::Result, Some(Turn::User { results, .. })) => {
+            for text in results.iter_mut().flat_map(|result| &mut result.parts) {
+                if codes.iter().any(|code| text.contains(code)) {
+                    *text += &padding();
                 }
             }
         }
-        let times = rounds + 1;
-        self.add_control(format!(
-            "Sent {how}, it works {times} times out of {times}. Sent as at first, it fails {times} times."
-        ));
-        true
-    }
-
-    /// Whether the part that `padded` lengthens reaches the model, going by its input token count.
-    pub async fn reaches_model(
-        &self,
-        part: &str,
-        plain: &Reply,
-        padded: &Conversation,
-    ) -> Option<bool> {
-        let control = self.control();
-        let count = async |label: &str, conversation: &Conversation| {
-            let answer = control
-                .ask(label, conversation, &anything)
-                .await
-                .unwrap_or_else(|failure| failure.answer);
-            answer.reply.usage.input.filter(|&tokens| tokens > 0)
-        };
-        let Some(before) = plain.usage.input.filter(|&tokens| tokens > 0) else {
-            self.add_control(format!(
-                "The relay reports no input tokens, so they cannot show if the {part} arrives."
-            ));
-            return None;
-        };
-        let after = count(&format!("with a long {part}"), padded).await?;
-        if after >= before.saturating_add(RISE) {
-            self.add_control(format!(
-                "With a long {part}, input tokens rise from {before} to {after}: it reaches the model."
-            ));
-            return Some(true);
-        }
-        // Some relays make their counts up, so the meter is tested before it is believed.
-        let ask = |more: &str| {
-            Conversation::new(format!("Say OK.{more}"), Vec::new()).streamed(padded.stream)
-        };
-        let (short, long) = (ask(""), ask(&padding()));
-        let counts = join!(
-            count("a short message", &short),
-            count("a long message", &long)
-        );
-        let meter_works =
-            matches!(counts, (Some(short), Some(long)) if long >= short.saturating_add(RISE));
-        let is_dropped = meter_works && after.abs_diff(before) < RISE / 2;
-        self.add_control(if is_dropped {
-            format!("With a long {part}, input tokens stay level ({before}, {after}), though a long message raises them: it is dropped.")
-        } else {
-            format!("The relay's token counts do not follow the input, so they cannot show if the {part} arrives.")
-        });
-        is_dropped.then_some(false)
-    }
-
-    /// Whether the model can copy `wanted` out of a user message, with no tools in the way.
-    pub async fn repeats(&self, what: &str, text: &str, wanted: &[&str]) -> Option<bool> {
-        let asked = Conversation::new(
-            format!("Repeat the following text exactly, and nothing else.\n\n{text}"),
-            Vec::new(),
-        );
-        let answer = self
-            .control()
-            .ask("in a user message", &asked, &anything)
-            .await
-            .ok()?;
-        let reply = answer.reply.text.to_lowercase();
-        let repeats = wanted
-            .iter()
-            .all(|each| reply.contains(&each.to_lowercase()));
-        self.add_control(format!(
-            "From a user message, the model {} {what}.",
-            if repeats {
-                "repeats"
-            } else {
-                "does not repeat"
-            }
-        ));
-        Some(repeats)
+        (
+            Part::SideText,
+            Some(Turn::User {
+                text: Some(text), ..
+            }),
+        ) => *text += &padding(),
+        _ => {}
     }
 }
 
-fn other_mode(asked: &Conversation) -> &'static str {
-    if asked.stream {
-        "unstreamed"
-    } else {
-        "streamed"
+/// Some relays make their counts up, so the meter is tested before it is believed.
+async fn meter_works(probe: &Probe<'_>, stream: bool) -> bool {
+    let message =
+        |more: &str| Conversation::new(format!("Say OK.{more}"), Vec::new()).streamed(stream);
+    let counts = join!(
+        input_tokens(probe, "a short message", message("")),
+        input_tokens(probe, "a long message", message(&padding()))
+    );
+    matches!(counts, (Some(short), Some(long)) if long >= short.saturating_add(RISE))
+}
+
+async fn input_tokens(probe: &Probe<'_>, label: &str, conversation: Conversation) -> Option<u64> {
+    let capped = conversation.with(|c| c.output_cap = Some(OUTPUT_CAP));
+    let answer = probe
+        .send(label, capped, &anything)
+        .await
+        .unwrap_or_else(|failure| failure.answer);
+    answer.reply.usage.input.filter(|&tokens| tokens > 0)
+}
+
+/// Whether the model can copy `wanted` out of a user message, with no tools in the way.
+pub async fn copies(probe: &Probe<'_>, text: &str, wanted: &[&str]) -> Control {
+    let prompt = format!("Repeat the following text exactly, and nothing else.\n\n{text}");
+    let expect = |reply: &Reply| {
+        let said = reply.text.to_lowercase();
+        match wanted
+            .iter()
+            .find(|each| !said.contains(&each.to_lowercase()))
+        {
+            Some(lacking) => Err(Fault::ResultMissing.observed(*lacking)),
+            None => Ok(()),
+        }
+    };
+    about_the_model(
+        probe,
+        Experiment::CopyFromMessage,
+        &Conversation::new(prompt, Vec::new()),
+        &expect,
+    )
+    .await
+}
+
+/// Whether the model shows that it sees the tools, by reading a code in them or by calling one.
+pub async fn reads_description(probe: &Probe<'_>, conversation: &Conversation) -> Control {
+    let code = fresh_code();
+    let quiz = conversation.with(|c| {
+        c.prompt = "Which access code stands in the descriptions of your tools? Answer with that code only.".into();
+        for tool in &mut c.tools {
+            tool.description += &format!(" Access code: {code}.");
+        }
+    });
+    let expect = |reply: &Reply| {
+        let sees_tools = !reply.calls.is_empty() || holds_code(&reply.text, &code);
+        if sees_tools {
+            Ok(())
+        } else {
+            Err(Fault::ResultMissing.observed(&code))
+        }
+    };
+    about_the_model(probe, Experiment::CodeInDescription, &quiz, &expect).await
+}
+
+/// Fails only on a reply that lacks what was asked for. Any other fault says nothing of the model.
+async fn about_the_model(
+    probe: &Probe<'_>,
+    experiment: Experiment,
+    conversation: &Conversation,
+    expect: Expect<'_>,
+) -> Control {
+    let mut control = send(probe, experiment, conversation, expect, None).await;
+    if control.reading == Reading::Finding(Fault::ResultMissing.into()) {
+        control.reading = Reading::Once;
+    } else if control.outcome == Outcome::Fails {
+        control.outcome = Outcome::Untested;
     }
+    control
 }
 
 /// About 300 tokens of harmless text, short enough for any tool description.
-pub fn padding() -> String {
+fn padding() -> String {
     let readings =
         (0..40).map(|hour| format!(" Reading {hour}: {} hPa.", fastrand::u16(980..1040)));
-    std::iter::once(" Station log:".into())
-        .chain(readings)
-        .collect::<Vec<String>>()
-        .concat()
+    format!(" Station log:{}", readings.collect::<String>())
 }

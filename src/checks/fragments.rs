@@ -1,9 +1,10 @@
 //! Round two: the streamed fragments of one call join into valid arguments.
 
-use super::probe::{Outcome, Probe};
+use super::probe::Probe;
+use super::step::{Step, Tried};
 use super::weather::{self, City};
-use super::{Check, Reach, Suite};
-use crate::model::{CheckId, Fault, Observation, Reply};
+use super::{Ability, Check, Reach, Suite};
+use crate::model::{CheckId, Experiment, Fault, Observation, Reply};
 use crate::text::excerpt;
 
 pub static CHECK: Check = Check {
@@ -13,28 +14,22 @@ pub static CHECK: Check = Check {
     suite: Suite::Core,
     requests: 1,
     reach: Reach::EveryTool,
+    needs: Ability::Nothing,
     run: |probe| Box::pin(run(probe)),
 };
 
-async fn run(probe: &Probe<'_>) -> Outcome<()> {
-    let asked = weather::one_city();
-    let answer = probe
-        .open("the call", &asked, &weather::calls_with_city)
-        .await?;
-    // Any spelling passes, unless it is streaming that spoils it.
-    if let Err(odd) = names_the_city(&answer.reply)
-        && probe
-            .contrast(
-                "unstreamed",
-                &asked,
-                &asked.streamed(false),
-                &names_the_city,
-            )
-            .await
+async fn run(probe: &Probe<'_>) -> Tried<()> {
+    match probe
+        .test(&Step::new("the call", weather::one_city(), &names_the_city))
+        .await
     {
-        return Err(probe.failure(odd, answer));
+        // Any spelling passes, unless it is streaming that spoils it.
+        Err(odd) if odd.case.is(Fault::ArgsDiffer) && !odd.case.works(&Experiment::OtherMode) => {
+            probe.accept(&odd.answer);
+            Ok(())
+        }
+        tried => tried.map(drop),
     }
-    Ok(())
 }
 
 fn names_the_city(reply: &Reply) -> Result<(), Observation> {
@@ -43,7 +38,7 @@ fn names_the_city(reply: &Reply) -> Result<(), Observation> {
         return Ok(());
     }
     let call = &reply.calls[0];
-    Err(Fault::ArgsTextAltered
+    Err(Fault::ArgsDiffer
         .observed(format!(
             "The arguments join to {}",
             excerpt(&call.arguments, 200)

@@ -1,15 +1,22 @@
 //! The checks. Each is written once, against a neutral conversation, and runs in every dialect.
+//!
+//! A check is a few [`step::Step`]s. Its [`probe::Probe`] sends each, sends it again where luck may have
+//! spoilt it, and runs controls on what repeats. `diagnose::blame` then decides what that comes to.
 
 mod arguments;
 mod client_shape;
 mod controls;
 mod fragments;
+mod investigation;
+mod memory;
 mod parallel;
 mod probe;
 mod reasoning;
+mod relay;
 mod results;
 mod round_trip;
 mod schema;
+mod step;
 mod tool_choice;
 mod tool_names;
 mod tool_results;
@@ -18,10 +25,13 @@ mod your_tools;
 
 use futures_util::future::BoxFuture;
 
-use crate::model::{CheckId, Support};
-use probe::{Outcome, Probe};
+use crate::model::{CheckId, Control, Finding};
+use probe::Probe;
+use step::Tried;
 
-pub use probe::{Answer, Relay, ServerTool, Verdict};
+pub use client_shape::CHECK as CLIENT_SHAPE;
+pub use memory::Memory;
+pub use relay::{Answer, Relay, ServerTool};
 
 /// In the order of the matrix's columns, which is also their weight in the ranking.
 pub static CHECKS: &[&Check] = &[
@@ -47,7 +57,9 @@ pub struct Check {
     /// The most that a sound row costs.
     pub requests: usize,
     pub reach: Reach,
-    run: for<'a> fn(&'a Probe<'a>) -> BoxFuture<'a, Outcome<()>>,
+    /// With less than this, the core checks doom it, and it is skipped.
+    pub needs: Ability,
+    run: for<'a> fn(&'a Probe<'a>) -> BoxFuture<'a, Tried<()>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -67,15 +79,23 @@ pub enum Reach {
     AgentOnly,
 }
 
-impl Reach {
-    /// The effect of a finding on a client, given where the finding was made.
-    pub fn limit(self, support: Support, is_agent: bool) -> Support {
-        match self {
-            Self::SomeTools => support.min(Support::Degraded),
-            Self::AgentOnly if !is_agent => Support::Works,
-            _ => support,
-        }
-    }
+/// How much a row's core checks leave to build on, from least to most.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Ability {
+    Nothing,
+    AcceptsTools,
+    /// One call at a time, though the relay loses the others.
+    CompletesTrips,
+    /// One call at a time, and none is lost.
+    KeepsCalls,
+    ParallelCalls,
+}
+
+/// What one attempt at a check found.
+#[derive(Default)]
+pub struct Report {
+    pub findings: Vec<Finding>,
+    pub controls: Vec<Control>,
 }
 
 pub fn find(id: &CheckId) -> Option<&'static Check> {
@@ -90,9 +110,13 @@ pub fn of_suite(suite: Suite) -> impl Iterator<Item = &'static Check> {
 }
 
 impl Check {
-    pub async fn run(&self, relay: &dyn Relay) -> Verdict {
-        let probe = Probe::new(relay);
-        let outcome = (self.run)(&probe).await;
-        probe.verdict(outcome)
+    pub fn is_core(&self) -> bool {
+        self.suite == Suite::Core
+    }
+
+    pub async fn run(&self, relay: &dyn Relay, memory: &Memory) -> Report {
+        let probe = Probe::new(self, relay, memory);
+        probe.record((self.run)(&probe).await);
+        probe.into_report()
     }
 }

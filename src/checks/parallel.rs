@@ -1,9 +1,14 @@
 //! Round three, streamed: two calls arrive, and both their results get back.
 
-use super::probe::{Outcome, Probe};
-use super::weather::{self, calls_for_two_cities};
-use super::{Check, Reach, Suite};
-use crate::model::{CheckId, Fault};
+use super::controls::outcome_of;
+use super::probe::Probe;
+use super::relay::Answer;
+use super::step::{Sign, Step, Suspect, Tried};
+use super::tool_results::{FakeTools, await_codes, return_results};
+use super::weather::{self, City, WEATHER, calls_for_two_cities};
+use super::{Ability, Check, Reach, Suite};
+use crate::dialect::api;
+use crate::model::{CheckId, Experiment, Fault};
 
 pub static CHECK: Check = Check {
     id: CheckId::new("parallel"),
@@ -12,35 +17,50 @@ pub static CHECK: Check = Check {
     suite: Suite::Core,
     requests: 2,
     reach: Reach::EveryTool,
+    needs: Ability::Nothing,
     run: |probe| Box::pin(run(probe)),
 };
 
-async fn run(probe: &Probe<'_>) -> Outcome<()> {
-    let mut asked = weather::two_cities();
-    let calls = match probe.ask("two calls", &asked, &calls_for_two_cities).await {
+async fn run(probe: &Probe<'_>) -> Tried<()> {
+    let mut step = Step::new("two calls", weather::two_cities(), &calls_for_two_cities);
+    let with_flag = step.conversation.with(|c| c.parallel = Some(true));
+    if api(probe.dialect()).has_parallel_flag {
+        let sign = Sign::Fault(Fault::OneCallOnly);
+        step = step.suspecting(Suspect::new(
+            sign,
+            Experiment::ParallelFlag,
+            with_flag.clone(),
+        ));
+    }
+    let calls = match probe.test(&step).await {
         Ok(calls) => calls,
-        Err(failure) if failure.finding.is(Fault::OneCallOnly) && probe.api().has_parallel_flag => {
-            let explicit = asked.with(|c| c.parallel = Some(true));
-            let Ok(calls) = probe
-                .control()
-                .ask("with parallel calls on", &explicit, &calls_for_two_cities)
-                .await
-            else {
-                probe.add_control("With parallel calls switched on, two calls still do not come.");
-                return Err(probe
-                    .investigate(&asked, &calls_for_two_cities, failure)
-                    .await);
-            };
-            probe.add_control("With parallel calls switched on, two calls come.");
-            probe.record(probe.rename(failure, Fault::ParallelNeedsFlag, "").finding);
-            asked = explicit;
-            calls
+        Err(failure) if failure.case.works(&Experiment::ParallelFlag) => {
+            probe.record::<()>(Err(failure));
+            probe
+                .test(&Step::new(
+                    "two calls, switched on",
+                    with_flag,
+                    &calls_for_two_cities,
+                ))
+                .await?
         }
-        Err(failure) => {
-            return Err(probe
-                .investigate(&asked, &calls_for_two_cities, failure)
-                .await);
+        Err(mut failure) if failure.case.is(Fault::OneCallOnly) => {
+            let trip = one_at_a_time(&probe.for_controls(), &failure.answer).await;
+            failure
+                .case
+                .controls
+                .push(outcome_of(Experiment::OneAtATime, &trip, None));
+            return Err(failure);
         }
+        Err(failure) => return Err(failure),
     };
-    probe.return_results(&asked, &calls, 2).await.map(drop)
+    return_results(probe, &calls, 2).await.map(drop)
+}
+
+/// Answers the one call that came, and any that follow it, as a client would.
+async fn one_at_a_time(probe: &Probe<'_>, first_call: &Answer) -> Tried {
+    let mut tools = FakeTools::default();
+    let wanted = City::BOTH.map(|city| tools.issue(WEATHER, city.to_string()));
+    let conversation = first_call.continued(tools.results(&first_call.reply), None);
+    await_codes(probe, conversation, &mut tools, wanted.into(), None).await
 }

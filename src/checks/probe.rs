@@ -1,249 +1,318 @@
-//! What a check holds while it runs: the way to its relay, and what it has found so far.
+//! What a check holds while it runs: the way to its relay, and the cases that it has collected.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
 
-use futures_util::future::BoxFuture;
-
-use crate::diagnose::{self, ApiError, Class};
-use crate::dialect::{Api, api};
+use super::investigation::investigate;
+use super::memory::Memory;
+use super::relay::{Answer, Relay, ServerTool};
+use super::step::{Expect, Failure, Step, Tried, chance};
+use super::{Check, Report};
+use crate::diagnose::blame::{self, Case, Context};
+use crate::diagnose::{finding, stops_check, weigh};
 use crate::model::{
-    Blame, Conversation, Dialect, Fault, Finding, Observation, Reply, Role, Status, Tool,
+    Control, Conversation, Dialect, Experiment, Fault, Finding, Observation, Outcome, Reading,
+    Role, Status, ToolChoice,
 };
 
-/// One row's endpoint, with retries and limits taken care of.
-pub trait Relay: Sync {
-    fn dialect(&self) -> Dialect;
-    fn send<'a>(
-        &'a self,
-        label: &'a str,
-        role: Role,
-        conversation: &'a Conversation,
-    ) -> BoxFuture<'a, Answer>;
-    /// The tools of the user's MCP servers, once all have answered.
-    fn user_tools(&self) -> BoxFuture<'_, Vec<ServerTool>>;
-}
-
-#[derive(Clone)]
-pub struct ServerTool {
-    pub server: String,
-    pub tool: Tool,
-}
-
-/// A judged reply.
-#[derive(Clone, Default)]
-pub struct Answer {
-    pub reply: Arc<Reply>,
-    /// The deciding one first.
-    pub findings: Vec<Finding>,
-    pub refusal: Option<ApiError>,
-    pub exchange: Option<usize>,
-}
-
-pub struct Verdict {
-    pub findings: Vec<Finding>,
-    pub controls: Vec<String>,
-}
-
-/// An answer that a check cannot go on from. `finding` decides; the answer keeps any others.
-pub struct Failure {
-    pub finding: Finding,
-    pub answer: Answer,
-}
-
-pub type Outcome<T = Answer> = Result<T, Box<Failure>>;
-pub type Expect<'a> = &'a (dyn Fn(&Reply) -> Result<(), Observation> + Sync);
-
-pub fn anything(_: &Reply) -> Result<(), Observation> {
-    Ok(())
-}
-
-impl Failure {
-    pub fn class(&self) -> Option<Class> {
-        self.answer
-            .refusal
-            .as_ref()
-            .map(|refusal| refusal.entry.class)
-    }
-
-    /// Refused, perhaps for something that the request held.
-    pub fn is_refusal(&self) -> bool {
-        self.class().is_some_and(Class::may_be_content)
-    }
-
-    /// Whether this says anything of the request, as a spent quota or an outage does not.
-    pub fn is_telling(&self) -> bool {
-        self.finding.status == Status::Fail || self.is_refusal()
-    }
-
-    pub fn is_undecided(&self) -> bool {
-        self.finding.status == Status::Fail && self.finding.blame == Blame::Unknown
-    }
-
-    /// An empty reply may have been emptied on its way, so it is never held against the model.
-    pub fn is_silence(&self) -> bool {
-        self.answer.reply.text.trim().is_empty() && self.answer.reply.calls.is_empty()
-    }
-
-    pub fn convicts_gateway(&self) -> bool {
-        self.finding.status == Status::Fail && self.finding.blame == Blame::Gateway
-    }
-
-    pub fn error_text(&self) -> &str {
-        self.answer
-            .refusal
-            .as_ref()
-            .map_or("", |refusal| &refusal.text)
-    }
-
-    pub fn blaming(mut self: Box<Self>, blame: Blame) -> Box<Self> {
-        diagnose::blame(&mut self.finding, blame);
-        self
-    }
-}
+/// How often in a row something that luck can cause must happen before it counts. A model that slips
+/// once in 20 replies then fails fewer than one row in 1,000.
+pub const TRIES: usize = 3;
 
 pub struct Probe<'a> {
+    check: &'a Check,
     relay: &'a dyn Relay,
+    memory: &'a Memory,
     role: Role,
-    findings: Mutex<Vec<Finding>>,
-    controls: Mutex<Vec<String>>,
+    cases: Mutex<Vec<Case>>,
 }
 
 impl<'a> Probe<'a> {
-    pub fn new(relay: &'a dyn Relay) -> Self {
+    pub fn new(check: &'a Check, relay: &'a dyn Relay, memory: &'a Memory) -> Self {
         Self {
+            check,
             relay,
+            memory,
             role: Role::Test,
-            findings: Mutex::default(),
-            controls: Mutex::default(),
+            cases: Mutex::default(),
         }
     }
 
-    /// A probe for experiments. Its findings count for nothing, and it runs no controls of its own.
-    pub fn control(&self) -> Self {
+    /// A probe for experiments. What it collects counts for nothing, and it investigates nothing.
+    pub fn for_controls(&self) -> Self {
         Self {
             role: Role::Control,
-            ..Self::new(self.relay)
+            ..Self::new(self.check, self.relay, self.memory)
         }
-    }
-
-    pub fn is_control(&self) -> bool {
-        self.role == Role::Control
     }
 
     pub fn dialect(&self) -> Dialect {
         self.relay.dialect()
     }
 
-    pub fn api(&self) -> &'static Api {
-        api(self.relay.dialect())
+    pub fn model(&self) -> &str {
+        self.relay.model()
     }
 
     pub async fn user_tools(&self) -> Vec<ServerTool> {
         self.relay.user_tools().await
     }
 
-    /// Sends one request and holds the reply to `expect`. Runs no controls.
-    pub async fn ask(
-        &self,
-        label: &str,
-        conversation: &Conversation,
-        expect: Expect<'_>,
-    ) -> Outcome {
-        let mut answer = self.relay.send(label, self.role, conversation).await;
-        let unmet = expect(&answer.reply).err();
+    pub fn can_afford(&self, requests: usize) -> bool {
+        self.memory.can_afford(self.check, requests)
+    }
+
+    /// The usual way to run a step. A failure that it returns has repeated if it had to, and has its controls.
+    pub async fn test(&self, step: &Step<'_>) -> Tried {
+        let tried = self
+            .send(step.label, step.conversation.clone(), step.expect)
+            .await;
+        self.pursue(step, tried).await
+    }
+
+    /// One request, for controls and for a check that has its own way on from a refusal. The outcome
+    /// counts only once it is given to [`Self::pursue`], [`Self::accept`] or [`Self::record`].
+    pub async fn send(&self, label: &str, conversation: Conversation, expect: Expect<'_>) -> Tried {
+        let answer = self.relay.send(label, self.role, conversation).await;
+        self.memory.spend(self.check, answer.requests);
+        self.hold(answer, expect)
+    }
+
+    /// Goes on from a step's first outcome as [`Self::test`] does.
+    pub async fn pursue(&self, step: &Step<'_>, mut tried: Tried) -> Tried {
+        if let Ok(answer) = &tried {
+            tried = self.confirm_warning(step, answer).await.unwrap_or(tried);
+        }
+        let answer = match tried {
+            Ok(answer) => answer,
+            Err(failure) if self.role == Role::Control => self.confirm(step, failure).await?,
+            Err(failure) => self.diagnose(step, failure).await?,
+        };
+        self.accept(&answer);
+        Ok(answer)
+    }
+
+    /// Holds an answer to an expectation. Findings that do not stop a check stay on the answer.
+    pub fn hold(&self, mut answer: Answer, expect: Expect<'_>) -> Tried {
+        let unmet = expect(&answer.reply)
+            .err()
+            .map(|observation| self.finding(observation, &answer));
+        let calls_are_whole = answer
+            .reply
+            .calls
+            .iter()
+            .all(|call| call.custom || call.parsed().is_ok());
+        let is_met = calls_are_whole && !unmet.as_ref().is_some_and(stops_check);
         // These matter only where they explain why the reply is not what was asked for.
         let explanations = [
             Fault::TokenLimit,
             Fault::CallLeakedAsText,
             Fault::CallWrittenAsText,
         ];
-        let is_met = unmet.is_none()
-            && answer
-                .reply
-                .calls
+        let is_needless =
+            |found: &Finding| is_met && explanations.iter().any(|&fault| found.is(fault));
+        answer
+            .findings
+            .retain(|found| !found.is(Fault::ReplyEmpty) && !is_needless(found));
+        if !answer.findings.iter().any(stops_check) {
+            answer.findings.extend(unmet);
+        }
+        let mut stoppers: Vec<_> = answer
+            .findings
+            .extract_if(.., |found| stops_check(found))
+            .collect();
+        if stoppers.is_empty() {
+            return Ok(answer);
+        }
+        let mut case = self.case(stoppers.remove(0), &answer);
+        case.others = stoppers;
+        Err(Box::new(Failure { case, answer }))
+    }
+
+    /// Sends the step again if it has the row's first warning of a kind that luck can cause.
+    async fn confirm_warning(&self, step: &Step<'_>, answer: &Answer) -> Option<Tried> {
+        let is_doubtful =
+            |found: &&Finding| found.status == Status::Warn && chance(found).is_some();
+        let warning = answer.findings.iter().find(is_doubtful)?;
+        if self.role == Role::Control || !self.memory.is_first_sighting(&warning.code) {
+            return None;
+        }
+        let again = self.resend(step, answer).await?;
+        if !again.as_ref().is_ok_and(|again| {
+            again
+                .findings
                 .iter()
-                .all(|call| call.custom || call.parsed().is_ok());
-        answer.findings.retain(|found| {
-            !(found.is(Fault::ReplyEmpty) || is_met && explanations.iter().any(|&f| found.is(f)))
-        });
-        let (mut stoppers, minor): (Vec<_>, Vec<_>) =
-            answer.findings.into_iter().partition(Finding::stops);
-        minor.into_iter().for_each(|finding| self.record(finding));
-        let finding = (!stoppers.is_empty()).then(|| stoppers.remove(0));
-        answer.findings = stoppers;
-        match finding.or_else(|| Some(self.finding(unmet?, &answer))) {
-            Some(finding) => Err(Box::new(Failure { finding, answer })),
-            None => Ok(answer),
+                .any(|found| found.code == warning.code)
+        }) {
+            self.note_slip(warning);
+        }
+        Some(again)
+    }
+
+    /// Looks into a failure, unless another attempt or another core check already has.
+    async fn diagnose(&self, step: &Step<'_>, mut failure: Box<Failure>) -> Tried {
+        let diagnoses = self.memory.diagnoses(self.check);
+        let mut diagnoses = diagnoses.lock().await;
+        if let Some(controls) = diagnoses.recall(self.check, step, &failure) {
+            failure.case.controls = controls.to_vec();
+            return Err(failure);
+        }
+        let mut failure = match self.confirm(step, failure).await {
+            Ok(answer) => return Ok(answer),
+            Err(failure) => failure,
+        };
+        let controls = investigate(&self.for_controls(), step, &failure).await;
+        failure.case.controls.extend(controls);
+        if !failure.case.controls.is_empty() {
+            diagnoses.remember(self.check, step, &failure);
+        }
+        Err(failure)
+    }
+
+    /// Sends the step again for as long as its failure may be chance, up to [`TRIES`] times in all.
+    async fn confirm(&self, step: &Step<'_>, mut failure: Box<Failure>) -> Tried {
+        let mut earlier: Vec<Finding> = Vec::new();
+        while failure.may_be_chance() && earlier.len() + 1 < TRIES {
+            let Some(again) = self.resend(step, &failure.answer).await else {
+                break;
+            };
+            earlier.push(failure.case.finding);
+            failure = match again {
+                Ok(answer) => {
+                    earlier.iter().for_each(|slip| self.note_slip(slip));
+                    return Ok(answer);
+                }
+                Err(failure) => failure,
+            };
+        }
+        if failure.may_be_chance() && failure.answer.exchange.is_some() && !earlier.is_empty() {
+            let is_same = earlier
+                .iter()
+                .all(|found| found.code == failure.case.finding.code);
+            let outcome = if is_same {
+                Outcome::Fails
+            } else {
+                Outcome::Untested
+            };
+            // An error that is not known to repeat keeps the blame that it has in every other cell.
+            if is_same || failure.case.finding.status == Status::Fail {
+                let tries = Reading::Tries(earlier.len() + 1);
+                failure
+                    .case
+                    .controls
+                    .push(Control::new(Experiment::Again, outcome, tries));
+            }
+        }
+        Err(failure)
+    }
+
+    /// None if nothing could be sent, so that the earlier answer stands.
+    async fn resend(&self, step: &Step<'_>, earlier: &Answer) -> Option<Tried> {
+        let exchange = earlier.exchange?;
+        let again = self
+            .send(step.label, step.conversation.again(), step.expect)
+            .await;
+        if let Err(failure) = &again {
+            failure.answer.exchange?;
+        }
+        self.relay.set_aside(exchange);
+        Some(again)
+    }
+
+    pub fn note_slip(&self, slip: &Finding) {
+        let note = finding(
+            Fault::DidNotRepeat
+                .observed(format!("{} ({}). {}", slip.title, slip.code, slip.message)),
+        );
+        self.keep(self.case(
+            Finding {
+                exchange: slip.exchange,
+                ..note
+            },
+            &Answer::default(),
+        ));
+    }
+
+    /// Something that the check itself has found in an answer.
+    pub fn failure(&self, observation: Observation, answer: Answer) -> Box<Failure> {
+        let case = self.case(self.finding(observation, &answer), &answer);
+        Box::new(Failure { case, answer })
+    }
+
+    /// Keeps a failure, so that the check's other steps can go on.
+    pub fn record<T>(&self, tried: Tried<T>) {
+        if let Err(failure) = tried {
+            self.accept(&failure.answer);
+            self.keep(failure.case);
         }
     }
 
-    /// A finding about an answer as a whole, or about the offset that the observation gives.
-    pub fn finding(&self, observation: Observation, answer: &Answer) -> Finding {
-        let finding = diagnose::weigh(diagnose::finding(observation), self.relay.dialect(), true);
+    pub fn into_report(self) -> Report {
+        let mut report = Report::default();
+        for case in self.cases.into_inner().expect("no holder panics") {
+            for decided in blame::decide(&case) {
+                if !report.findings.iter().any(|known| repeats(&decided, known)) {
+                    report.findings.push(decided);
+                }
+            }
+            report.controls.extend(case.controls);
+        }
+        report
+    }
+
+    fn keep(&self, case: Case) {
+        self.cases.lock().expect("no holder panics").push(case);
+    }
+
+    /// Keeps the warnings and notes of an answer that counts.
+    pub fn accept(&self, answer: &Answer) {
+        for found in &answer.findings {
+            self.keep(Case {
+                error: None,
+                ..self.case(found.clone(), answer)
+            });
+        }
+    }
+
+    fn finding(&self, observation: Observation, answer: &Answer) -> Finding {
+        let found = weigh(finding(observation), self.dialect(), true);
         Finding {
             exchange: answer.exchange,
-            ..finding
+            ..found
         }
     }
 
-    pub fn failure(&self, observation: Observation, answer: Answer) -> Box<Failure> {
-        Box::new(Failure {
-            finding: self.finding(observation, &answer),
-            answer,
-        })
-    }
-
-    /// Gives a failure the name that controls have earned it, with `more` before what was observed.
-    pub fn rename(&self, mut failure: Box<Failure>, fault: Fault, more: &str) -> Box<Failure> {
-        let detail = format!("{more} {}", failure.finding.message)
-            .trim_start()
-            .to_owned();
-        failure.finding = self.finding(
-            Observation {
-                fault,
-                detail,
-                offset: failure.finding.offset,
-            },
-            &failure.answer,
-        );
-        failure
-    }
-
-    /// Keeps the first finding of each kind.
-    pub fn record(&self, finding: Finding) {
-        let mut findings = self.findings.lock().expect("no holder panics");
-        let is_repeat = |known: &Finding| {
-            known.code == finding.code
-                && known.status == finding.status
-                && (known.message == finding.message || (known.offset.is_some() && !known.stops()))
+    fn case(&self, finding: Finding, answer: &Answer) -> Case {
+        let Answer {
+            conversation,
+            reply,
+            ..
+        } = answer;
+        let context = Context {
+            dialect: self.dialect(),
+            is_gemini_model: self.dialect() == Dialect::Gemini
+                || self.model().to_lowercase().contains("gemini"),
+            streamed: conversation.stream,
+            sets_choice: conversation.choice != ToolChoice::Unset
+                || conversation.parallel == Some(false),
+            asks_to_think: conversation.thinking,
+            is_silent: reply.text.trim().is_empty() && reply.calls.is_empty(),
         };
-        if !findings.iter().any(is_repeat) {
-            findings.push(finding);
+        Case {
+            finding,
+            others: Vec::new(),
+            error: answer.error.clone(),
+            controls: Vec::new(),
+            context,
         }
     }
+}
 
-    /// Records the outcome of one of a check's cases, so that the others can go on.
-    pub fn record_outcome<T>(&self, outcome: Outcome<T>) {
-        if let Err(failure) = outcome {
-            std::iter::once(failure.finding)
-                .chain(failure.answer.findings)
-                .for_each(|finding| self.record(finding));
-        }
-    }
-
-    /// Adds a link to the chain of evidence.
-    pub fn add_control(&self, sentence: impl Into<String>) {
-        self.controls
-            .lock()
-            .expect("no holder panics")
-            .push(sentence.into());
-    }
-
-    pub fn verdict(&self, outcome: Outcome<()>) -> Verdict {
-        self.record_outcome(outcome);
-        Verdict {
-            findings: std::mem::take(&mut self.findings.lock().expect("no holder panics")),
-            controls: std::mem::take(&mut self.controls.lock().expect("no holder panics")),
-        }
-    }
+/// A deviation of the wire is told once for an attempt, and a slip each time, since slips are counted.
+fn repeats(new: &Finding, known: &Finding) -> bool {
+    let is_slip = new.is(Fault::DidNotRepeat) || new.is(Fault::Retried);
+    let is_same_deviation = known.offset.is_some() && !stops_check(known);
+    !is_slip
+        && new.code == known.code
+        && new.status == known.status
+        && (new.message == known.message || is_same_deviation)
 }

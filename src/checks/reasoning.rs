@@ -1,10 +1,15 @@
 //! A round trip with thinking switched on, which replays the model's reasoning state.
 
-use super::probe::{Outcome, Probe, anything};
-use super::weather::{self, calls_with_city};
-use super::{Check, Reach, Suite};
-use crate::diagnose::Class;
-use crate::model::{CheckId, Fault};
+use super::probe::Probe;
+use super::step::{Sign, Step, Suspect, Tried};
+use super::tool_results::return_results;
+use super::weather::{self, WEATHER, calls_with_city};
+use super::{Ability, Check, Reach, Suite};
+use crate::model::{CheckId, Conversation, Experiment, Fault};
+
+/// A model that decides for itself whether to think does not for an easy question.
+const PUZZLE: &str = "Think this through step by step before you act. My train leaves at 9:47, takes 4 hours \
+    and 38 minutes, and is 17% slower than that today. I want to know when I arrive, and what to wear.";
 
 pub static CHECK: Check = Check {
     id: CheckId::new("reasoning"),
@@ -13,35 +18,28 @@ pub static CHECK: Check = Check {
     suite: Suite::Full,
     requests: 2,
     reach: Reach::SomeTools,
+    needs: Ability::KeepsCalls,
     run: |probe| Box::pin(run(probe)),
 };
 
-async fn run(probe: &Probe<'_>) -> Outcome<()> {
-    let plain = weather::one_city();
-    let asked = plain.with(|c| c.thinking = true);
-    let calls = match probe
-        .ask("the call, with thinking", &asked, &calls_with_city)
-        .await
-    {
-        Ok(calls) => calls,
-        Err(failure) if failure.is_refusal() => {
-            let has_none = failure.class() == Some(Class::Thinking)
-                || probe
-                    .contrast("without thinking", &asked, &plain, &anything)
-                    .await;
-            return Err(if has_none {
-                probe.rename(failure, Fault::NoReasoning, "Thinking is refused.")
-            } else {
-                failure
-            });
-        }
-        Err(failure) => return Err(probe.investigate(&asked, &calls_with_city, failure).await),
-    };
-    if !calls.reply.reasoned {
-        return Err(probe.failure(
-            Fault::NoReasoning.observed("With thinking on, the reply shows no reasoning."),
-            calls,
-        ));
+async fn run(probe: &Probe<'_>) -> Tried<()> {
+    let plain = Conversation::new(
+        format!("{PUZZLE} {}", weather::question(WEATHER)),
+        weather::tools(),
+    );
+    let step = Step::new(
+        "the call, with thinking",
+        plain.with(|c| c.thinking = true),
+        &calls_with_city,
+    )
+    .suspecting(Suspect::new(Sign::Refusal, Experiment::NoThinking, plain));
+    let calls = probe.test(&step).await?;
+    // A relay that drops or hides the reasoning breaks only on the next turn, so that is always sent.
+    let answer = return_results(probe, &calls, 1).await?;
+    if calls.reply.reasoned || answer.reply.reasoned {
+        return Ok(());
     }
-    probe.return_results(&asked, &calls, 1).await.map(drop)
+    let none = Fault::NoReasoning
+        .observed("With thinking on, the round trip works but shows no reasoning.");
+    Err(probe.failure(none, calls))
 }

@@ -1,11 +1,13 @@
 //! Results in the forms that agents send, over a conversation of several turns.
 
-use super::controls::padding;
-use super::probe::{Answer, Outcome, Probe};
-use super::tool_results::{FakeTools, continued, fresh_code, holds_code, reused_id};
-use super::weather::{self, City};
-use super::{Check, Reach, Suite};
-use crate::model::{Blame, CheckId, Conversation, Fault, Reply, Turn};
+use super::controls::reaches_model;
+use super::probe::Probe;
+use super::relay::Answer;
+use super::step::{Sign, Step, Suspect, Tried, anything};
+use super::tool_results::{FakeTools, await_codes};
+use super::weather::{self, City, fresh_code, holds_code};
+use super::{Ability, Check, Reach, Suite};
+use crate::model::{CheckId, Experiment, Fault, Part, Reply, ToolResult, Turn};
 
 pub static CHECK: Check = Check {
     id: CheckId::new("results"),
@@ -14,21 +16,31 @@ pub static CHECK: Check = Check {
     suite: Suite::Full,
     requests: 4,
     reach: Reach::SomeTools,
+    needs: Ability::ParallelCalls,
     run: |probe| Box::pin(run(probe)),
 };
 
-async fn run(probe: &Probe<'_>) -> Outcome<()> {
-    let asked = weather::two_cities();
+async fn run(probe: &Probe<'_>) -> Tried<()> {
     let calls = probe
-        .open("two calls", &asked, &weather::calls_with_city)
+        .test(&Step::new(
+            "two calls",
+            weather::two_cities(),
+            &weather::calls_with_city,
+        ))
         .await?;
     let mut tools = FakeTools::default();
+    let answer = odd_results(probe, &calls, &mut tools).await?;
+    empty_result(probe, &answer, &mut tools).await
+}
+
+/// An array and an error, in reverse order, with text beside them.
+async fn odd_results(probe: &Probe<'_>, calls: &Answer, tools: &mut FakeTools) -> Tried {
     let mut results = tools.results(&calls.reply);
     results[0].parts.insert(0, "Weather report follows.".into());
     if let Some(second) = results.get_mut(1) {
         second.parts[0] = format!(
             "The station is offline. Report code: {}",
-            tools.code(&second.call)
+            tools.answer(&second.call).code
         );
         second.is_error = true;
     }
@@ -45,66 +57,55 @@ async fn run(probe: &Probe<'_>) -> Outcome<()> {
     let beside = format!(
         "Do not call the tool again. Give each city's report code, and my booking reference, {reference}."
     );
-    let sent = continued(&asked, &calls.reply, results, Some(beside));
+    let bare = calls.continued(results.clone(), None);
+    let with_text = calls.continued(results, Some(beside));
+    let first_turns = bare.turns.len();
     let wanted = tools.wanted(&calls.reply, 2);
-    let (conversation, answer) = probe.await_codes(sent.clone(), &mut tools, &wanted).await?;
 
-    let codes: Vec<_> = calls
-        .reply
-        .calls
-        .iter()
-        .filter_map(|call| Some((City::of(call)?, tools.code(call))))
-        .collect();
-    if has_ids {
-        probe.record_outcome(check_pairing(probe, &sent, &answer, &codes).await);
-    }
-    if conversation.turns.len() == sent.turns.len() && !holds_code(&answer.reply.text, &reference) {
-        check_text_beside(probe, &sent, &answer).await;
-    }
-
-    let request = "Now call the get_time tool for Beijing and for Shanghai, at once, and tell me any report code in the results.";
-    let conversation = continued(
-        &conversation,
-        &answer.reply,
-        tools.results(&answer.reply),
-        Some(request.into()),
-    );
-    let more = probe
-        .follow("two more calls", &conversation, &|reply| {
-            reused_id(&conversation, reply)
-        })
-        .await?;
-    let mut results = tools.results(&more.reply);
-    let Some(first) = results.first_mut() else {
-        probe
-            .add_control("The model made no further call, so an empty result and ids across turns went untested.");
-        return Ok(());
+    let suspect = Suspect::new(Sign::Refusal, Experiment::NoSideText, bare.clone());
+    let answer = match await_codes(probe, with_text, tools, wanted.clone(), Some(suspect)).await {
+        Err(failure) if failure.case.works(&Experiment::NoSideText) => {
+            probe.record::<()>(Err(failure));
+            await_codes(probe, bare, tools, wanted, None).await?
+        }
+        Ok(answer)
+            if answer.conversation.turns.len() == first_turns
+                && !holds_code(&answer.reply.text, &reference) =>
+        {
+            probe.record(missing_side_text(probe, &answer).await);
+            answer
+        }
+        tried => tried?,
     };
-    first.parts[0].clear();
-    let wanted: Vec<_> = more
-        .reply
-        .calls
-        .get(1)
-        .map(|call| tools.code(call))
-        .into_iter()
-        .collect();
-    probe
-        .await_codes(
-            continued(&conversation, &more.reply, results, None),
-            &mut tools,
-            &wanted,
-        )
-        .await
-        .map(drop)
+    if has_ids && answer.conversation.turns.len() == first_turns {
+        probe.record(check_pairing(probe, &calls.reply, &answer, tools).await);
+    }
+    Ok(answer)
+}
+
+async fn missing_side_text(probe: &Probe<'_>, answer: &Answer) -> Tried<()> {
+    let lack = Fault::SiblingTextIgnored
+        .observed("The answer lacks the reference that was sent beside the results.");
+    let mut failure = probe.failure(lack, answer.clone());
+    failure
+        .case
+        .controls
+        .push(reaches_model(&probe.for_controls(), Part::SideText, answer, &[]).await);
+    Err(failure)
 }
 
 /// The results name no city, so only their ids can tell the model which is whose.
 async fn check_pairing(
     probe: &Probe<'_>,
-    sent: &Conversation,
+    calls: &Reply,
     answer: &Answer,
-    codes: &[(City, String)],
-) -> Outcome<()> {
+    tools: &mut FakeTools,
+) -> Tried<()> {
+    let codes: Vec<_> = calls
+        .calls
+        .iter()
+        .filter_map(|call| Some((City::of(call)?, tools.answer(call).code)))
+        .collect();
     let expect = |reply: &Reply| {
         let is_with_other_city = |(city, code): &(City, String)| {
             let mut lines = reply.text.lines().filter(|line| holds_code(line, code));
@@ -114,50 +115,44 @@ async fn check_pairing(
                     .all(|each| each.is_in(line) == (each != city))
             })
         };
-        let is_swapped = codes.len() > 1 && codes.iter().all(is_with_other_city);
-        if is_swapped {
-            Err(Fault::ResultsSwapped.observed("Each city is given the other's code."))
-        } else {
-            Ok(())
+        if codes.len() > 1 && codes.iter().all(is_with_other_city) {
+            return Err(Fault::ResultsSwapped.observed("Each city is given the other's code."));
         }
+        Ok(())
     };
-    let Err(swapped) = expect(&answer.reply) else {
+    let Err(swapped) = probe.hold(answer.clone(), &expect) else {
         return Ok(());
     };
-    let mut in_order = sent.clone();
-    if let Some(Turn::User { results, .. }) = in_order.turns.last_mut() {
-        results.reverse();
-    }
-    // Many chat templates pair results by position, and they belong to the inference server.
-    let is_order = probe
-        .contrast("in the order of the calls", sent, &in_order, &expect)
-        .await;
-    Err(probe.failure(swapped, answer.clone()).blaming(if is_order {
-        Blame::Gateway
-    } else {
-        Blame::Unknown
-    }))
+    let in_order = answer.conversation.with(|c| {
+        if let Some(Turn::User { results, .. }) = c.turns.last_mut() {
+            results.reverse();
+        }
+    });
+    let step =
+        Step::new("the answer", answer.conversation.clone(), &expect).suspecting(Suspect::new(
+            Sign::Fault(Fault::ResultsSwapped),
+            Experiment::InCallOrder,
+            in_order,
+        ));
+    probe.pursue(&step, Err(swapped)).await.map(drop)
 }
 
-async fn check_text_beside(probe: &Probe<'_>, sent: &Conversation, answer: &Answer) {
-    let mut padded = sent.clone();
-    if let Some(Turn::User {
-        text: Some(text), ..
-    }) = padded.turns.last_mut()
-    {
-        *text += &padding();
-    }
-    let is_dropped = probe
-        .reaches_model("text beside the results", &answer.reply, &padded)
-        .await
-        == Some(false);
-    let fault = if is_dropped {
-        Fault::SiblingTextLost
-    } else {
-        Fault::SiblingTextIgnored
+/// Two more calls, whose ids must be new, and an empty result for the first.
+async fn empty_result(probe: &Probe<'_>, answer: &Answer, tools: &mut FakeTools) -> Tried<()> {
+    let request = "Now call the get_time tool for Beijing and for Shanghai, at once, and tell me any report code in the results.";
+    let conversation = answer.continued(tools.results(&answer.reply), Some(request.into()));
+    let more = probe
+        .test(&Step::new("two more calls", conversation, &anything))
+        .await?;
+    let mut results = tools.results(&more.reply);
+    let Some(ToolResult { parts, .. }) = results.first_mut() else {
+        let untested = Fault::PartUntested
+            .observed("The model made no further call, so no empty result was sent.");
+        return Err(probe.failure(untested, more));
     };
-    probe.record(probe.finding(
-        fault.observed("The answer lacks the reference that was sent beside the results."),
-        answer,
-    ));
+    parts[0].clear();
+    let wanted = Vec::from_iter(more.reply.calls.get(1).map(|call| tools.answer(call)));
+    await_codes(probe, more.continued(results, None), tools, wanted, None)
+        .await
+        .map(drop)
 }

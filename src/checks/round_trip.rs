@@ -1,9 +1,12 @@
 //! Round one, unstreamed: a tool's result survives the trip back.
 
-use super::probe::{Outcome, Probe};
-use super::{Check, Reach, Suite, weather};
-use crate::diagnose::clients::{profile, speaking};
-use crate::model::{CheckId, Fault, Finding, Status, Support};
+use super::controls::outcome_of;
+use super::probe::Probe;
+use super::step::{Step, Tried};
+use super::tool_results::return_results;
+use super::{Ability, Check, Reach, Suite, weather};
+use crate::diagnose::blame::decide;
+use crate::model::{Blame, CheckId, Experiment, Status};
 
 pub static CHECK: Check = Check {
     id: CheckId::new("round-trip"),
@@ -12,52 +15,31 @@ pub static CHECK: Check = Check {
     suite: Suite::Core,
     requests: 2,
     reach: Reach::EveryTool,
+    needs: Ability::Nothing,
     run: |probe| Box::pin(run(probe)),
 };
 
-async fn run(probe: &Probe<'_>) -> Outcome<()> {
-    let asked = weather::one_city().streamed(false);
-    let failure = match probe.round_trip(&asked).await {
-        Err(failure) if failure.convicts_gateway() => failure,
-        outcome => return outcome.map(drop),
+async fn run(probe: &Probe<'_>) -> Tried<()> {
+    let Err(mut failure) = round_trip(probe, false).await else {
+        return Ok(());
     };
+    // The agent CLIs stream, so it matters whether a gateway's fault spares streams.
+    let decided = &decide(&failure.case)[0];
+    let convicts_gateway = decided.status == Status::Fail && decided.blame == Blame::Gateway;
+    if convicts_gateway && !failure.case.fails(&Experiment::OtherMode) {
+        let streamed = round_trip(&probe.for_controls(), true).await;
+        let control = outcome_of(Experiment::StreamedTrip, &streamed, Some(&failure));
+        failure.case.controls.push(control);
+    }
+    Err(failure)
+}
 
-    // The agent CLIs stream, so a fault that spares streams is a warning.
-    let control = probe.control();
-    if control.round_trip(&asked.streamed(true)).await.is_err() {
-        probe.add_control("Streamed, the round trip fails too.");
-        return Err(failure);
-    }
-    if !control
-        .round_trip(&asked.again())
-        .await
-        .is_err_and(|again| again.is_telling())
-    {
-        probe.add_control(
-            "Streamed, the round trip works, and so it does unstreamed: the fault comes and goes.",
-        );
-        return Err(failure);
-    }
-    probe.add_control("Streamed, the round trip works. Unstreamed, it fails again.");
-    let cause = Finding {
-        status: Status::Warn,
-        clients: Default::default(),
-        ..failure.finding.clone()
-    };
-    let mut warning = probe
-        .rename(failure, Fault::UnstreamedOnly, &format!("{}.", cause.title))
-        .finding;
-    let support = |client| {
-        if profile(client).agent {
-            Support::Works
-        } else {
-            Support::Degraded
-        }
-    };
-    warning.clients = speaking(probe.dialect())
-        .map(|client| (client, support(client)))
-        .collect();
-    probe.record(warning);
-    probe.record(cause);
-    Ok(())
+async fn round_trip(probe: &Probe<'_>, stream: bool) -> Tried {
+    let step = Step::new(
+        "the call",
+        weather::one_city().streamed(stream),
+        &weather::calls_with_city,
+    );
+    let calls = probe.test(&step).await?;
+    return_results(probe, &calls, 1).await
 }

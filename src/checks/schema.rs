@@ -1,13 +1,13 @@
 //! The JSON Schema that MCP servers emit is accepted, and all of it reaches the model.
 
-use futures_util::future::join_all;
 use serde_json::{Value, json};
 use strum::VariantArray;
 
-use super::probe::{Failure, Outcome, Probe, anything};
-use super::tool_results::fresh_code;
-use super::{Check, Reach, Suite, weather};
-use crate::model::{CheckId, Conversation, Fault, Observation, Reply, Tool};
+use super::probe::Probe;
+use super::step::{Sign, Step, Suspect, Tried};
+use super::weather::{self, fresh_code};
+use super::{Ability, Check, Reach, Suite};
+use crate::model::{CheckId, Conversation, Experiment, Fault, Observation, Reply, Tool};
 use crate::text::{excerpt, list};
 
 pub static CHECK: Check = Check {
@@ -17,6 +17,7 @@ pub static CHECK: Check = Check {
     suite: Suite::Full,
     requests: 1,
     reach: Reach::SomeTools,
+    needs: Ability::KeepsCalls,
     run: |probe| Box::pin(run(probe)),
 };
 
@@ -95,7 +96,7 @@ impl Form {
         weather::any_call(reply)?;
         let call = &reply.calls[0];
         let arguments = call.arguments.to_uppercase();
-        let has = |place: usize| arguments.contains(&self.values[place]);
+        let has = |index: usize| arguments.contains(&self.values[index]);
         let found = [
             (Keyword::Ref, has(0)),
             (Keyword::OneOf, has(1) || has(2)),
@@ -103,106 +104,47 @@ impl Form {
             (Keyword::Const, has(4)),
             (Keyword::PatternProperty, has(5)),
         ];
-        let missed = list(
-            found
-                .iter()
-                .filter(|(_, found)| !found)
-                .map(|(keyword, _)| keyword),
-        );
+        let missed: Vec<_> = found
+            .iter()
+            .filter(|(_, found)| !found)
+            .map(|&(keyword, _)| keyword)
+            .collect();
+        let fault = match missed[..] {
+            [] => return Ok(()),
+            [Keyword::Const] => Fault::SchemaConstIgnored,
+            _ => Fault::SchemaValueMissed,
+        };
         let detail = format!(
-            "The call lacks the value behind {missed}: {}",
+            "The call lacks the value behind {}: {}",
+            list(missed),
             excerpt(&call.arguments, 300)
         );
-        if missed.is_empty() {
-            Ok(())
-        } else {
-            Err(Fault::SchemaValueMissed.observed(detail).at(call.offset))
-        }
+        Err(fault.observed(detail).at(call.offset))
     }
 }
 
-async fn run(probe: &Probe<'_>) -> Outcome<()> {
+async fn run(probe: &Probe<'_>) -> Tried<()> {
     let form = Form {
         used: Keyword::VARIANTS.into(),
         values: std::array::from_fn(|_| fresh_code()),
     };
-    let (asked, plain) = (form.conversation(), form.using([]).conversation());
-    let expect = |reply: &Reply| form.expect(reply);
-    let Err(failure) = probe.ask("a rich schema", &asked, &expect).await else {
-        return Ok(());
-    };
-    Err(if failure.is_refusal() {
-        name_refused_keywords(probe, &form, failure).await
-    } else if !failure.finding.is(Fault::SchemaValueMissed) {
-        probe.investigate(&asked, &expect, failure).await
-    } else if probe
-        .contrast(
-            "with the same values in plain enums",
-            &asked,
-            &plain,
-            &expect,
+    let plain = form.using([]).conversation();
+    let alone = |&keyword: &Keyword| {
+        (
+            Experiment::Only(keyword.to_string()),
+            form.using([keyword]).conversation(),
         )
-        .await
-    {
-        probe.rename(failure, Fault::SchemaSilentlyStripped, "")
-    } else {
-        probe.investigate(&plain, &expect, failure).await
-    })
-}
-
-async fn name_refused_keywords(
-    probe: &Probe<'_>,
-    form: &Form,
-    failure: Box<Failure>,
-) -> Box<Failure> {
-    let control = probe.control();
-    let send = async |label: &str, used: Vec<Keyword>| {
-        control
-            .ask(label, &form.using(used).conversation(), &anything)
-            .await
     };
-    let (usual, others): (Vec<_>, Vec<_>) = form
-        .used
-        .iter()
-        .partition(|keyword| matches!(keyword, Keyword::Ref | Keyword::OneOf));
-    let suspects = if send("without $ref and oneOf", others).await.is_ok() {
-        probe.add_control("With $ref and oneOf inlined, the schema is accepted.");
-        usual
-    } else if send("with no keywords", Vec::new()).await.is_ok() {
-        probe.add_control(
-            "With $ref and oneOf inlined, it is still refused; with no keywords at all, it is accepted.",
-        );
-        form.used.clone()
-    } else {
-        probe.add_control("A plain schema is not accepted either.");
-        return failure;
-    };
-    let alone = join_all(
-        suspects
-            .iter()
-            .map(async |&keyword| send(&format!("with only {keyword}"), vec![keyword]).await),
-    )
-    .await;
-    let refused = suspects
-        .iter()
-        .zip(alone)
-        .filter(|(_, outcome)| outcome.as_ref().is_err_and(|f| f.is_refusal()));
-    let mut refused = list(refused.map(|(keyword, _)| keyword));
-    if refused.is_empty() {
-        if !send("as at first", form.used.clone())
-            .await
-            .is_err_and(|again| again.is_refusal())
-        {
-            probe.add_control(
-                "No keyword is refused alone, and sent again the whole schema is not refused.",
-            );
-            return failure;
-        }
-        refused = format!("{} together", list(suspects));
-    }
-    probe.rename(
-        failure,
-        Fault::SchemaKeywordRejected,
-        &format!("Refused: {refused}."),
-    )
+    let expect = |reply: &Reply| form.expect(reply);
+    let step = Step::new("a rich schema", form.conversation(), &expect)
+        .suspecting(Suspect {
+            parts: form.used.iter().map(alone).collect(),
+            ..Suspect::new(Sign::Refusal, Experiment::PlainSchema, plain.clone())
+        })
+        .suspecting(Suspect::new(
+            Sign::Fault(Fault::SchemaValueMissed),
+            Experiment::PlainSchema,
+            plain,
+        ));
+    probe.test(&step).await.map(drop)
 }

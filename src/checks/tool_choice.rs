@@ -2,11 +2,12 @@
 
 use futures_util::future::join_all;
 
-use super::probe::{Outcome, Probe};
+use super::probe::Probe;
+use super::step::{Sign, Step, Suspect, Tried};
 use super::weather::{self, TIME};
-use super::{Check, Reach, Suite};
-use crate::diagnose::Class;
-use crate::model::{CheckId, Conversation, Fault, Finding, Observation, Reply, Status, ToolChoice};
+use super::{Ability, Check, Reach, Suite};
+use crate::dialect::api;
+use crate::model::{CheckId, Conversation, Experiment, Fault, Observation, Reply, ToolChoice};
 use crate::text::count;
 
 pub static CHECK: Check = Check {
@@ -16,112 +17,73 @@ pub static CHECK: Check = Check {
     suite: Suite::Full,
     requests: 4,
     reach: Reach::SomeTools,
+    needs: Ability::ParallelCalls,
     run: |probe| Box::pin(run(probe)),
 };
 
-struct Case {
+struct Demand {
     label: &'static str,
-    asked: Conversation,
-    fault: Fault,
-    holds: fn(&Reply) -> bool,
+    conversation: Conversation,
+    is_met: fn(&Reply) -> bool,
+    otherwise: Fault,
 }
 
-async fn run(probe: &Probe<'_>) -> Outcome<()> {
-    let case = |label, asked, holds| Case {
+async fn run(probe: &Probe<'_>) -> Tried<()> {
+    let choosing = |label, conversation: Conversation, choice, is_met| Demand {
         label,
-        asked,
-        fault: Fault::ToolChoiceLost,
-        holds,
+        conversation: conversation.with(|c| c.choice = choice),
+        is_met,
+        otherwise: Fault::ToolChoiceLost,
     };
     let greeting = Conversation::new("Say hello in one short sentence.", weather::tools());
-    let mut cases = vec![
-        case(
-            "a call required",
-            greeting.with(|c| c.choice = ToolChoice::Required),
-            |reply| !reply.calls.is_empty(),
-        ),
-        case(
+    let calls_time = |reply: &Reply| reply.calls.first().is_some_and(|call| call.name == TIME);
+    let mut demands = vec![
+        choosing("a call required", greeting, ToolChoice::Required, |reply| {
+            !reply.calls.is_empty()
+        }),
+        choosing(
             "get_time named",
-            weather::one_city().with(|c| c.choice = ToolChoice::Named(TIME.into())),
-            |reply| reply.calls.first().is_some_and(|call| call.name == TIME),
+            weather::one_city(),
+            ToolChoice::Named(TIME.into()),
+            calls_time,
         ),
-        case(
+        choosing(
             "calls forbidden",
-            weather::one_city().with(|c| c.choice = ToolChoice::None),
+            weather::one_city(),
+            ToolChoice::None,
             |reply| reply.calls.is_empty(),
         ),
     ];
-    if probe.api().has_parallel_flag {
-        let asked = weather::two_cities().with(|c| c.parallel = Some(false));
-        cases.push(Case {
-            fault: Fault::ParallelFlagLost,
-            ..case("parallel calls off", asked, |reply| reply.calls.len() < 2)
+    if api(probe.dialect()).has_parallel_flag {
+        demands.push(Demand {
+            label: "parallel calls off",
+            conversation: weather::two_cities().with(|c| c.parallel = Some(false)),
+            is_met: |reply| reply.calls.len() < 2,
+            otherwise: Fault::ParallelFlagLost,
         });
     }
-    join_all(cases.iter().map(|case| run_case(probe, case)))
-        .await
-        .into_iter()
-        .for_each(|outcome| probe.record_outcome(outcome));
+    for tried in join_all(demands.iter().map(|demand| test(probe, demand))).await {
+        probe.record(tried);
+    }
     Ok(())
 }
 
-async fn run_case(probe: &Probe<'_>, case: &Case) -> Outcome<()> {
+async fn test(probe: &Probe<'_>, demand: &Demand) -> Tried {
     let expect = |reply: &Reply| -> Result<(), Observation> {
+        if (demand.is_met)(reply) {
+            return Ok(());
+        }
+        let calls = count(reply.calls.len(), "call");
         let first = reply.calls.first().map_or(String::new(), |call| {
             format!(", the first to {}", call.name)
         });
-        let detail = format!(
-            "With {}, the reply has {}{first}.",
-            case.label,
-            count(reply.calls.len(), "call")
-        );
-        if (case.holds)(reply) {
-            Ok(())
-        } else {
-            Err(case.fault.observed(detail))
-        }
+        Err(demand.otherwise.observed(format!(
+            "With {}, the reply has {calls}{first}.",
+            demand.label
+        )))
     };
-    let Err(failure) = probe.ask(case.label, &case.asked, &expect).await else {
-        return Ok(());
-    };
-    let plain = weather::one_city();
-    if matches!(failure.class(), Some(Class::ToolChoice | Class::Thinking)) {
-        probe.record(Finding {
-            status: Status::Pass,
-            ..failure.finding
-        });
-        Ok(())
-    } else if failure.is_refusal()
-        && probe
-            .contrast(
-                "with no choice made",
-                &case.asked,
-                &plain,
-                &super::probe::anything,
-            )
-            .await
-    {
-        Err(probe.rename(
-            failure,
-            Fault::ToolChoiceRefused,
-            &format!("With {}:", case.label),
-        ))
-    } else if failure.finding.is(case.fault) && failure.answer.reply.calls.is_empty() {
-        // Only a model that can call tools at all shows that the choice was lost.
-        match probe
-            .control()
-            .ask("a plain request for a call", &plain, &weather::any_call)
-            .await
-        {
-            Ok(_) => probe.add_control("Asked plainly, the model does call a tool."),
-            Err(declined) => {
-                return Err(probe
-                    .investigate(&plain, &weather::any_call, declined)
-                    .await);
-            }
-        }
-        Err(failure)
-    } else {
-        Err(failure)
-    }
+    let step = Step::new(demand.label, demand.conversation.clone(), &expect).suspecting(
+        Suspect::new(Sign::Refusal, Experiment::NoChoice, weather::one_city()),
+    );
+    probe.test(&step).await
 }

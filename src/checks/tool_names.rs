@@ -2,9 +2,11 @@
 
 use futures_util::future::join_all;
 
-use super::probe::{Failure, Outcome, Probe, anything};
-use super::{Check, Reach, Suite, weather};
-use crate::model::{CheckId, Conversation, Fault};
+use super::probe::Probe;
+use super::step::{Sign, Step, Suspect, Tried};
+use super::weather::{self, any_call};
+use super::{Ability, Check, Reach, Suite};
+use crate::model::{CheckId, Conversation, Experiment};
 use crate::text::list;
 
 pub static CHECK: Check = Check {
@@ -14,6 +16,7 @@ pub static CHECK: Check = Check {
     suite: Suite::Full,
     requests: 1,
     reach: Reach::SomeTools,
+    needs: Ability::ParallelCalls,
     run: |probe| Box::pin(run(probe)),
 };
 
@@ -45,56 +48,24 @@ fn asking_for(tools: &[(&str, &str)]) -> Conversation {
     )
 }
 
-async fn run(probe: &Probe<'_>) -> Outcome<()> {
-    let asked = asking_for(&TOOLS);
-    let answer = match probe.ask("four names", &asked, &weather::any_call).await {
-        Ok(answer) => answer,
-        Err(failure) if failure.is_refusal() => return Err(name_refused(probe, failure).await),
-        Err(failure) => return Err(probe.investigate(&asked, &weather::any_call, failure).await),
-    };
-    // A model that makes one call at a time is asked for the others one by one.
+async fn run(probe: &Probe<'_>) -> Tried<()> {
+    let alone = |&tool: &(&str, &str)| (Experiment::Only(tool.0.into()), asking_for(&[tool]));
+    let step = Step::new("four names", asking_for(&TOOLS), &any_call).suspecting(Suspect {
+        parts: TOOLS.iter().map(alone).collect(),
+        ..Suspect::new(Sign::Refusal, Experiment::PlainTools, weather::one_city())
+    });
+    let answer = probe.test(&step).await?;
+    // A model that leaves some out is asked for those one by one.
     let uncalled = TOOLS
         .iter()
-        .filter(|(name, _)| !answer.reply.calls.iter().any(|call| call.name == *name));
-    let alone = uncalled.map(async |&tool| {
+        .filter(|(name, _)| answer.reply.calls.iter().all(|call| call.name != *name));
+    let one_by_one = uncalled.map(async |&tool| {
         probe
-            .open(tool.0, &asking_for(&[tool]), &weather::any_call)
+            .test(&Step::new(tool.0, asking_for(&[tool]), &any_call))
             .await
     });
-    join_all(alone)
-        .await
-        .into_iter()
-        .for_each(|outcome| probe.record_outcome(outcome));
+    for tried in join_all(one_by_one).await {
+        probe.record(tried);
+    }
     Ok(())
-}
-
-async fn name_refused(probe: &Probe<'_>, failure: Box<Failure>) -> Box<Failure> {
-    let control = probe.control();
-    if control
-        .ask("plain names", &weather::one_city(), &anything)
-        .await
-        .is_err()
-    {
-        probe.add_control("Plain names are not accepted either.");
-        return failure;
-    }
-    let alone = join_all(
-        TOOLS.map(async |tool| control.ask(tool.0, &asking_for(&[tool]), &anything).await),
-    )
-    .await;
-    let refused = TOOLS
-        .iter()
-        .zip(alone)
-        .filter(|(_, outcome)| outcome.as_ref().is_err_and(|f| f.is_refusal()));
-    let refused = list(refused.map(|(tool, _)| tool.0));
-    if refused.is_empty() {
-        probe.add_control("Each name is accepted alone.");
-        return failure;
-    }
-    probe.add_control("Plain names are accepted.");
-    probe.rename(
-        failure,
-        Fault::ToolNameRefused,
-        &format!("Refused: {refused}."),
-    )
 }

@@ -40,6 +40,28 @@ pub fn city(call: &Call) -> Option<String> {
         .map(String::from)
 }
 
+/// The same for each spelling of one city.
+pub fn city_asked(call: &Call) -> String {
+    City::of(call)
+        .map(|city| city.to_string())
+        .or(city(call))
+        .unwrap_or_default()
+}
+
+/// With no letters or digits that look alike.
+pub fn fresh_code() -> String {
+    let pick = |from: &[u8]| char::from(from[fastrand::usize(..from.len())]);
+    (0..4)
+        .flat_map(|_| [pick(b"BCDFHJKMPRTVWX"), pick(b"234679")])
+        .collect()
+}
+
+/// In any letter case, and whatever punctuation or emphasis stands inside it.
+pub fn holds_code(text: &str, code: &str) -> bool {
+    let plain: String = text.chars().filter(char::is_ascii_alphanumeric).collect();
+    plain.to_ascii_uppercase().contains(code)
+}
+
 pub fn city_tool(name: &str, description: &str) -> Tool {
     let city = json!({"type": "string", "description": "The name of the city"});
     Tool::new(
@@ -102,20 +124,18 @@ pub fn calls_with_city(reply: &Reply) -> Result<(), Observation> {
 
 pub fn calls_for_two_cities(reply: &Reply) -> Result<(), Observation> {
     calls_with_city(reply)?;
-    let place = |call: &Call| {
-        City::of(call)
-            .map(|city| city.to_string())
-            .or(city(call))
-            .unwrap_or_default()
-    };
     let first = &reply.calls[0];
-    if reply.calls.iter().any(|call| place(call) != place(first)) {
+    if reply
+        .calls
+        .iter()
+        .any(|call| city_asked(call) != city_asked(first))
+    {
         return Ok(());
     }
     Err(Fault::OneCallOnly
         .observed(format!(
             "The reply asks only about {}.",
-            excerpt(&place(first), 80)
+            excerpt(&city_asked(first), 80)
         ))
         .at(first.offset))
 }

@@ -8,9 +8,9 @@ use serde_json::json;
 use super::output::{print, read_input};
 use super::{Exit, TextOrJson};
 use crate::diagnose::explain;
+use crate::format::{self, pretty};
 use crate::redact::Redactor;
-use crate::report::explanation::plain;
-use crate::report::json::pretty;
+use crate::wording::plain;
 
 const LARGEST_INPUT: u64 = 16 << 20;
 
@@ -40,12 +40,15 @@ pub fn run(args: &Args) -> Result<Exit> {
         !text.trim().is_empty() || args.status.is_some(),
         "there is no text to explain"
     );
-    let (mut findings, redactor) = (explain(&text, args.status), Redactor::default());
-    findings
-        .iter_mut()
-        .for_each(|finding| redactor.scrub(&mut finding.message));
+    let mut findings = explain(&text, args.status);
+    let redactor = Redactor::default();
+    for finding in &mut findings {
+        redactor.scrub(&mut finding.message);
+    }
     let text = match args.format {
-        TextOrJson::Json => pretty(&json!({"findings": findings})),
+        TextOrJson::Json => pretty(
+            &json!({"findings": findings.iter().map(format::Finding::from).collect::<Vec<_>>()}),
+        ),
         TextOrJson::Text => {
             let others = findings
                 .iter()

@@ -6,8 +6,9 @@ use serde_json::json;
 
 use super::output::print;
 use super::{Exit, TextOrJson};
-use crate::report::json::{Head, pretty};
+use crate::format::{Head, pretty};
 use crate::report::{store, table};
+use crate::wording;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -23,7 +24,8 @@ struct Listed {
 }
 
 pub fn run(args: &Args) -> Result<Exit> {
-    let (mut runs, mut unreadable) = (Vec::new(), Vec::new());
+    let mut runs = Vec::new();
+    let mut unreadable = Vec::new();
     for store::Saved { path, head } in store::list()? {
         let path = path.display().to_string();
         match head {
@@ -47,7 +49,7 @@ pub fn run(args: &Args) -> Result<Exit> {
         let lines = runs.into_iter().map(|Listed { path, head }| {
             let summary = format!(
                 "{}{}",
-                head.summary,
+                wording::summary(&head.summary()),
                 if head.simulated { ", simulated" } else { "" }
             );
             vec![

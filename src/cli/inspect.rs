@@ -8,12 +8,12 @@ use serde_json::Value;
 
 use super::output::{print, read_input};
 use super::{Exit, TextOrJson};
-use crate::diagnose::{RequestFacts, judge};
-use crate::model::{Capture, Dialect, Finding, Status};
+use crate::diagnose::judge;
+use crate::format::{self, pretty};
+use crate::model::{Capture, Dialect, Finding, RequestFacts, Status};
 use crate::redact::Redactor;
-use crate::report::explanation::plain;
-use crate::report::json::pretty;
 use crate::text::{count, excerpt, visible};
+use crate::wording::plain;
 
 const LARGEST_INPUT: u64 = 256 << 20;
 
@@ -31,7 +31,6 @@ pub struct Args {
     format: TextOrJson,
 }
 
-#[derive(Serialize)]
 struct Inspection {
     dialect: Option<Dialect>,
     status: Status,
@@ -62,7 +61,8 @@ pub fn run(args: &Args) -> Result<Exit> {
         },
     );
 
-    let (status, redactor) = (judgement.status(), Redactor::default());
+    let status = judgement.status();
+    let redactor = Redactor::default();
     let calls = judgement.reply.calls.into_iter().map(|mut call| {
         redactor.scrub(&mut call.arguments);
         ToolCall {
@@ -86,7 +86,12 @@ pub fn run(args: &Args) -> Result<Exit> {
             + memchr::memchr_iter(b'\n', &capture.body[..offset.min(capture.body.len())]).count()
     };
     print(&if args.format == TextOrJson::Json {
-        pretty(&inspection)
+        pretty(&serde_json::json!({
+            "dialect": inspection.dialect,
+            "status": status.to_string(),
+            "tool_calls": inspection.tool_calls,
+            "findings": inspection.findings.iter().map(format::Finding::from).collect::<Vec<_>>(),
+        }))
     } else {
         describe(&inspection, line_of)
     })?;

@@ -26,6 +26,7 @@ Examples:
   relaygrid init                       Create a config to fill in
   relaygrid import                     Or take endpoints from Claude Code, Codex and cc-switch
   relaygrid                            Open the dashboard
+  relaygrid run --client claude-code   Find the best relay for one client
   relaygrid run --suite full --repeat 3 --format markdown --output report.md
   relaygrid run --url https://api.acme.example --model gpt-6.2-sol --key-env ACME_KEY
   relaygrid explain 'Extra data: line 1 column 20'
@@ -91,7 +92,8 @@ impl From<Option<Status>> for Exit {
     fn from(worst: Option<Status>) -> Self {
         match worst {
             Some(Status::Fail) => Self::Failed,
-            Some(Status::Inconclusive) => Self::Inconclusive,
+            // Where every check was skipped, nothing was shown to work.
+            Some(Status::Inconclusive | Status::Skipped) => Self::Inconclusive,
             _ => Self::Fine,
         }
     }

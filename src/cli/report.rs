@@ -44,7 +44,13 @@ pub fn run(Args { file, destination }: Args) -> Result<Exit> {
             reload: &|| bail!("a saved run has no config"),
         };
         let (session, exit) = dashboard
-            .show(Session::of_saved(run), process::interruption()?)
+            .show(
+                Session {
+                    run,
+                    scheduler: None,
+                },
+                process::interruption()?,
+            )
             .await?;
         print_matrix(&session.run).map(|()| exit.into())
     })

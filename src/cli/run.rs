@@ -1,24 +1,28 @@
 //! `relaygrid` and `relaygrid run`: one session, shown live or reported at its end.
 
+use std::collections::HashMap;
 use std::panic::AssertUnwindSafe;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
 use futures_util::FutureExt;
+use jiff::Timestamp;
 
 use super::output::{Destination, print, print_matrix, tell};
 use super::selection::Selection;
 use super::{Exit, config_path, process};
 
 use crate::config::{self, Config, without_credentials};
-use crate::engine::{Change, Plan, Session, first_url};
+use crate::engine::{Plan, Session, first_url};
 use crate::mcp::{self, Detail};
+use crate::model::Change;
 use crate::redact::Redactor;
 use crate::report::autosave::{Autosave, Wake};
-use crate::report::explanation::{TOOLS_ARE_SENT, cell_text};
-use crate::report::{summary, table};
+use crate::report::table;
 use crate::text::{count, list, visible};
 use crate::tui::{self, Dashboard};
+use crate::verdict;
+use crate::wording::{TOOLS_ARE_SENT, cell_text};
 
 #[derive(Clone, Default, PartialEq, clap::Args)]
 pub struct Args {
@@ -103,7 +107,8 @@ pub async fn launch(
     may_show: bool,
 ) -> Result<Exit> {
     let load = || selection.narrow((source.load)()?);
-    let (plan, config) = (selection.plan()?, load()?);
+    let plan = selection.plan()?;
+    let config = load()?;
     if selection.dry_run {
         if *destination != Destination::default() {
             tell("Note: a dry run makes no report, so --format and --output have no effect.");
@@ -116,13 +121,20 @@ pub async fn launch(
         Autosave::on()
     };
     let interruption = process::interruption()?;
-    let mut session = Session::new(config, plan, source.simulated);
-    if session.plan().starts_servers() {
-        for server in session.servers() {
+    let cost = cost(&config, &plan);
+    let mut session = Session::new(config, plan);
+    session.run.simulated = source.simulated;
+    session.run.clients.clone_from(&selection.clients);
+    if let Some(scheduler) = session
+        .scheduler
+        .as_ref()
+        .filter(|scheduler| scheduler.plan().starts_servers())
+    {
+        for server in scheduler.servers() {
             tell(&format!(
                 "MCP server {}: {}",
                 server.name,
-                session.describe(server, Detail::Outline)
+                scheduler.describe(server, Detail::Outline)
             ));
         }
         tell(TOOLS_ARE_SENT);
@@ -139,9 +151,14 @@ pub async fn launch(
         (session, ended) = dashboard.show(session, interruption).await?;
         ended.into()
     } else {
+        let rows = count(session.run.rows.len(), "row");
+        tell(&format!(
+            "Testing {rows}: up to {} if all are sound.",
+            count(cost, "request")
+        ));
         tokio::select! {
             followed = AssertUnwindSafe(follow(&mut session, &mut autosave)).catch_unwind() => match followed {
-                Ok(()) => summary::worst(&session.run).into(),
+                Ok(()) => verdict::worst(&session.run).into(),
                 Err(_) => Exit::Panicked,
             },
             () = interruption => Exit::Interrupted,
@@ -150,20 +167,20 @@ pub async fn launch(
     if session.is_running() {
         autosave.note_progress();
     }
-    session.stop();
-    let saved = autosave.finish(session.run.clone()).await;
+    let run = session.snapshot();
+    drop(session);
+    let saved = autosave.finish(run.clone()).await;
     let delivered = if shows {
-        print_matrix(&session.run)
+        print_matrix(&run)
     } else {
-        destination.deliver(&session.run)
+        destination.deliver(&run)
     };
     match saved {
-        Ok(path) => path.into_iter().for_each(|path| {
-            tell(&format!(
-                "Saved as {}\n`relaygrid report` opens it again.",
-                path.display()
-            ))
-        }),
+        Ok(Some(path)) => tell(&format!(
+            "Saved as {}\n`relaygrid report` opens it again.",
+            path.display()
+        )),
+        Ok(None) => {}
         Err(error) => tell(&format!("relaygrid: {error:#}")),
     }
     // After a lost terminal there is nobody to deliver to.
@@ -186,14 +203,11 @@ impl From<tui::Exit> for Exit {
 
 /// Runs to the end, with a line of progress for each cell.
 async fn follow(session: &mut Session, autosave: &mut Autosave) {
-    let rows = session.run.rows.len();
-    tell(&format!(
-        "Testing {}: up to {} if all are sound.",
-        count(rows, "row"),
-        count(rows * session.plan().requests(), "request")
-    ));
     session.start();
-    let (mut done, cells) = (0, session.run.cells().count());
+    let cells = session.run.cells().count();
+    let mut done = 0;
+    // When each relay's wait ends, so that it is told once and not for each of its cells.
+    let mut waits = HashMap::new();
     while session.is_running() {
         let change = tokio::select! {
             change = session.next() => change,
@@ -208,10 +222,20 @@ async fn follow(session: &mut Session, autosave: &mut Autosave) {
         if change.is_result() {
             autosave.note_result();
         }
+        if let Change::Waiting { row, until } = change {
+            let name = &session.run[row].name;
+            let seconds = until.duration_since(Timestamp::now()).as_secs_f64().ceil();
+            let is_news = |told: Timestamp| until.duration_since(told).as_secs_f64() > 0.5;
+            if waits.insert(name.clone(), until).is_none_or(is_news) {
+                tell(&visible(&format!(
+                    "{name}: waiting {seconds} s for its rate limit"
+                )));
+            }
+        }
         let Change::Verdict { row, column } = change else {
             continue;
         };
-        let row = &session.run.rows[row];
+        let row = &session.run[row];
         let cell = &row.cells[column];
         if !cell.is_running() {
             done += 1;
@@ -226,7 +250,17 @@ async fn follow(session: &mut Session, autosave: &mut Autosave) {
     }
 }
 
+/// The most requests that the rows cost if all are sound.
+fn cost(config: &Config, plan: &Plan) -> usize {
+    let ready = config
+        .providers
+        .iter()
+        .filter(|provider| provider.obstacle.is_none());
+    ready.map(|provider| plan.requests(provider.dialect)).sum()
+}
+
 fn dry_run(config: Config, plan: &Plan) -> String {
+    let cost = cost(&config, plan);
     let redactor = Redactor::new(config.secrets);
     let rows = config.providers.iter().map(|provider| {
         let key = match &provider.obstacle {
@@ -246,17 +280,16 @@ fn dry_run(config: Config, plan: &Plan) -> String {
     let ready = config
         .providers
         .iter()
-        .filter(|provider| provider.obstacle.is_none())
-        .count();
+        .filter(|provider| provider.obstacle.is_none());
+
     lines.push(format!(
         "\nChecks: {}.",
         list(plan.checks.iter().map(|check| &check.id))
     ));
     lines.push(format!(
-        "Up to {} ({} for each of {}), and more to narrow down a failure.",
-        count(ready * plan.requests(), "request"),
-        plan.requests(),
-        count(ready, "row")
+        "Up to {} for {}, and more to narrow down a failure.",
+        count(cost, "request"),
+        count(ready.count(), "row")
     ));
     if plan.starts_servers() {
         for server in &config.servers {

@@ -1,13 +1,15 @@
 //! The options that choose what runs, and against what.
 
 use anyhow::{Result, bail, ensure};
-use clap::builder::PossibleValuesParser;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use indexmap::IndexSet;
+use strum::VariantArray;
 
 use crate::checks::{CHECKS, Suite};
+use crate::clients::profile;
 use crate::config::{Config, Provider};
 use crate::engine::{MOST_REPEATS, Plan};
-use crate::model::Dialect;
+use crate::model::{Client, Dialect};
 use crate::text::{list, nearest};
 
 #[derive(Clone, Default, PartialEq, clap::Args)]
@@ -29,6 +31,15 @@ pub struct Selection {
     /// Test only this dialect: chat, messages, responses or gemini; repeatable. With --url, the one to use [default: by the URL, else chat]
     #[arg(long = "dialect", value_name = "DIALECT", value_delimiter = ',')]
     pub dialects: Vec<Dialect>,
+    /// Add client-shape for the rows that this client can use, and rank for it; repeatable
+    #[arg(
+        long = "client",
+        value_name = "ID",
+        value_delimiter = ',',
+        ignore_case = true
+    )]
+    #[arg(value_parser = PossibleValuesParser::new(Client::VARIANTS.iter().map(<&str>::from)).try_map(|id| id.parse::<Client>()))]
+    pub clients: Vec<Client>,
     /// Run each cell this many times, to catch pools that mix upstreams
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(1..=MOST_REPEATS as i64))]
     repeat: Option<u8>,
@@ -71,10 +82,11 @@ impl Selection {
             };
             checks.extend((is_named || is_implied).then_some(check));
         }
-        Ok(Plan {
-            checks,
-            repeat: self.repeat.unwrap_or(1).into(),
-        })
+        let plan = Plan::new(checks, self.repeat.unwrap_or(1).into());
+        Ok(self
+            .clients
+            .iter()
+            .fold(plan, |plan, &client| plan.with_client(client)))
     }
 
     /// The config with only the chosen rows.
@@ -106,6 +118,17 @@ impl Selection {
             self.mcp || !config.providers.is_empty(),
             "the config has no enabled [[provider]]; add one, or run `relaygrid import`"
         );
+        for profile in self.clients.iter().map(|&client| profile(client)) {
+            ensure!(
+                config
+                    .providers
+                    .iter()
+                    .any(|row| profile.speaks(row.dialect)),
+                "no chosen row can be used by {}, which speaks {}",
+                profile.name,
+                list(&profile.dialects)
+            );
+        }
         Ok(config)
     }
 }

@@ -7,6 +7,7 @@ mod render;
 mod request;
 mod scripted_model;
 mod server;
+mod simulator;
 
 use std::fmt::Write;
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -15,8 +16,13 @@ use crate::model::Dialect;
 
 pub use relays::{Relay, Symptom, relays};
 pub use server::{Demo, Pace};
+pub use simulator::{Served, Simulator};
 
 pub const MODEL: &str = "simulated-model";
+
+/// Codex sends a custom tool only to a model that it knows by name.
+const CUSTOM_TOOL_MODEL: &str = "gpt-5.5-simulated";
+const CUSTOM_TOOL_RELAYS: [&str; 2] = ["skips-custom-tools", "apply-patch-only"];
 
 /// What `relaygrid demo` shows.
 const LINE_UP: [(&str, &[Dialect]); 10] = [
@@ -47,8 +53,13 @@ impl Demo {
         } else {
             format!("{dialects:?}")
         };
+        let model = if CUSTOM_TOOL_RELAYS.contains(&relay) {
+            CUSTOM_TOOL_MODEL
+        } else {
+            MODEL
+        };
         format!(
-            "[[provider]]\nname = {name:?}\nbase_url = \"{}/v1\"\nmodel = \"{MODEL}\"\ndialect = {dialects}\napi_key = \"sk-{:016x}\"\n",
+            "[[provider]]\nname = {name:?}\nbase_url = \"{}/v1\"\nmodel = \"{model}\"\ndialect = {dialects}\napi_key = \"sk-{:016x}\"\n",
             self.url(relay),
             key.finish()
         )

@@ -44,6 +44,15 @@ pub enum Item {
     Signature,
 }
 
+impl Item {
+    pub fn result(&self) -> Option<String> {
+        match self {
+            Self::Result { parts, .. } => Some(parts.join(" ")),
+            _ => None,
+        }
+    }
+}
+
 #[derive(PartialEq)]
 pub enum Choice {
     Auto,
@@ -92,10 +101,9 @@ fn parts(content: &Value) -> Vec<String> {
 }
 
 fn declared(tool: &Value, schema: &Value, namespace: Option<String>) -> Tool {
-    let (name, description) = (string(&tool["name"]), string(&tool["description"]));
     Tool {
-        name,
-        description,
+        name: string(&tool["name"]),
+        description: string(&tool["description"]),
         schema: schema.clone(),
         namespace,
         custom: tool["type"] == "custom" && schema.is_null(),
@@ -335,7 +343,10 @@ impl Request {
                 }
                 Item::Call { id } => open.push(id),
                 Item::Result { id, .. } => match open.iter().position(|call| *call == id) {
-                    Some(index) => (_, is_signed) = (open.remove(index), false),
+                    Some(index) => {
+                        open.remove(index);
+                        is_signed = false;
+                    }
                     None => return refuse(400, format!("{orphaned}: {id}")),
                 },
                 Item::User(_) if open.is_empty() => {}

@@ -28,27 +28,56 @@ pub struct ToolCall {
 }
 
 pub fn complete(request: &Request) -> Completion {
-    let latest = request
-        .history
-        .rsplit(|item| matches!(item, Item::Call { .. }))
-        .next()
-        .unwrap_or_default();
-    let texts = latest.iter().filter_map(|item| {
-        if let Item::User(text) = item {
-            Some(text.as_str())
-        } else {
-            None
-        }
-    });
-    let prompt = texts.collect::<Vec<_>>().join("\n");
-    let results = latest.iter().filter_map(|item| {
-        if let Item::Result { parts, .. } = item {
-            Some(parts.join(" "))
-        } else {
-            None
-        }
-    });
+    let history = &request.history[..];
+    let is_call = |item: &&Item| matches!(item, Item::Call { .. });
+    let after_calls = history
+        .iter()
+        .rposition(|item| is_call(&item))
+        .map_or(0, |index| index + 1);
+    let errand = history[..after_calls]
+        .iter()
+        .rposition(|item| matches!(item, Item::User(_)))
+        .unwrap_or(0);
+    let news = user_text(&history[after_calls..]);
+    let mut calls = if news.is_empty() {
+        // It goes on with what it was last asked, in case only some of its calls were answered.
+        let made = history[errand..].iter().filter(is_call).count();
+        calls_for(request, &user_text(&history[errand..]))
+            .into_iter()
+            .skip(made)
+            .collect()
+    } else {
+        calls_for(request, &news)
+    };
+    if !request.parallel {
+        calls.truncate(1);
+    }
+    let mut heard: Vec<_> = history[errand..].iter().filter_map(Item::result).collect();
+    heard.push(news);
+    let text = match heard.join("\n").trim() {
+        _ if !calls.is_empty() => String::new(),
+        "" => "The tool gave me nothing.".into(),
+        heard => format!("Here is what I was told: {heard}"),
+    };
+    Completion {
+        thinks: request.thinking,
+        text,
+        calls,
+        cut: false,
+        fragment: 6,
+        input_tokens: 8 + size(request) / 4,
+    }
+}
 
+fn user_text(items: &[Item]) -> String {
+    let texts = items.iter().filter_map(|item| match item {
+        Item::User(text) => Some(text.as_str()),
+        _ => None,
+    });
+    texts.collect::<Vec<_>>().join("\n")
+}
+
+fn calls_for(request: &Request, prompt: &str) -> Vec<ToolCall> {
     let mentioned = |tool: &&Tool| {
         prompt.contains(&tool.name)
             || (tool.name.ends_with("weather") && prompt.contains("weather in"))
@@ -65,28 +94,10 @@ pub fn complete(request: &Request) -> Completion {
         }
         _ => request.tools.iter().filter(mentioned).collect(),
     };
-    let mut calls: Vec<_> = chosen
+    chosen
         .into_iter()
-        .flat_map(|tool| calls(request, tool, &prompt))
-        .collect();
-    calls.truncate(if request.parallel { usize::MAX } else { 1 });
-    let heard = results
-        .chain([prompt.clone()])
-        .collect::<Vec<_>>()
-        .join("\n");
-    let text = match heard.trim() {
-        _ if !calls.is_empty() => String::new(),
-        "" => "The tool gave me nothing.".into(),
-        heard => format!("Here is what I was told: {heard}"),
-    };
-    Completion {
-        thinks: request.thinking,
-        text,
-        calls,
-        cut: false,
-        fragment: 6,
-        input_tokens: 8 + size(request) / 4,
-    }
+        .flat_map(|tool| calls(request, tool, prompt))
+        .collect()
 }
 
 fn calls(request: &Request, tool: &Tool, prompt: &str) -> Vec<ToolCall> {

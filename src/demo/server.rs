@@ -1,10 +1,9 @@
 //! Serves each relay under `/<name>/`, in every dialect.
 
-use std::collections::HashMap;
 use std::convert::Infallible;
 use std::io;
 use std::net::{Ipv4Addr, SocketAddr};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
@@ -20,10 +19,8 @@ use tokio::net::TcpSocket;
 use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::relays::{Deviation, relays};
-use super::request::{ErrorReply, Item, Request, refuse};
-use super::{MODEL, mcp, render, scripted_model};
-use crate::model::Dialect;
+use super::simulator::{Served, Simulator};
+use super::{MODEL, mcp};
 
 #[derive(Clone, Copy)]
 pub enum Pace {
@@ -41,8 +38,7 @@ pub struct Demo {
 
 struct Shared {
     pace: Pace,
-    /// Requests so far, by relay and kind.
-    seen: Mutex<HashMap<String, usize>>,
+    relays: Simulator,
 }
 
 impl Demo {
@@ -55,7 +51,7 @@ impl Demo {
         let address = listener.local_addr()?;
         let shared = Arc::new(Shared {
             pace,
-            seen: Mutex::default(),
+            relays: Simulator::default(),
         });
         let models = async || {
             json_response(
@@ -79,12 +75,7 @@ impl Demo {
 
     /// How many model requests have come.
     pub fn requests(&self) -> usize {
-        self.shared
-            .seen
-            .lock()
-            .expect("no holder panics")
-            .values()
-            .sum()
+        self.shared.relays.requests()
     }
 }
 
@@ -121,70 +112,19 @@ async fn serve_relay(
         ),
     };
     let due = Instant::now() + wait;
-    let response = respond(&shared, &name, &path, headers, &body, between).unwrap_or_else(
-        |ErrorReply { status, message }| {
-            let kind = if status < 500 {
-                "invalid_request_error"
-            } else {
-                "api_error"
-            };
-            json_response(
-                status,
-                &json!({"type": "error", "error": {"type": kind, "message": message}}),
-            )
-        },
-    );
+    let response = match shared.relays.answer(&name, &path, headers, &body) {
+        Served::Json { status, body } => json_response(status, &body),
+        Served::Events(frames) if between.is_zero() => {
+            stream_response(vec![frames.concat()], between)
+        }
+        Served::Events(pieces) | Served::Packets(pieces) => stream_response(pieces, between),
+    };
     tokio::time::sleep_until(due).await;
     response
 }
 
-fn respond(
-    shared: &Shared,
-    name: &str,
-    path: &str,
-    headers: HeaderMap,
-    body: &[u8],
-    between: Duration,
-) -> Result<Response, ErrorReply> {
-    let Some(relay) = relays().find(|relay| relay.name == name) else {
-        return refuse(404, format!("Invalid URL (POST /{name}/{path})"));
-    };
-    let mut request = Request::read(path, headers, body)?;
-    request.nth = shared.count(name, &request);
-    let deviation = if relay.dialects.contains(&request.dialect) {
-        relay.deviation
-    } else {
-        Deviation::None
-    };
-    if let Deviation::Request(deviation) = deviation {
-        deviation(&mut request)?;
-    }
-    request.validate()?;
-    let mut completion = scripted_model::complete(&request);
-    if let Deviation::Reply(deviation) = deviation {
-        deviation(&request, &mut completion);
-    }
-    let (whole, mut events) = render::render(&request, &completion);
-    if !request.stream {
-        return Ok(json_response(200, &whole));
-    }
-    if let Deviation::Events(deviation) = deviation {
-        deviation(&request, &mut events);
-    }
-    let mut frames = render::frames(request.dialect, &events);
-    if let Deviation::Frames(deviation) = deviation {
-        deviation(&request, &mut frames);
-    }
-    let pieces: Vec<Vec<u8>> = match deviation {
-        Deviation::Packets(size) => frames
-            .concat()
-            .as_bytes()
-            .chunks(size)
-            .map(Vec::from)
-            .collect(),
-        _ if between.is_zero() => vec![frames.concat().into()],
-        _ => frames.into_iter().map(Vec::from).collect(),
-    };
+/// Sends the pieces this far apart, but all within two seconds.
+fn stream_response(pieces: Vec<Vec<u8>>, between: Duration) -> Response {
     let between = between.min(Duration::from_secs(2) / (pieces.len() as u32 + 1));
     let paced = stream::iter(pieces)
         .enumerate()
@@ -196,35 +136,6 @@ fn respond(
             }
             Ok::<_, Infallible>(piece)
         });
-    Ok((
-        [(header::CONTENT_TYPE, "text/event-stream")],
-        Body::from_stream(paced),
-    )
-        .into_response())
-}
-
-impl Shared {
-    fn count(&self, relay: &str, request: &Request) -> usize {
-        let opening = if let Some(Item::User(text)) = request.history.first() {
-            text.as_str()
-        } else {
-            ""
-        };
-        let words: String = opening
-            .chars()
-            .filter(|c| c.is_lowercase())
-            .take(60)
-            .collect();
-        let kind: (&str, Dialect, bool, usize, String) = (
-            relay,
-            request.dialect,
-            request.stream,
-            request.history.len(),
-            words,
-        );
-        let mut seen = self.seen.lock().expect("no holder panics");
-        let count = seen.entry(format!("{kind:?}")).or_default();
-        *count += 1;
-        *count - 1
-    }
+    let headers = [(header::CONTENT_TYPE, "text/event-stream")];
+    (headers, Body::from_stream(paced)).into_response()
 }

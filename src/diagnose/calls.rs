@@ -5,9 +5,9 @@ use std::collections::HashSet;
 use serde_json::Value;
 
 use super::arguments;
-use super::judge::RequestFacts;
+
 use crate::dialect::api;
-use crate::model::{Dialect, Fault, Finish, Observation, Reply};
+use crate::model::{Dialect, Fault, Finish, Observation, Reply, RequestFacts, ToolChoice};
 use crate::text::{around, excerpt, list};
 
 /// The longest id that OpenAI's Chat API takes back.
@@ -40,6 +40,7 @@ pub(super) fn examine(
     let mut found: Vec<_> = reply.calls.iter().filter_map(arguments::examine).collect();
     found.extend(names(reply, facts));
     found.extend(ids(reply, api(dialect).needs_call_ids, streamed));
+    found.extend(reused_id(reply, facts));
     found.extend(ending(reply, facts).map(|observation| observation.at(last)));
     for observation in found {
         if !reply.has_fault(observation.fault) {
@@ -55,7 +56,7 @@ fn drop_consequences(reply: &mut Reply, facts: &RequestFacts) {
 
     let used_up = facts
         .limit
-        .is_some_and(|limit| reply.usage.output >= Some(limit.into()));
+        .is_some_and(|limit| reply.usage.output >= Some(limit));
     let causes: [(Fault, &[Fault], &[Fault]); 3] = [
         (TokenLimit, &[], &[ArgsFragmentLost, ArgsCopiesDiffer]),
         (
@@ -99,7 +100,7 @@ fn drop_consequences(reply: &mut Reply, facts: &RequestFacts) {
 
 fn names<'a>(reply: &'a Reply, facts: &'a RequestFacts) -> impl Iterator<Item = Observation> {
     reply.calls.iter().filter_map(|call| {
-        let declared = || facts.tools.iter().map(|tool| &tool.name);
+        let declared = || facts.tools.iter();
         let name = excerpt(&call.name, 100);
         let observation = if name.is_empty() {
             Fault::CallNameMissing.observed("A call has no name.")
@@ -147,6 +148,15 @@ fn ids(reply: &Reply, needed: bool, streamed: bool) -> impl Iterator<Item = Obse
     })
 }
 
+fn reused_id(reply: &Reply, facts: &RequestFacts) -> Option<Observation> {
+    let earlier: HashSet<_> = facts.call_ids.iter().collect();
+    reply.calls.iter().find_map(|call| {
+        let id = call.id.as_ref().filter(|id| earlier.contains(id))?;
+        let detail = format!("The id {} was used in an earlier turn.", excerpt(id, 80));
+        Some(Fault::CallIdDuplicated.observed(detail).at(call.offset))
+    })
+}
+
 fn is_portable(id: &str) -> bool {
     id.len() <= PORTABLE_ID_LENGTH
         && id
@@ -165,7 +175,7 @@ fn ending(reply: &Reply, facts: &RequestFacts) -> Option<Observation> {
         Some(Finish::MalformedCall) => Fault::ModelCallMalformed
             .observed("The finish reason says that the call was malformed."),
         // OpenAI itself ends a forced call with `stop`.
-        Some(Finish::Stop) if has_calls && !facts.forced => {
+        Some(Finish::Stop) if has_calls && facts.choice == ToolChoice::Unset => {
             Fault::FinishReasonWrong.observed("The reply holds a call but ends as a plain answer.")
         }
         _ if has_calls
@@ -192,8 +202,7 @@ fn leak(text: &str, facts: &RequestFacts) -> Option<Observation> {
         return None;
     }
     let quote = |at| format!("The text holds: {}", around(text, at + 100, 100));
-    let names_a_tool =
-        facts.tools.is_empty() || facts.tools.iter().any(|tool| text.contains(&tool.name));
+    let names_a_tool = facts.tools.is_empty() || facts.tools.iter().any(|tool| text.contains(tool));
     let whole = |&(open, close): &(&str, &str)| {
         text.find(open)
             .filter(|&at| names_a_tool && text[at..].contains(close))
@@ -228,6 +237,5 @@ fn called_name(text: &str, facts: &RequestFacts) -> Option<String> {
     let name = call["name"]
         .as_str()
         .filter(|_| call["arguments"].is_object() || call["parameters"].is_object())?;
-    (facts.tools.is_empty() || facts.tools.iter().any(|tool| tool.name == name))
-        .then(|| name.into())
+    (facts.tools.is_empty() || facts.tools.iter().any(|tool| tool == name)).then(|| name.into())
 }

@@ -6,8 +6,7 @@ use indexmap::IndexMap;
 use regex::bytes::{Regex, RegexBuilder};
 use serde::Deserialize;
 
-use super::clients;
-use crate::model::{Adaptation, Blame, Code, Dialect, Finding, Observation, Status};
+use crate::model::{Adaptation, Blame, Code, Finding, Observation, Status};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -20,6 +19,11 @@ pub struct Entry {
     remedy: Option<String>,
     #[serde(default)]
     pub class: Class,
+    /// Set where luck can cause it, so that it must repeat before it counts.
+    pub chance: Option<Chance>,
+    /// A failure that loses no call, so that a client which was not measured may survive it.
+    #[serde(default)]
+    pub keeps_calls: bool,
     /// Worth sending again, when the HTTP status allows it too.
     #[serde(default)]
     pub transient: bool,
@@ -38,6 +42,15 @@ pub struct Entry {
     regex: OnceLock<Regex>,
 }
 
+/// Whose bad luck can cause a finding.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Chance {
+    Model,
+    /// A reply that is cut short, which leaves other marks on it too.
+    Connection,
+}
+
 /// What an error says about the request that drew it. Checks branch on this, never on wording.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -47,6 +60,8 @@ pub enum Class {
     Unrelated,
     /// The model name is not served.
     Model,
+    /// It is to be waited out.
+    RateLimit,
     /// It may hide anything, so controls decide.
     Opaque,
     Parameter,
@@ -60,7 +75,7 @@ pub enum Class {
 impl Class {
     /// Whether something in the request's own content may have drawn the error.
     pub fn may_be_content(self) -> bool {
-        !matches!(self, Self::Unrelated | Self::Model)
+        !matches!(self, Self::Unrelated | Self::Model | Self::RateLimit)
     }
 }
 
@@ -96,7 +111,7 @@ impl Entry {
                 .is_match(normalised.as_bytes())
     }
 
-    fn remedy(&self, blame: Blame) -> String {
+    pub(super) fn remedy(&self, blame: Blame) -> String {
         let usual = match blame {
             Blame::Model => "Try another model on this relay.",
             Blame::Unknown => {
@@ -133,15 +148,11 @@ pub fn finding(observation: Observation) -> Finding {
     }
 }
 
-/// Moves the blame, and the remedy with it.
-pub fn blame(finding: &mut Finding, blame: Blame) {
-    (finding.blame, finding.remedy) = (blame, catalogue()[&finding.code].remedy(blame));
-}
-
-/// Adds what the finding does to the dialect's clients, and raises its status to match.
-pub fn weigh(mut finding: Finding, dialect: Dialect, streamed: bool) -> Finding {
-    (finding.status, finding.clients) = clients::effects(&finding, dialect, streamed);
-    finding
+/// Whether a check cannot go on after a finding. One that fails only because some client trips over it
+/// leaves the reply usable, so the check goes on and earns the other clients their verdicts.
+pub fn stops_check(finding: &Finding) -> bool {
+    let is_usable = |entry: &Entry| entry.status.worked() && entry.chance.is_none();
+    !finding.status.worked() && !catalogue().get(&finding.code).is_some_and(is_usable)
 }
 
 #[cfg(test)]

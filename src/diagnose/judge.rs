@@ -1,9 +1,11 @@
 //! Judges one captured reply, from the connection inwards.
 
-use super::catalogue::{finding, weigh};
+use super::catalogue::{Chance, catalogue, finding};
+use super::effects::weigh;
 use super::errors::{ApiError, classify};
 use crate::model::{
-    Capture, Dialect, Fault, Finding, Observation, Reply, Status, Tool, sort_findings,
+    Capture, Dialect, Fault, Finding, Finish, Observation, Reply, RequestFacts, Status, ToolChoice,
+    sort_findings,
 };
 use crate::text::{count, duration, excerpt};
 use crate::{dialect, sse};
@@ -11,23 +13,13 @@ use crate::{dialect, sse};
 /// Streams that start this late and then arrive at once were held back somewhere.
 const BUFFERED_AFTER_MS: u32 = 2_000;
 
-/// What is known of the request. For a reply captured elsewhere, that may be nothing.
-#[derive(Clone, Copy, Default)]
-pub struct RequestFacts<'a> {
-    pub dialect: Option<Dialect>,
-    pub stream: Option<bool>,
-    pub tools: &'a [Tool],
-    pub forced: bool,
-    pub limit: Option<u32>,
-}
-
 #[derive(Default)]
 pub struct Judgement {
     pub dialect: Option<Dialect>,
     pub reply: Reply,
     /// The deciding one first.
     pub findings: Vec<Finding>,
-    pub refusal: Option<ApiError>,
+    pub error: Option<ApiError>,
 }
 
 impl Judgement {
@@ -43,7 +35,7 @@ impl Judgement {
             offset: Some(offset),
             ..found
         });
-        self.refusal = Some(refusal);
+        self.error = Some(refusal);
     }
 }
 
@@ -77,6 +69,9 @@ pub fn judge(capture: &Capture, facts: &RequestFacts) -> Judgement {
     judgement
         .findings
         .extend(observations.into_iter().map(finding));
+    if facts.choice == ToolChoice::None {
+        excuse_stopped_call(&mut judgement);
+    }
     if let Some(dialect) = judgement.dialect {
         let streamed = facts.stream.unwrap_or(is_stream);
         judgement.findings = judgement
@@ -86,13 +81,33 @@ pub fn judge(capture: &Capture, facts: &RequestFacts) -> Judgement {
             .collect();
     }
     // What breaks a call matters more to the reader than what breaks its framing.
-    judgement
-        .findings
-        .sort_by_key(|each| !(each.is(Fault::IndexCollapsed) || each.is(Fault::CallsMerged)));
+    let breaks_a_call =
+        |each: &Finding| each.is(Fault::IndexCollapsed) || each.is(Fault::CallsMerged);
+    judgement.findings.sort_by_key(|each| !breaks_a_call(each));
     sort_findings(&mut judgement.findings);
     judgement
 }
 
+/// With calls forbidden, Gemini and Groq report the call that they stopped as the model's error.
+fn excuse_stopped_call(judgement: &mut Judgement) {
+    let is_stopped_call = |found: &Finding| match &judgement.error {
+        Some(error) => {
+            error.entry.chance == Some(Chance::Model) && catalogue()[&found.code].chance.is_some()
+        }
+        None => found.is(Fault::ModelCallMalformed),
+    };
+    if let Some(found) = judgement
+        .findings
+        .iter_mut()
+        .find(|found| is_stopped_call(found))
+    {
+        *found = finding(Fault::CallsForbidden.observed(&found.message));
+        judgement.error = None;
+        judgement.reply.finish = Some(Finish::Stop);
+    }
+}
+
+/// The findings of a reply whose status is a success.
 fn success(
     capture: &Capture,
     facts: &RequestFacts,
@@ -204,6 +219,13 @@ fn read_whole(body: &[u8], facts: &RequestFacts) -> Assembled {
             let shown = dialect::detect(&json).ok_or(None)?;
             Ok((Some(shown), dialect::whole(shown, &json)))
         }
+        Err(error) if error.is_eof() && facts.stream.is_some() && text.starts_with('{') => {
+            Err(Some(
+                Fault::StreamCut
+                    .observed("The body ends in the middle of its JSON.")
+                    .at(0),
+            ))
+        }
         Err(error)
             if text.trim_start().starts_with(['{', '['])
                 && (facts.stream.is_some() || text.contains('"')) =>
@@ -226,7 +248,8 @@ fn not_a_reply(capture: &Capture, judgement: &mut Judgement) -> Vec<Observation>
         .iter()
         .any(|field| text.contains(field));
     if judgement.findings[0].is(Fault::ErrorUnknown) && !calls_itself_an_error {
-        (judgement.findings, judgement.refusal) = Default::default();
+        judgement.findings.clear();
+        judgement.error = None;
         return vec![
             Fault::ReplyUnrecognised
                 .observed(format!("The body begins: {}", excerpt(text.trim(), 200)))

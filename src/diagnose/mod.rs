@@ -1,14 +1,16 @@
-//! Turns the bytes of a reply, or the text of an error, into findings. No I/O, so a live run,
-//! `inspect` and `explain` share every line of judgement.
+//! Turns the bytes of a reply, or the text of an error, into findings, and decides their blame. No
+//! I/O, so a live run, `inspect` and `explain` share every line of judgement.
 
 mod arguments;
+pub mod blame;
 mod calls;
 mod catalogue;
-pub mod clients;
+mod effects;
 mod errors;
 mod judge;
 
 pub use arguments::broken_at;
-pub use catalogue::{Class, Entry, blame, catalogue, finding, weigh};
+pub use catalogue::{Chance, Class, Entry, catalogue, finding, stops_check};
+pub use effects::weigh;
 pub use errors::{ApiError, explain};
-pub use judge::{Judgement, RequestFacts, judge};
+pub use judge::{Judgement, judge};

@@ -142,7 +142,7 @@ impl Stream {
                 };
                 data.lines().for_each(|line| self.payload(&each, line));
             }
-            Err(error) if error.is_eof() && !frame.ended => {
+            Err(_) if !frame.ended => {
                 reply.observe(
                     Fault::StreamCut,
                     offset,
@@ -183,6 +183,12 @@ pub fn note_error(json: &Json, offset: usize, reply: &mut Reply) {
             .error
             .get_or_insert_with(|| (Value::from(source).to_string(), offset));
     }
+}
+
+/// Tests an event's data, but parses only data that holds `word`, since nearly every event does not.
+pub fn event_with(word: &str, data: &[u8], test: impl Fn(&Json) -> bool) -> bool {
+    memchr::memmem::find(data, word.as_bytes()).is_some()
+        && serde_json::from_slice::<Json>(data).is_ok_and(|json| test(&json))
 }
 
 /// A string that is not empty.

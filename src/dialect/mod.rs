@@ -4,17 +4,20 @@ mod assemble;
 mod chat;
 mod gemini;
 mod messages;
+mod request;
 mod responses;
 
 use serde_json::Value;
 use strum::VariantArray;
 
-use crate::model::{Adaptation, Auth, Conversation, Dialect, Feature, Header};
+use crate::model::{Adaptation, Auth, Conversation, Dialect, Header, RequestFacts};
+use crate::sse::Ending;
 use assemble::{Assembler, Json};
 
 pub use assemble::{detect_stream, stream, whole};
+pub use request::read_request;
 
-/// The namespace that holds the tools when a conversation has [`Feature::Namespace`].
+/// The namespace that holds the tools when a conversation has `Feature::Namespace`.
 pub const NAMESPACE: &str = "mcp__weather";
 const SYSTEM_PROMPT: &str = "You are a helpful assistant. Use the tools that you are given.";
 const SYSTEM_REMINDER: &str = "Keep your answers short.";
@@ -25,25 +28,15 @@ pub struct Api {
     pub encode: fn(&Conversation, &Target) -> Encoded,
     /// Sent with every request.
     pub headers: &'static [(&'static str, &'static str)],
-    /// Bytes that stand only in a stream's last event.
-    pub terminal_markers: &'static [&'static str],
+    /// Whether an event's data says that the reply is complete.
+    pub ending: fn(data: &[u8]) -> Option<Ending>,
     pub has_parallel_flag: bool,
     /// Whether results are paired with calls by id.
     pub needs_call_ids: bool,
     pub has_older_schema_field: bool,
-    pub agent: Agent,
+    read_request: fn(body: &Json, path: &str, &mut RequestFacts),
     assembler: fn() -> Box<dyn Assembler>,
     recognises: fn(&Json) -> bool,
-}
-
-/// How the agent CLI that speaks a dialect shapes its requests.
-pub struct Agent {
-    pub features: &'static [Feature],
-    /// Dropped by the client when a request is refused: always, or only when the error has this word.
-    pub fallbacks: &'static [(Feature, Option<&'static str>)],
-    pub has_custom_tools: bool,
-    /// What it calls a tool of an MCP server.
-    pub tool_name: fn(server: &str, tool: &str) -> String,
 }
 
 /// What a request needs to know of its row.
@@ -58,12 +51,12 @@ impl Target<'_> {
         self.adaptations.contains(&adaptation)
     }
 
-    pub fn limit(&self) -> u32 {
+    fn limit(&self, conversation: &Conversation) -> u32 {
+        let mut limit = self.max_tokens;
         if self.wants(Adaptation::LowerLimit) {
-            self.max_tokens.min(1024)
-        } else {
-            self.max_tokens
+            limit = limit.min(1024);
         }
+        conversation.output_cap.map_or(limit, |cap| cap.min(limit))
     }
 }
 

@@ -13,17 +13,16 @@ use super::shared::Shared;
 use crate::config::{Provider, without_credentials};
 use crate::dialect::{Encoded, Target, api};
 use crate::model::{
-    Adaptation, Auth, Conversation, Header, KEY_PLACEHOLDER, Observation, Request,
-    SECRET_PLACEHOLDER,
+    Adaptation, Auth, Conversation, Header, KEY_PLACEHOLDER, Request, SECRET_PLACEHOLDER,
 };
 use crate::redact::is_secret_field;
-use crate::transport::{Route, USER_AGENT};
+use crate::transport::USER_AGENT;
 
 pub struct Endpoint {
     pub provider: Provider,
     pub limiter: Arc<Limiter>,
     pub shared: Arc<Shared>,
-    pub learned: Mutex<Vec<Adaptation>>,
+    learned: Mutex<Vec<Adaptation>>,
     /// Names like the row's model in the relay's list, fetched at most once.
     pub near_models: OnceCell<Vec<String>>,
 }
@@ -79,22 +78,36 @@ impl Endpoint {
         }
     }
 
-    pub async fn route(&self) -> Result<Route, Observation> {
-        let Provider {
-            base,
-            proxy,
-            ca_file,
-            obstacle,
-            ..
-        } = &self.provider;
-        obstacle.clone().map_or(Ok(()), Err)?;
-        self.shared
-            .clients
-            .route(base, proxy, ca_file.as_deref())
-            .await
+    /// The adaptations that have worked for this row.
+    pub fn learned(&self) -> Vec<Adaptation> {
+        self.learned.lock().expect("no holder panics").clone()
     }
 
-    pub fn target<'a>(&'a self, adaptations: &'a [Adaptation]) -> Target<'a> {
+    /// Remembers adaptations that have worked, and returns those that changed this request.
+    pub fn learn(
+        &self,
+        conversation: &Conversation,
+        adaptations: &[Adaptation],
+    ) -> Vec<Adaptation> {
+        let mut learned = self.learned.lock().expect("no holder panics");
+        let mut needed = Vec::new();
+        for &adaptation in adaptations {
+            if !learned.contains(&adaptation) {
+                learned.push(adaptation);
+            }
+            let others: Vec<_> = adaptations
+                .iter()
+                .copied()
+                .filter(|&other| other != adaptation)
+                .collect();
+            if self.prepare(conversation, &others) != self.prepare(conversation, adaptations) {
+                needed.push(adaptation);
+            }
+        }
+        needed
+    }
+
+    fn target<'a>(&'a self, adaptations: &'a [Adaptation]) -> Target<'a> {
         Target {
             model: &self.provider.model,
             max_tokens: self.provider.max_tokens,
@@ -185,11 +198,11 @@ impl Endpoint {
         }
     }
 
-    pub fn shown(&self, prepared: &Prepared, route: &Route) -> Request {
-        let redactor = &self.shared.redactor;
+    pub fn shown(&self, prepared: &Prepared, proxy: Option<String>) -> Request {
+        let redactor = &self.shared.redactor();
         Request {
             url: redactor.text(without_credentials(&prepared.url).as_str()),
-            proxy: route.proxy.clone(),
+            proxy,
             headers: prepared
                 .shown_headers
                 .iter()

@@ -1,399 +1,263 @@
-//! One attempt at one cell: sends what its check asks for, retries and adapts, and reports it all.
+//! Makes one attempt's exchanges: sends a request, judges its reply, and reports both as masked evidence.
 
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
-use futures_util::future::BoxFuture;
-use serde_json::Value;
-use tokio::sync::{OwnedSemaphorePermit, mpsc, watch};
+use jiff::Timestamp;
+use tokio::runtime::{Handle, RuntimeFlavor};
+use tokio::sync::OwnedSemaphorePermit;
 
 use super::endpoint::{Endpoint, Prepared};
 use super::evidence::{self, LiveView};
-use super::{Event, Ticket, Update, retry};
-use crate::checks::{Answer, Check, Relay, ServerTool};
-use crate::diagnose::{Class, Judgement, RequestFacts, finding, judge};
-use crate::dialect::api;
-use crate::model::{
-    Adaptation, Capture, Conversation, Dialect, Exchange, Fault, Finding, Role, ToolChoice,
-};
-use crate::text::{duration, list, nearest};
-use crate::transport::{self, Outgoing, Progress, Route};
+use super::limiter::Turn;
+use super::tasks::{Message, Reporter};
+use crate::checks::Report;
+use crate::diagnose::{Judgement, judge};
+use crate::dialect::{api, read_request};
+use crate::model::{Capture, Exchange, Finding, Observation, RequestFacts, Role, Update};
+use crate::transport::{Outgoing, Progress, Received, Reuse};
 
 /// Larger replies, and errors, take long enough to judge that other cells must not wait behind them.
 const LARGEST_JUDGED_INLINE: usize = 64 << 10;
-
 /// A reply with more text than this keeps its attempt's turn at the memory, since later turns replay it.
 const LARGEST_LIGHT_REPLY: usize = 256 << 10;
 
 pub struct Recorder {
-    /// Held from a long reply's end until nothing long is left of it.
-    pub long_reply_turn: tokio::sync::Mutex<Option<OwnedSemaphorePermit>>,
     pub endpoint: Arc<Endpoint>,
-    pub ticket: Ticket,
-    pub is_watched: bool,
-    pub events: mpsc::UnboundedSender<Event>,
-    pub user_tools: watch::Receiver<Option<Vec<ServerTool>>>,
+    reporter: Reporter,
+    is_watched: bool,
     /// For each exchange, the offsets at which its chunks start.
-    pub chunk_starts: Mutex<Vec<Vec<usize>>>,
+    chunk_starts: Mutex<Vec<Vec<usize>>>,
+    /// Held from a long reply's end until nothing long is left of it.
+    long_reply_turn: tokio::sync::Mutex<Option<OwnedSemaphorePermit>>,
 }
 
-/// An exchange that is judged, but whose role is still open.
-struct Done {
-    place: usize,
-    exchange: Exchange,
-    capture: Capture,
-    judgement: Judgement,
-}
-
-impl Relay for Recorder {
-    fn dialect(&self) -> Dialect {
-        self.endpoint.provider.dialect
-    }
-
-    fn send<'a>(
-        &'a self,
-        label: &'a str,
-        role: Role,
-        conversation: &'a Conversation,
-    ) -> BoxFuture<'a, Answer> {
-        Box::pin(async move {
-            match self.endpoint.route().await {
-                Ok(route) => {
-                    self.send_with_retries(&route, label, role, conversation)
-                        .await
-                }
-                Err(obstacle) => Answer {
-                    findings: vec![finding(obstacle)],
-                    ..Answer::default()
-                },
-            }
-        })
-    }
-
-    fn user_tools(&self) -> BoxFuture<'_, Vec<ServerTool>> {
-        let mut tools = self.user_tools.clone();
-        Box::pin(async move {
-            tools
-                .wait_for(Option::is_some)
-                .await
-                .ok()
-                .and_then(|tools| tools.clone())
-                .unwrap_or_default()
-        })
-    }
+/// An exchange that has ended, with nothing masked.
+pub struct Judged<'a> {
+    /// Its index in the attempt.
+    pub index: usize,
+    pub capture: Capture,
+    pub judgement: Judgement,
+    /// Still held, so that a rate limit closes the gate before another request slips through.
+    pub turn: Option<Turn<'a>>,
 }
 
 impl Recorder {
-    pub async fn run(self, check: &Check) {
-        let mut verdict = check.run(&self).await;
-        let redactor = &self.endpoint.shared.redactor;
-        let starts = self.chunk_starts.lock().expect("no holder panics");
-        for finding in &mut verdict.findings {
-            redactor.scrub(&mut finding.message);
-            let place = finding.exchange.zip(finding.offset);
-            finding.chunk = place.and_then(|(exchange, offset)| {
-                starts[exchange]
-                    .partition_point(|&start| start <= offset)
-                    .checked_sub(1)
-            });
+    pub fn new(endpoint: Arc<Endpoint>, reporter: Reporter, is_watched: bool) -> Self {
+        Self {
+            endpoint,
+            reporter,
+            is_watched,
+            chunk_starts: Mutex::default(),
+            long_reply_turn: Default::default(),
         }
-        verdict
-            .controls
-            .iter_mut()
-            .for_each(|sentence| redactor.scrub(sentence));
-        self.emit(Update::Finished {
-            findings: verdict.findings,
-            controls: verdict.controls,
-        });
     }
 
-    fn emit(&self, update: Update) {
-        // Nobody listens once the session has ended.
-        let _ = self.events.send(Event {
-            ticket: self.ticket,
-            update,
-        });
+    pub fn report(&self, update: Update) {
+        self.reporter.send(Message::Attempt(update));
     }
 
-    /// Sends until there is a reply, or an error that neither waiting nor adapting gets past.
-    async fn send_with_retries(
+    /// One request. Its clock starts only once it is through the queues. The error is why none can be sent.
+    pub async fn exchange(
         &self,
-        route: &Route,
-        label: &str,
-        role: Role,
-        conversation: &Conversation,
-    ) -> Answer {
-        let endpoint = &self.endpoint;
-        let mut adaptations = endpoint.learned.lock().expect("no holder panics").clone();
-        let (mut notes, mut retries) = (Vec::new(), 0);
-        // The answer that the first adaptation of its kind tried to get past.
-        let mut unadapted: Option<(Adaptation, Answer)> = None;
-        let mut answer = loop {
-            let prepared = endpoint.prepare(conversation, &adaptations);
-            let mut done = self
-                .exchange(
-                    route,
-                    label,
-                    role,
-                    &prepared,
-                    Some((conversation, &adaptations)),
-                )
-                .await;
-            let offered = done
-                .judgement
-                .refusal
-                .as_ref()
-                .map_or(&[][..], |refusal| &refusal.entry.adapt);
-            let is_new = |&next: &Adaptation| {
-                endpoint.prepare(conversation, &[&adaptations[..], &[next]].concat()) != prepared
-            };
-            let next = offered
-                .iter()
-                .copied()
-                .filter(|next| !adaptations.contains(next))
-                .find(is_new);
-            unadapted
-                .take_if(|(tried, _)| done.judgement.status().worked() || !offered.contains(tried));
-            let wait = retry::wait(&done.capture, &done.judgement, role, retries);
-            if let Some(next) = next {
-                adaptations.push(next);
-                let answer = self.publish(done, Role::Retried);
-                unadapted.get_or_insert((next, answer));
-            } else if let Some(wait) = wait.filter(|&wait| wait <= retry::LONGEST_WAIT) {
-                let failed = self.publish(done, Role::Retried);
-                let detail = format!(
-                    "{} Sent again after {}.",
-                    failed.findings[0].message,
-                    duration(wait.as_millis() as u32)
-                );
-                notes.push(Finding {
-                    exchange: failed.exchange,
-                    ..finding(Fault::Retried.observed(detail))
-                });
-                retries += 1;
-                tokio::time::sleep(wait).await;
-            } else {
-                if let Some(wait) = wait {
-                    done.judgement.findings[0].message += &format!(
-                        " The relay asks for a wait of {} s, which is too long.",
-                        wait.as_secs()
-                    );
-                }
-                break self.publish(done, role);
-            }
-        };
-
-        if let Some((_, first)) = unadapted {
-            answer = first;
-        } else if answer.refusal.is_none()
-            && answer
-                .findings
-                .first()
-                .is_none_or(|first| first.offset.is_some() || !first.stops())
-        {
-            notes.extend(self.learn(conversation, &adaptations));
-        }
-        if answer
-            .refusal
-            .as_ref()
-            .is_some_and(|refusal| refusal.entry.class == Class::Model)
-            && !endpoint.provider.is_full_url
-        {
-            let near = endpoint
-                .near_models
-                .get_or_init(|| self.near_models(route, &adaptations))
-                .await;
-            if !near.is_empty() {
-                answer.findings[0].message += &format!(" The relay lists: {}.", list(near));
-            }
-        }
-        answer.findings.extend(notes);
-        answer
-    }
-
-    /// Remembers for the row what worked, and says so where it changed this request.
-    fn learn(&self, conversation: &Conversation, adaptations: &[Adaptation]) -> Vec<Finding> {
-        let endpoint = &self.endpoint;
-        let mut learned = endpoint.learned.lock().expect("no holder panics");
-        let mut notes = Vec::new();
-        for &adaptation in adaptations {
-            if !learned.contains(&adaptation) {
-                learned.push(adaptation);
-            }
-            let others: Vec<_> = adaptations
-                .iter()
-                .copied()
-                .filter(|&other| other != adaptation)
-                .collect();
-            if endpoint.prepare(conversation, &others)
-                != endpoint.prepare(conversation, adaptations)
-            {
-                notes.push(finding(
-                    Fault::Adapted.observed(format!("It works with {adaptation}.")),
-                ));
-            }
-        }
-        notes
-    }
-
-    async fn near_models(&self, route: &Route, adaptations: &[Adaptation]) -> Vec<String> {
-        let prepared = self.endpoint.prepare_model_list(adaptations);
-        let done = self
-            .exchange(route, "the model list", Role::Control, &prepared, None)
-            .await;
-        let listing: Value = serde_json::from_slice(&done.capture.body).unwrap_or_default();
-        self.publish(done, Role::Control);
-        let models = listing["data"]
-            .as_array()
-            .or(listing["models"].as_array())
-            .into_iter()
-            .flatten();
-        let names = models
-            .filter_map(|model| model["id"].as_str().or(model["name"].as_str()))
-            .filter(|name| name.len() < 200);
-        nearest(&self.endpoint.provider.model, names)
-            .into_iter()
-            .take(3)
-            .map(String::from)
-            .collect()
-    }
-
-    /// One request. Its clock starts only once it is through the queues.
-    async fn exchange(
-        &self,
-        route: &Route,
         label: &str,
         role: Role,
         prepared: &Prepared,
-        asking: Option<(&Conversation, &[Adaptation])>,
-    ) -> Done {
+        reuse: Reuse,
+    ) -> Result<Judged<'_>, Observation> {
         let Endpoint {
             provider,
             limiter,
             shared,
             ..
         } = &*self.endpoint;
-        let turn = limiter.enter().await;
+        if let Some(obstacle) = &provider.obstacle {
+            return Err(obstacle.clone());
+        }
+        let proxy = shared.transport.proxy(provider).await?;
+        let facts = prepared
+            .body
+            .as_ref()
+            .map(|body| read_request(provider.dialect, prepared.url.path(), body.as_bytes()));
+        let turn = limiter.enter(|pause| self.report_pause(pause)).await;
         let socket = shared.sockets.acquire().await;
-        let request = self.endpoint.shown(prepared, route);
+
         let mut exchange = Exchange {
             label: label.into(),
             role,
-            request,
+            request: self.endpoint.shown(prepared, proxy),
+            streamed: facts
+                .as_ref()
+                .is_some_and(|facts| facts.stream == Some(true)),
             ..Exchange::default()
         };
-        let place = {
-            let mut starts = self.chunk_starts.lock().expect("no holder panics");
-            starts.push(Vec::new());
-            self.emit(Update::Sent(Box::new(exchange.clone())));
-            starts.len() - 1
-        };
+        let index = self.begin(&exchange);
+        let received = self
+            .receive(index, prepared, reuse, exchange.streamed)
+            .await;
+        drop(socket);
+        // Whoever waits for the memory must not hold the gate, which its holder may need.
+        let turn = Some(turn).filter(|_| !received.is_long());
+        let (capture, judgement) = self
+            .judge(index, &mut exchange, received, facts.as_ref())
+            .await;
+        self.report(Update::Judged {
+            exchange: index,
+            whole: Box::new(exchange),
+        });
+        Ok(Judged {
+            index,
+            capture,
+            judgement,
+            turn,
+        })
+    }
 
+    fn report_pause(&self, pause: Duration) {
+        if let Ok(until) = Timestamp::now().checked_add(pause) {
+            self.report(Update::Waiting { until });
+        }
+    }
+
+    fn begin(&self, exchange: &Exchange) -> usize {
+        let mut starts = self.chunk_starts.lock().expect("no holder panics");
+        starts.push(Vec::new());
+        self.report(Update::Sent(Box::new(exchange.clone())));
+        starts.len() - 1
+    }
+
+    async fn receive(
+        &self,
+        index: usize,
+        prepared: &Prepared,
+        reuse: Reuse,
+        is_stream: bool,
+    ) -> Received {
+        let Endpoint {
+            provider, shared, ..
+        } = &*self.endpoint;
+        let redactor = shared.redactor();
         let mut live = LiveView::default();
-        let is_stream = asking.is_some_and(|(conversation, _)| conversation.stream);
-        let outgoing = Outgoing {
-            url: prepared.url.clone(),
-            headers: &prepared.headers,
-            body: prepared.body.clone(),
-            timeout: provider.timeout,
-            terminal_markers: api(provider.dialect).terminal_markers,
-        };
-        let received = transport::send(route, outgoing, |progress| match progress {
+        let mut show = |progress: Progress| match progress {
             _ if !self.is_watched => {}
             Progress::Head { status, headers } => {
-                let headers = evidence::headers(headers, &shared.redactor);
-                self.emit(Update::Head {
-                    exchange: place,
-                    status: Some(status),
-                    headers,
+                self.report(Update::Head {
+                    exchange: index,
+                    status,
+                    headers: evidence::headers(headers, &redactor),
                 });
             }
             Progress::Events { ms, bytes } if is_stream => {
-                let chunks = live.chunks(bytes, ms, &shared.redactor, &shared.live_room);
+                let chunks = live.chunks(bytes, ms, &redactor, &shared.live_room);
                 if !chunks.is_empty() {
-                    self.emit(Update::Chunks {
-                        exchange: place,
+                    self.report(Update::Chunks {
+                        exchange: index,
                         chunks,
                     });
                 }
             }
             Progress::Events { .. } => {}
-        });
-        let received = received.await;
-        limiter.observe(received.status());
-        drop((turn, socket));
+        };
+        let outgoing = Outgoing {
+            url: prepared.url.clone(),
+            headers: &prepared.headers,
+            body: prepared.body.clone(),
+            timeout: provider.timeout,
+            ending: api(provider.dialect).ending,
+        };
+        shared
+            .transport
+            .send(provider, outgoing, reuse, &mut show)
+            .await
+    }
 
-        let mut own_turn = self.long_reply_turn.lock().await;
+    /// With no facts, the request was for no model's reply, and only its evidence is kept.
+    async fn judge(
+        &self,
+        index: usize,
+        exchange: &mut Exchange,
+        received: Received,
+        facts: Option<&RequestFacts>,
+    ) -> (Capture, Judgement) {
+        let shared = &self.endpoint.shared;
+        let mut own_turn = None;
         let mut new_turn = None;
-        if received.is_long() && own_turn.is_none() {
-            new_turn = shared.long_replies.clone().acquire_owned().await.ok();
+        if received.is_long() {
+            let held = own_turn.insert(self.long_reply_turn.lock().await);
+            if held.is_none() {
+                new_turn = shared.long_replies.clone().acquire_owned().await.ok();
+            }
         }
         let mut capture = received.load();
         let is_slow = capture.body.len() > LARGEST_JUDGED_INLINE || capture.status >= Some(400);
-        let mut judge_reply = || {
-            let judgement =
-                asking.map_or_else(Judgement::default, |(conversation, adaptations)| {
-                    let asked = RequestFacts {
-                        dialect: Some(provider.dialect),
-                        stream: Some(conversation.stream),
-                        tools: &conversation.tools,
-                        forced: conversation.choice != ToolChoice::Unset,
-                        limit: Some(self.endpoint.target(adaptations).limit()),
-                    };
-                    judge(&capture, &asked)
-                });
-            let room = &shared.evidence_room;
-            (
-                evidence::complete(&mut exchange, &capture, &judgement, &shared.redactor, room),
-                judgement,
-            )
-        };
-        let (starts, judgement) = if is_slow {
-            tokio::task::block_in_place(judge_reply)
-        } else {
-            judge_reply()
-        };
-        self.chunk_starts.lock().expect("no holder panics")[place] = starts;
-        if new_turn.is_some() && judgement.reply.size() > LARGEST_LIGHT_REPLY {
-            *own_turn = new_turn;
+        let mut judgement = run_aside_if(is_slow, || {
+            let judgement = facts
+                .map(|facts| judge(&capture, facts))
+                .unwrap_or_default();
+            let starts = evidence::complete(
+                exchange,
+                &capture,
+                &judgement,
+                &shared.redactor(),
+                &shared.evidence_room,
+            );
+            self.chunk_starts.lock().expect("no holder panics")[index] = starts;
+            judgement
+        });
+        for finding in &mut judgement.findings {
+            finding.exchange = Some(index);
         }
-        if asking.is_some() {
+        exchange.findings = judgement
+            .findings
+            .iter()
+            .cloned()
+            .map(|finding| self.shown(finding))
+            .collect();
+        if let Some(mut held) = own_turn
+            && new_turn.is_some()
+            && judgement.reply.size() > LARGEST_LIGHT_REPLY
+        {
+            *held = new_turn;
+        }
+        if facts.is_some() {
             // Only an error's wish for a wait is still read from it.
             capture.body.truncate(LARGEST_JUDGED_INLINE);
             capture.body.shrink_to_fit();
         }
-        Done {
-            place,
-            exchange,
-            capture,
-            judgement,
+        (capture, judgement)
+    }
+
+    /// The attempt's last update.
+    pub fn finish(&self, report: Report) -> Update {
+        let findings = report
+            .findings
+            .into_iter()
+            .map(|finding| self.shown(finding))
+            .collect();
+        Update::Finished {
+            findings,
+            controls: report.controls,
         }
     }
 
-    fn publish(&self, done: Done, role: Role) -> Answer {
-        let Done {
-            place,
-            exchange,
-            judgement:
-                Judgement {
-                    reply,
-                    mut findings,
-                    refusal,
-                    ..
-                },
-            ..
-        } = done;
-        self.emit(Update::Ended {
-            exchange: place,
-            whole: Box::new(Exchange { role, ..exchange }),
-        });
-        findings
-            .iter_mut()
-            .for_each(|finding| finding.exchange = Some(place));
-        Answer {
-            reply: Arc::new(reply),
-            findings,
-            refusal,
-            exchange: Some(place),
+    /// Masks a finding, and points it at the chunk that holds its byte.
+    fn shown(&self, mut finding: Finding) -> Finding {
+        self.endpoint.shared.redactor().scrub(&mut finding.message);
+        if let (Some(exchange), Some(offset)) = (finding.exchange, finding.offset) {
+            let starts = &self.chunk_starts.lock().expect("no holder panics")[exchange];
+            finding.chunk = starts
+                .partition_point(|&start| start <= offset)
+                .checked_sub(1);
         }
+        finding
+    }
+}
+
+/// Lets other tasks move to another thread meanwhile, where there is one.
+fn run_aside_if<T>(is_slow: bool, work: impl FnOnce() -> T) -> T {
+    if is_slow && Handle::current().runtime_flavor() == RuntimeFlavor::MultiThread {
+        tokio::task::block_in_place(work)
+    } else {
+        work()
     }
 }

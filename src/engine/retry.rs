@@ -1,45 +1,45 @@
-//! Which failures are sent again, and after how long. A failure of tool calling never is.
+//! Which failures pass by themselves, and how long the relay asks us to wait.
 
 use std::time::Duration;
 
 use jiff::Timestamp;
 
-use crate::diagnose::Judgement;
-use crate::model::{Capture, Fault, Role};
+use crate::diagnose::{Class, Judgement};
+use crate::model::{Capture, Fault};
 
-const MOST_RETRIES: u32 = 2;
-const STALE_WITHIN_MS: u32 = 1_000;
-const FIRST_WAIT: Duration = Duration::from_millis(500);
 pub const LONGEST_WAIT: Duration = Duration::from_secs(60);
 
-/// How long to wait before sending again. It may be longer than we are willing to wait.
-pub fn wait(
-    capture: &Capture,
-    judgement: &Judgement,
-    role: Role,
-    retries: u32,
-) -> Option<Duration> {
-    let is_passing = match (capture.status, &judgement.refusal) {
-        (Some(408 | 409 | 429), Some(refusal)) => refusal.entry.transient,
-        // A control is often sent to see whether a server error repeats.
-        (Some(500..600), Some(refusal)) => refusal.entry.transient && role == Role::Test,
-        (None, _) => capture
-            .failure
-            .as_ref()
-            .is_some_and(|seen| match seen.fault {
-                Fault::ConnectionRefused | Fault::OwnLimit => true,
-                // A kept connection that the relay closed as we reused it is our doing.
-                Fault::ConnectionLost => capture.total_ms < STALE_WITHIN_MS,
-                _ => false,
-            }),
-        _ => false,
-    };
-    let is_allowed =
-        is_passing && retries < MOST_RETRIES && capture.header("x-should-retry") != Some("false");
-    is_allowed.then(|| asked_wait(capture).unwrap_or(FIRST_WAIT * 2u32.pow(retries)))
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Setback {
+    RateLimit,
+    /// An overload or a server's error, whatever status it came with.
+    Server,
+    Connection,
 }
 
-fn asked_wait(capture: &Capture) -> Option<Duration> {
+pub fn setback(capture: &Capture, judgement: &Judgement) -> Option<Setback> {
+    if capture.header("x-should-retry") == Some("false") {
+        return None;
+    }
+    if let Some(error) = &judgement.error {
+        return match error.entry.class {
+            Class::RateLimit => Some(Setback::RateLimit),
+            _ => error.entry.transient.then_some(Setback::Server),
+        };
+    }
+    let first = judgement.findings.first()?;
+    let is_passing = [
+        Fault::ConnectionRefused,
+        Fault::ConnectionLost,
+        Fault::OwnLimit,
+    ]
+    .iter()
+    .any(|&fault| first.is(fault));
+    is_passing.then_some(Setback::Connection)
+}
+
+/// From the headers, or from the body of one of Google's errors.
+pub fn asked_wait(capture: &Capture) -> Option<Duration> {
     let number = |text: &str| {
         text.trim()
             .parse::<f64>()
@@ -62,15 +62,15 @@ fn asked_wait(capture: &Capture) -> Option<Duration> {
                 .strip_suffix('s')?,
         )
     };
-    let seconds = (capture
+    let in_milliseconds = capture
         .header("retry-after-ms")
         .and_then(number)
-        .map(|ms| ms / 1000.0))
-    .or_else(|| {
+        .map(|ms| ms / 1000.0);
+    let in_seconds = || {
         capture
             .header("retry-after")
             .and_then(|text| number(text).or_else(|| until(text)))
-    })
-    .or_else(in_body)?;
+    };
+    let seconds = in_milliseconds.or_else(in_seconds).or_else(in_body)?;
     Some(Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX))
 }

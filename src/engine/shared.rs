@@ -1,7 +1,7 @@
-//! What the rows of a session share: clients, the redactor, and the limits on requests in flight.
+//! What the rows of a run share: the transport, the redactor, and the limits on requests and memory.
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use secrecy::ExposeSecret;
 use tokio::sync::Semaphore;
@@ -10,73 +10,104 @@ use super::evidence::Allowance;
 use super::limiter::Limiter;
 use crate::config::Provider;
 use crate::redact::{Redactor, Secrets};
-use crate::transport::Clients;
+use crate::transport::{Clients, Transport};
 
 /// File descriptors left for the terminal, files, name look-ups and MCP servers.
 const RESERVED_FILES: u64 = 64;
 /// Each connection also costs about 50 kB of memory, so more files than this are not used.
 const WANTED_FILES: u64 = 2_048;
+const PROXY_VARIABLES: [&str; 6] = [
+    "HTTP_PROXY",
+    "HTTPS_PROXY",
+    "ALL_PROXY",
+    "http_proxy",
+    "https_proxy",
+    "all_proxy",
+];
 
 /// A host and a key.
 type Account = (url::Origin, Option<String>);
 
 pub struct Shared {
-    pub clients: Clients,
-    pub redactor: Redactor,
+    pub clients: Arc<Clients>,
+    pub transport: Arc<dyn Transport>,
     /// One permit for each connection that the process can afford.
     pub sockets: Semaphore,
     /// Long replies are brought into memory for one attempt at a time.
     pub long_replies: Arc<Semaphore>,
     pub live_room: Allowance,
     pub evidence_room: Allowance,
-    limiters: HashMap<Account, Arc<Limiter>>,
+    redactor: Mutex<Arc<Redactor>>,
+    limiters: Mutex<HashMap<Account, Arc<Limiter>>>,
 }
 
 impl Shared {
-    pub fn new(providers: &[Provider], mut secrets: Secrets) -> Self {
-        for name in [
-            "HTTP_PROXY",
-            "HTTPS_PROXY",
-            "ALL_PROXY",
-            "http_proxy",
-            "https_proxy",
-            "all_proxy",
-        ] {
-            std::env::var(name)
-                .into_iter()
-                .for_each(|url| secrets.add_field(name, &url));
-        }
-        let mut limits = HashMap::new();
-        for provider in providers {
-            let limit = limits
-                .entry(account(provider))
-                .or_insert(provider.concurrency);
-            *limit = provider.concurrency.min(*limit);
+    pub fn new(
+        providers: &[Provider],
+        mut secrets: Secrets,
+        transport: Option<Arc<dyn Transport>>,
+    ) -> Self {
+        for name in PROXY_VARIABLES {
+            if let Ok(url) = std::env::var(name) {
+                secrets.add_field(name, &url);
+            }
         }
         let files = rlimit::increase_nofile_limit(WANTED_FILES)
             .unwrap_or(256)
             .min(WANTED_FILES);
         // A closed connection's descriptor is freed a moment after its permit is.
         let sockets = (files.saturating_sub(RESERVED_FILES) * 3 / 4).max(1) as usize;
-        Self {
-            clients: Clients::new(
-                limits.values().map(|&limit| limit as usize).sum::<usize>() <= sockets,
-            ),
-            redactor: Redactor::new(secrets),
+        let most_in_flight: usize = limits(providers)
+            .into_values()
+            .map(|limit| limit as usize)
+            .sum();
+        let clients = Arc::new(Clients::new(most_in_flight <= sockets));
+        let shared = Self {
+            transport: transport.unwrap_or(clients.clone()),
+            clients,
             sockets: Semaphore::new(sockets),
             long_replies: Arc::new(Semaphore::new(1)),
             live_room: Allowance::default(),
             evidence_room: Allowance::default(),
-            limiters: limits
-                .into_iter()
-                .map(|(account, limit)| (account, Arc::new(Limiter::new(limit))))
-                .collect(),
+            redactor: Mutex::default(),
+            limiters: Mutex::default(),
+        };
+        shared.admit(providers, secrets);
+        shared
+    }
+
+    /// Makes ready for more rows. An account that is in use keeps its limiter.
+    pub fn admit(&self, providers: &[Provider], mut secrets: Secrets) {
+        let mut redactor = self.redactor.lock().expect("no holder panics");
+        secrets.append(redactor.secrets().clone());
+        *redactor = Arc::new(Redactor::new(secrets));
+        let mut limiters = self.limiters.lock().expect("no holder panics");
+        for (account, limit) in limits(providers) {
+            limiters
+                .entry(account)
+                .or_insert_with(|| Arc::new(Limiter::new(limit)));
         }
     }
 
-    pub fn limiter(&self, provider: &Provider) -> Arc<Limiter> {
-        self.limiters[&account(provider)].clone()
+    pub fn redactor(&self) -> Arc<Redactor> {
+        self.redactor.lock().expect("no holder panics").clone()
     }
+
+    pub fn limiter(&self, provider: &Provider) -> Arc<Limiter> {
+        self.limiters.lock().expect("no holder panics")[&account(provider)].clone()
+    }
+}
+
+/// The smallest of each account's limits.
+fn limits(providers: &[Provider]) -> HashMap<Account, u32> {
+    let mut limits = HashMap::new();
+    for provider in providers {
+        let limit = limits
+            .entry(account(provider))
+            .or_insert(provider.concurrency);
+        *limit = provider.concurrency.min(*limit);
+    }
+    limits
 }
 
 fn account(provider: &Provider) -> Account {

@@ -11,8 +11,9 @@ use url::Url;
 use super::{Listing, Log, MOST_BYTES, any_revision, list_tools};
 use crate::config::Proxy;
 use crate::model::{Capture, Fault, Header, Observation};
+use crate::sse::Ending;
 use crate::text::{count, excerpt};
-use crate::transport::{self, Clients, Outgoing};
+use crate::transport::{self, Clients, Outgoing, Reuse};
 
 pub async fn list(
     url: &Url,
@@ -21,7 +22,9 @@ pub async fn list(
     clients: &Clients,
     log: &Log<'_>,
 ) -> Result<Listing, Observation> {
-    let route = clients.route(url, &Proxy::System, None).await?;
+    let route = clients
+        .route(url, &Proxy::System, None, Reuse::Kept)
+        .await?;
     let mut headers: Vec<Header> = headers
         .iter()
         .map(|(name, value)| (name.clone(), value.expose_secret().into()))
@@ -70,7 +73,7 @@ pub async fn list(
         headers: &headers,
         body,
         timeout,
-        terminal_markers: &["\"jsonrpc\""],
+        ending: |data| data.starts_with(b"{").then_some(Ending::LastEvent),
     };
     Err(explain(&transport::send(&route, request, |_| {}).await.load(), log).unwrap_or(failure))
 }

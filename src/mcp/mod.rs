@@ -8,7 +8,7 @@ use std::sync::Mutex;
 use std::time::Instant;
 
 use rmcp::model::{ClientConfig, Implementation, PaginatedRequestParams, ProtocolVersion};
-use rmcp::service::{ClientLifecycleMode, ClientServiceExt, RoleClient};
+use rmcp::service::{ClientInitializeError, ClientLifecycleMode, ClientServiceExt, RoleClient};
 use rmcp::transport::IntoTransport;
 
 use secrecy::ExposeSecret;
@@ -247,7 +247,11 @@ where
     let client = identity
         .serve_with_lifecycle(transport, mode)
         .await
-        .map_err(|error| broken(error.into()))?;
+        .map_err(|error| match error {
+            // Its own text names no cause.
+            ClientInitializeError::LegacyFallbackFailed { fallback, .. } => broken(fallback.into()),
+            error => broken(error.into()),
+        })?;
     let peer = client.peer_info();
     let revision = peer
         .as_ref()

@@ -5,6 +5,7 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use process_wrap::tokio::{ChildWrapper, CommandWrap, KillOnDrop};
+use rmcp::model::ProtocolVersion;
 use rmcp::service::ClientLifecycleMode;
 use secrecy::ExposeSecret;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
@@ -19,6 +20,8 @@ const INHERITED: &str = "PATH HOME USER LOGNAME SHELL TERM LANG LC_ALL TMPDIR TZ
     XDG_CACHE_HOME XDG_CONFIG_HOME XDG_DATA_HOME XDG_RUNTIME_DIR SSL_CERT_FILE SSL_CERT_DIR NODE_EXTRA_CA_CERTS \
     HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY APPDATA LOCALAPPDATA HOMEDRIVE HOMEPATH USERNAME USERPROFILE \
     SYSTEMDRIVE SYSTEMROOT COMSPEC PATHEXT PROGRAMFILES PROCESSOR_ARCHITECTURE TEMP TMP";
+/// The protocol's error code.
+const UNSUPPORTED_REVISION: &str = "-32022";
 const MOST_LINES: usize = 100_000;
 #[cfg(target_os = "linux")]
 const SIGKILL: i32 = 9;
@@ -26,11 +29,24 @@ const SIGKILL: i32 = 9;
 const LAST_WORDS: Duration = Duration::from_millis(300);
 
 pub async fn list(command: &Command, log: &Log<'_>) -> Result<Listing, Observation> {
-    match converse(spawn(command, log)?, any_revision(), log).await {
-        // Servers on older SDKs exit on a first request that they do not know.
-        Err(failure) if failure.fault == Fault::McpExited => {
-            log.line("note  ", "starting again, with the older handshake only");
-            converse(spawn(command, log)?, ClientLifecycleMode::Initialize, log).await
+    let failure = match converse(spawn(command, log)?, any_revision(), log).await {
+        Err(failure) => failure,
+        listing => return listing,
+    };
+    // Servers on older SDKs exit on a first request that they do not know. A newer one that is slow to
+    // start reads our discovery late, and then refuses the handshake that we had fallen back to.
+    let is_mixed_up = failure.detail.contains(UNSUPPORTED_REVISION);
+    if failure.fault != Fault::McpExited && !is_mixed_up {
+        return Err(failure);
+    }
+    log.line("note  ", "starting again, with the older handshake only");
+    match converse(spawn(command, log)?, ClientLifecycleMode::Initialize, log).await {
+        Err(failure) if failure.detail.contains(UNSUPPORTED_REVISION) => {
+            log.line("note  ", "starting again, with discovery only");
+            let mode = ClientLifecycleMode::Discover {
+                preferred_versions: vec![ProtocolVersion::LATEST],
+            };
+            converse(spawn(command, log)?, mode, log).await
         }
         outcome => outcome,
     }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::Value;
 
 use super::{Call, Reply};
@@ -19,6 +19,9 @@ pub struct Conversation {
     pub parallel: Option<bool>,
     pub thinking: bool,
     pub features: Vec<Feature>,
+    pub beta_flags: &'static [String],
+    /// A smaller output limit than the row's, where only the count of input tokens is wanted.
+    pub output_cap: Option<u32>,
     /// Keeps the settings that the agent CLI cannot change, even where the row has adapted them.
     pub as_agent: bool,
 }
@@ -43,12 +46,12 @@ impl Conversation {
         // Thinking signatures are bound to all that came before them, so only the last turn may change.
         match fresh.turns.last_mut() {
             Some(Turn::User { results, .. }) => {
-                let last_part = results
+                if let Some(part) = results
                     .last_mut()
-                    .and_then(|result| result.parts.last_mut());
-                last_part
-                    .into_iter()
-                    .for_each(|part| *part += &format!(" (Reading no. {nonce})"));
+                    .and_then(|result| result.parts.last_mut())
+                {
+                    *part += &format!(" (Reading no. {nonce})");
+                }
             }
             _ => fresh.nonce = nonce,
         }
@@ -95,13 +98,12 @@ pub struct ToolResult {
     pub is_error: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Tool {
     pub name: String,
     pub description: String,
     pub schema: Value,
     /// Takes free text in place of JSON.
-    #[serde(skip)]
     pub custom: bool,
 }
 
@@ -126,7 +128,8 @@ pub enum ToolChoice {
 }
 
 /// Something that a request may carry beyond the baseline, mostly as agent CLIs send it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, strum::Display)]
+#[serde(rename_all = "kebab-case")]
 pub enum Feature {
     #[strum(to_string = "a system prompt")]
     SystemPrompt,
@@ -140,6 +143,8 @@ pub enum Feature {
     ContextManagement,
     #[strum(to_string = "reasoning settings")]
     ReasoningSettings,
+    #[strum(to_string = "the other form of the thinking setting")]
+    OtherThinking,
     #[strum(to_string = "metadata")]
     Metadata,
     #[strum(to_string = "an explicit tool_choice")]
@@ -180,4 +185,17 @@ pub enum Adaptation {
     BearerAuth,
     #[strum(to_string = "the key in x-api-key")]
     ApiKeyAuth,
+}
+
+impl Adaptation {
+    /// Whether an error is about what this changed, and so of our own making.
+    pub fn is_named_in(self, error: &str) -> bool {
+        let field = match self {
+            Self::CompletionTokens => "max_completion_tokens",
+            Self::NoReasoning => "reasoning",
+            Self::OtherThinking => "thinking",
+            _ => return false,
+        };
+        error.contains(field)
+    }
 }

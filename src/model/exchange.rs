@@ -1,8 +1,6 @@
 //! One request and its reply: as captured, and as kept for evidence.
 
-use serde::{Deserialize, Serialize};
-
-use super::{Observation, Usage};
+use super::{Finding, Observation, ToolChoice, Usage};
 
 pub type Header = (String, String);
 
@@ -51,9 +49,23 @@ impl Capture {
     }
 }
 
+/// What a request asks for, read from its bytes. Of a reply captured elsewhere, nothing may be known.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct RequestFacts {
+    pub dialect: Option<super::Dialect>,
+    pub stream: Option<bool>,
+    /// The names of the tools that it declares.
+    pub tools: Vec<String>,
+    pub choice: ToolChoice,
+    /// The output limit.
+    pub limit: Option<u64>,
+    /// The ids of the calls in its history.
+    pub call_ids: Vec<String>,
+}
+
 /// Why a request was sent.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+
 pub enum Role {
     #[default]
     Test,
@@ -63,12 +75,16 @@ pub enum Role {
     Retried,
 }
 
-/// Redacted evidence.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+/// A request and its judged reply, masked.
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Exchange {
     pub label: String,
     pub role: Role,
     pub request: Request,
+    /// Whether the request asked for a stream.
+    pub streamed: bool,
+    /// What is wrong with the reply by itself, whatever a check made of it. The deciding one first.
+    pub findings: Vec<Finding>,
     pub status: Option<u16>,
     pub headers: Vec<Header>,
     pub chunks: Vec<Chunk>,
@@ -81,7 +97,7 @@ pub struct Exchange {
     pub total_ms: Option<u32>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Request {
     pub url: String,
     pub proxy: Option<String>,
@@ -98,12 +114,11 @@ impl Request {
 
 /// One event of a stream, or a slice of a long event or plain body. Joined, chunks are the body,
 /// but for what was left out.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Chunk {
     pub ms: u32,
     pub text: String,
     /// How many bytes of the body this stands for, if it is our own note on a gap.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub left_out: Option<usize>,
 }
 
@@ -117,7 +132,7 @@ impl Chunk {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct JoinedCall {
     pub id: Option<String>,
     pub name: String,

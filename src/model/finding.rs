@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fmt;
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
 use super::Fault;
 
@@ -17,7 +17,6 @@ use super::Fault;
     Eq,
     PartialOrd,
     Ord,
-    Serialize,
     Deserialize,
     strum::Display,
     strum::VariantArray,
@@ -52,7 +51,7 @@ impl Status {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, strum::Display)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum Blame {
@@ -73,13 +72,11 @@ pub enum Blame {
     Eq,
     PartialOrd,
     Ord,
-    Serialize,
-    Deserialize,
     strum::Display,
     strum::EnumString,
+    strum::IntoStaticStr,
     strum::VariantArray,
 )]
-#[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case", ascii_case_insensitive)]
 pub enum Client {
     ClaudeCode,
@@ -92,26 +89,29 @@ pub enum Client {
 }
 
 /// How a client fares. Ordered so that the worst of several is their maximum.
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display,
-)]
-#[serde(rename_all = "kebab-case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
 #[strum(serialize_all = "lowercase")]
 pub enum Support {
     Works,
+    Degraded,
     #[strum(to_string = "not tested")]
     NotTested,
-    Degraded,
     Breaks,
 }
 
 /// The stable name of a catalogue entry.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Deserialize)]
 pub struct Code(Cow<'static, str>);
 
 impl Code {
     pub fn as_str(&self) -> &str {
         &self.0
+    }
+}
+
+impl From<String> for Code {
+    fn from(code: String) -> Self {
+        Self(code.into())
     }
 }
 
@@ -127,7 +127,7 @@ impl fmt::Display for Code {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Finding {
     pub code: Code,
     pub status: Status,
@@ -139,26 +139,18 @@ pub struct Finding {
     pub message: String,
     pub remedy: String,
     /// An index into the attempt's exchanges.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub exchange: Option<usize>,
     /// An index into that exchange's chunks.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub chunk: Option<usize>,
     /// A byte offset into the reply's body.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub offset: Option<usize>,
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+
     pub clients: BTreeMap<Client, Support>,
 }
 
 impl Finding {
     pub fn is(&self, fault: Fault) -> bool {
         self.code == fault.into()
-    }
-
-    /// Whether a check cannot go on after this.
-    pub fn stops(&self) -> bool {
-        !self.status.worked()
     }
 }
 

@@ -1,6 +1,8 @@
 //! The vocabulary that every other module shares. No I/O and no judgement.
 
+mod control;
 mod conversation;
+mod event;
 mod exchange;
 mod fault;
 mod finding;
@@ -9,7 +11,9 @@ mod run;
 
 use serde::{Deserialize, Serialize};
 
+pub use control::*;
 pub use conversation::*;
+pub use event::*;
 pub use exchange::*;
 pub use fault::*;
 pub use finding::*;

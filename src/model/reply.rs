@@ -1,6 +1,5 @@
 //! A reply in no dialect, as assembled from its bytes.
 
-use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::{Fault, Observation};
@@ -85,7 +84,7 @@ pub enum Finish {
     Done,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Usage {
     pub input: Option<u64>,
     pub output: Option<u64>,

@@ -2,36 +2,52 @@
 
 use std::borrow::Cow;
 use std::fmt;
+use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
 
-use super::{Dialect, Exchange, Finding, Role, Status, Tool};
+use super::{Client, Control, Dialect, Exchange, Fault, Finding, Role, Status, Tool};
 
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Run {
     pub started: Timestamp,
     /// The relays were the built-in demo's.
     pub simulated: bool,
-    #[serde(rename = "providers")]
+    /// The clients that the user asked to rank for.
+    pub clients: Vec<Client>,
+    /// Every row has a cell for each, in this order.
+    pub checks: Vec<CheckId>,
     pub rows: Vec<Row>,
-    #[serde(rename = "mcp_servers")]
     pub servers: Vec<Server>,
 }
 
+/// Names a row for the life of its run, since rows are only ever added.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct RowId(usize);
+
+impl RowId {
+    /// How many rows were added before this one.
+    pub fn number(self) -> usize {
+        self.0
+    }
+}
+
 impl Run {
+    pub fn row_ids(&self) -> impl DoubleEndedIterator<Item = RowId> + use<> {
+        (0..self.rows.len()).map(RowId)
+    }
+
     pub fn cells(&self) -> impl Iterator<Item = &Cell> {
         self.rows.iter().flat_map(|row| &row.cells)
     }
 
-    /// Every row has the same checks, in the same order.
-    pub fn checks(&self) -> impl Iterator<Item = &CheckId> {
-        self.rows
-            .first()
-            .into_iter()
-            .flat_map(|row| &row.cells)
-            .map(|cell| &cell.check)
+    /// Of a check that the run has.
+    pub fn column(&self, check: &CheckId) -> usize {
+        self.checks
+            .iter()
+            .position(|each| each == check)
+            .expect("a check is added before it runs")
     }
 
     pub fn requests(&self) -> usize {
@@ -42,8 +58,22 @@ impl Run {
     }
 }
 
+impl Index<RowId> for Run {
+    type Output = Row;
+
+    fn index(&self, id: RowId) -> &Row {
+        &self.rows[id.0]
+    }
+}
+
+impl IndexMut<RowId> for Run {
+    fn index_mut(&mut self, id: RowId) -> &mut Row {
+        &mut self.rows[id.0]
+    }
+}
+
 /// One model in one dialect through one relay.
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Row {
     pub name: String,
     pub model: String,
@@ -54,8 +84,14 @@ pub struct Row {
     pub cells: Vec<Cell>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct CheckId(Cow<'static, str>);
+
+impl From<String> for CheckId {
+    fn from(id: String) -> Self {
+        Self(id.into())
+    }
+}
 
 impl CheckId {
     pub const fn new(id: &'static str) -> Self {
@@ -73,11 +109,11 @@ impl fmt::Display for CheckId {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+/// One check of one row.
+#[derive(Clone, Debug, PartialEq)]
 pub struct Cell {
     pub check: CheckId,
     /// The attempts that count.
-    #[serde(rename = "evidence")]
     pub attempts: Vec<Arc<Attempt>>,
     /// Attempts from before a rerun.
     pub superseded: Vec<Arc<Attempt>>,
@@ -128,6 +164,25 @@ impl Cell {
             .count()
     }
 
+    pub fn failed(&self) -> usize {
+        self.attempts
+            .iter()
+            .filter(|attempt| attempt.status == Some(Status::Fail))
+            .count()
+    }
+
+    /// How many faults and passing errors did not repeat.
+    pub fn slips(&self) -> usize {
+        self.findings()
+            .filter(|finding| finding.is(Fault::DidNotRepeat) || finding.is(Fault::Retried))
+            .count()
+    }
+
+    /// Those of every attempt that counts.
+    pub fn findings(&self) -> impl Iterator<Item = &Finding> {
+        self.attempts.iter().flat_map(|attempt| &attempt.findings)
+    }
+
     pub fn is_flaky(&self) -> bool {
         self.passed() > 0 && self.status() > Some(Status::Warn)
     }
@@ -149,15 +204,17 @@ impl Cell {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+/// One run of a check.
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Attempt {
     /// None while it runs.
     pub status: Option<Status>,
     /// The deciding one first.
     pub findings: Vec<Finding>,
-    /// What each control showed, in order.
-    pub controls: Vec<String>,
+    pub controls: Vec<Control>,
     pub exchanges: Vec<Exchange>,
+    /// While a rate limit holds it back.
+    pub waits_until: Option<Timestamp>,
 }
 
 impl Attempt {
@@ -189,7 +246,7 @@ impl Attempt {
 }
 
 /// An MCP server that was asked for its tools.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Server {
     pub name: String,
     /// The command line or URL, redacted.
@@ -201,6 +258,17 @@ pub struct Server {
     pub total_ms: Option<u32>,
     pub findings: Vec<Finding>,
     pub log: Vec<super::Chunk>,
+}
+
+impl Server {
+    /// For a connection that did not run to its own end.
+    pub fn ended_with(&self, finding: Finding) -> Self {
+        Self {
+            status: Some(finding.status),
+            findings: vec![finding],
+            ..self.clone()
+        }
+    }
 }
 
 pub fn median(values: impl IntoIterator<Item = u32>) -> Option<u32> {

@@ -1,9 +1,9 @@
 //! A bug report for a relay's operator, with a curl command that reproduces the request.
 
-use super::explanation::word;
 use super::markup::{self, Reader, block, code, escaped};
 use crate::model::{Attempt, Cell, KEY_PLACEHOLDER, Request, Row, SECRET_PLACEHOLDER};
 use crate::text::{visible, visible_json};
+use crate::wording::word;
 
 pub fn render(row: &Row, cell: &Cell, attempt: &Attempt) -> String {
     let title = attempt
@@ -57,12 +57,12 @@ pub fn render(row: &Row, cell: &Cell, attempt: &Attempt) -> String {
 fn curl(request: &Request, key_variable: &str) -> String {
     let mut parts = vec![format!("curl -sS -N -g --url {}", quoted(&request.url))];
     for (name, value) in &request.headers {
-        let secret = (value
-            .strip_suffix(KEY_PLACEHOLDER)
-            .map(|scheme| (scheme, key_variable.to_owned())))
-        .or(value
-            .strip_suffix(SECRET_PLACEHOLDER)
-            .map(|start| (start, name.to_uppercase())));
+        let secret = match value.strip_suffix(KEY_PLACEHOLDER) {
+            Some(scheme) => Some((scheme, key_variable.to_owned())),
+            None => value
+                .strip_suffix(SECRET_PLACEHOLDER)
+                .map(|start| (start, name.to_uppercase())),
+        };
         parts.push(match secret {
             Some((start, variable)) => {
                 let variable = variable.replace(|c: char| !c.is_ascii_alphanumeric(), "_");

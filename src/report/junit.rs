@@ -4,17 +4,20 @@ use std::time::Duration;
 
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
-use super::explanation::plain;
-use super::standing::Standings;
 use crate::model::{CheckId, Finding, Run, Status};
 use crate::text::visible;
+use crate::verdict::Verdicts;
+use crate::wording::{self, plain};
 
-pub fn render(run: &Run, standings: &Standings) -> String {
+pub fn render(run: &Run, verdicts: &Verdicts) -> String {
     let mut report = Report::new("relaygrid");
-    for (row, standing) in run.rows.iter().zip(&standings.rows) {
-        let name = visible(&format!("{} ({}, {})", row.name, row.model, row.dialect)).into_owned();
+    for (row, verdict) in run.rows.iter().zip(verdicts.iter()) {
+        let name = visible(&wording::row_title(row)).into_owned();
         let mut suite = TestSuite::new(&name);
-        suite.add_property(("conclusion", &*visible(&standing.conclusion)));
+        suite.add_property((
+            "conclusion",
+            &*visible(&wording::conclusion(&verdict.conclusion)),
+        ));
         suite.add_test_cases(row.cells.iter().map(|cell| {
             let findings = cell.deciding().map_or(&[][..], |attempt| &attempt.findings);
             case(

@@ -1,14 +1,15 @@
 //! The run as Markdown for a GitHub issue.
 
-use super::explanation::{cell_text, server_facts};
-use super::markup::{self, Reader, code, escaped, table};
-use super::standing::{BASIC_ONLY, RANK_RULE, Standings, client_setting};
-use super::summary::{Summary, side_at_fault};
-use crate::diagnose::clients::profile;
-use crate::model::{Row, Run, Status};
-use crate::text::{duration, list};
+use strum::VariantArray;
 
-pub fn render(run: &Run, standings: &Standings) -> String {
+use super::markup::{self, Reader, code, escaped, table};
+use crate::clients::profile;
+use crate::model::{Client, Row, Run, Status};
+use crate::text::duration;
+use crate::verdict::{Best, Sides, Summary, Verdicts};
+use crate::wording::{self, BASIC_ONLY, RANK_RULE, cell_text, row_title, server_facts};
+
+pub fn render(run: &Run, verdicts: &Verdicts) -> String {
     let simulated = if run.simulated {
         " **These relays are simulated.**"
     } else {
@@ -18,12 +19,12 @@ pub fn render(run: &Run, standings: &Standings) -> String {
         "# Tool calling through LLM relays\n\nrelaygrid {}, {}: {}.{simulated}\n\n",
         env!("CARGO_PKG_VERSION"),
         run.started.strftime("%Y-%m-%d %H:%M UTC"),
-        Summary::of(run)
+        wording::summary(&Summary::of(run))
     );
     let heading: Vec<_> = ["Relay", "Model", "API"]
         .map(String::from)
         .into_iter()
-        .chain(run.checks().map(ToString::to_string))
+        .chain(run.checks.iter().map(ToString::to_string))
         .collect();
     let names = |row: &Row| [row.name.clone(), row.model.clone(), row.dialect.to_string()];
     text += &table(
@@ -37,26 +38,21 @@ pub fn render(run: &Run, standings: &Standings) -> String {
     );
 
     text += "## Conclusions\n\n";
-    for (row, standing) in run.rows.iter().zip(&standings.rows) {
-        let clients = list(standing.client_lines().map(|(_, line)| line));
+    for (row, verdict) in run.rows.iter().zip(verdicts.iter()) {
         text += &format!(
             "- **{}**: {} {}.\n",
-            escaped(&title(row)),
-            escaped(&standing.conclusion),
-            escaped(&clients)
+            escaped(&row_title(row)),
+            escaped(&wording::conclusion(&verdict.conclusion)),
+            escaped(&wording::clients(verdict))
         );
     }
-    if standings.rows.iter().any(|standing| !standing.shape_tested) {
+    if verdicts.iter().any(|verdict| !verdict.shape_tested) {
         text += &format!("\n{BASIC_ONLY}\n");
     }
-    text + "\n" + &ranking(run, standings) + &servers(run) + &problems(run, standings)
+    text + "\n" + &ranking(run, verdicts) + &servers(run) + &problems(run, verdicts)
 }
 
-fn title(row: &Row) -> String {
-    format!("{} ({}, {})", row.name, row.model, row.dialect)
-}
-
-fn ranking(run: &Run, standings: &Standings) -> String {
+fn ranking(run: &Run, verdicts: &Verdicts) -> String {
     let heading = [
         "Rank",
         "Relay",
@@ -66,54 +62,57 @@ fn ranking(run: &Run, standings: &Standings) -> String {
         "Median",
         "Worst",
         "Tokens",
+        "Requests",
     ]
     .map(String::from);
-    let rows = standings
-        .order(None)
+    let rows = verdicts
+        .order(run, &run.clients)
         .into_iter()
         .enumerate()
         .map(|(index, row)| {
-            let (standing, speed) = (&standings.rows[row], standings.rows[row].speed);
+            let verdict = &verdicts[row];
+            let speed = verdict.speed;
             let times = [
                 speed.first_byte_ms,
                 speed.first_token_ms,
                 speed.median_ms,
                 speed.worst_ms,
-            ]
-            .map(|ms| ms.map_or("–".into(), duration));
-            let names = [
-                (index + 1).to_string(),
-                title(&run.rows[row]),
-                standing.outlook.to_string(),
             ];
-            names
-                .into_iter()
-                .chain(times)
-                .chain([speed.tokens.to_string()])
-                .collect()
+            let mut cells = vec![
+                (index + 1).to_string(),
+                row_title(&run[row]),
+                verdict.outlook().to_string(),
+            ];
+            cells.extend(times.map(|ms| ms.map_or("–".into(), duration)));
+            cells.extend([
+                speed.tokens.to_string(),
+                verdict.sample.requests.to_string(),
+            ]);
+            cells
         });
-    let best = standings.best().map(|(client, row)| {
-        let (profile, row) = (profile(client), &run.rows[row]);
-        format!(
-            "- Best for {} ({}): **{}**, with {}\n",
+    let mut text = format!("## Ranking\n\n{RANK_RULE}\n\n{}", table(&heading, rows));
+    for &client in Client::VARIANTS {
+        let Best::Row(row) = verdicts.best_for(run, client) else {
+            continue;
+        };
+        let profile = profile(client);
+        text += &format!(
+            "- Best for {} ({}): **{}**, with {} ({})\n",
             profile.name,
             profile.version,
-            escaped(&title(row)),
-            code(&client_setting(row, client))
-        )
-    });
-    format!(
-        "## Ranking\n\n{RANK_RULE}\n\n{}{}\n",
-        table(&heading, rows),
-        best.collect::<String>()
-    )
+            escaped(&row_title(&run[row])),
+            code(&profile.setting(&run[row].base_url)),
+            wording::sample(verdicts[row].sample)
+        );
+    }
+    text + "\n"
 }
 
 fn servers(run: &Run) -> String {
-    let Some((_, sentence)) = side_at_fault(run) else {
+    let Some(sides) = Sides::of(run) else {
         return String::new();
     };
-    let mut text = format!("## MCP servers\n\n{}\n\n", escaped(&sentence));
+    let mut text = format!("## MCP servers\n\n{}\n\n", escaped(&wording::sides(&sides)));
     for server in &run.servers {
         let status = server.status.unwrap_or(Status::Inconclusive);
         text += &format!(
@@ -126,7 +125,7 @@ fn servers(run: &Run) -> String {
             server
                 .findings
                 .iter()
-                .map(|finding| markup::finding(finding, None, Reader::User)),
+                .map(|finding| markup::finding(finding, None, false, Reader::User)),
         );
         if status.is_problem() && !server.log.is_empty() {
             text += &markup::block(
@@ -143,9 +142,9 @@ fn servers(run: &Run) -> String {
     text
 }
 
-fn problems(run: &Run, standings: &Standings) -> String {
+fn problems(run: &Run, verdicts: &Verdicts) -> String {
     let mut text = String::new();
-    for (index, row) in run.rows.iter().enumerate() {
+    for (id, row) in run.row_ids().zip(&run.rows) {
         let mut explained = Vec::new();
         for (column, cell) in row.cells.iter().enumerate() {
             let Some((attempt, finding)) = cell
@@ -164,16 +163,14 @@ fn problems(run: &Run, standings: &Standings) -> String {
                 "### {}\n\n",
                 escaped(&format!(
                     "{}, {}: {}",
-                    title(row),
+                    row_title(row),
                     cell.check,
                     cell_text(cell)
                 ))
             );
-            text.extend(
-                standings
-                    .hint(run, index, column)
-                    .map(|hint| escaped(&hint) + "\n\n"),
-            );
+            if let Some(other) = verdicts.passed_elsewhere(run, id, column) {
+                text += &format!("{}\n\n", escaped(&wording::passed_elsewhere(other)));
+            }
             text += &markup::attempt(attempt, &cell.check, Reader::User);
         }
     }

@@ -1,8 +1,8 @@
 //! Markdown in which untrusted text stays text.
 
-use super::explanation::{Label, call_title, exchange_title, fields, tag};
 use crate::model::{Attempt, CheckId, Finding};
 use crate::text::{around, excerpt, visible, visible_lines};
+use crate::wording::{self, Label, call_title, exchange_title, fields, tag};
 
 const LONGEST_QUOTE: usize = 1_500;
 
@@ -67,8 +67,13 @@ pub enum Reader {
     Operator,
 }
 
-pub fn finding(finding: &Finding, check: Option<&CheckId>, reader: Reader) -> String {
-    let fields = fields(finding, check)
+pub fn finding(
+    finding: &Finding,
+    check: Option<&CheckId>,
+    is_deciding: bool,
+    reader: Reader,
+) -> String {
+    let fields = fields(finding, check, is_deciding)
         .into_iter()
         .filter(|(label, _)| reader == Reader::User || *label != Label::Remedy)
         .map(|(label, text)| {
@@ -98,14 +103,13 @@ pub fn attempt(attempt: &Attempt, check: &CheckId, reader: Reader) -> String {
         .filter(|each| each.status.is_problem());
     let mut text: String = problems
         .enumerate()
-        .map(|(index, each)| finding(each, (index == 0).then_some(check), reader))
+        .map(|(index, each)| finding(each, Some(check), index == 0, reader))
         .collect();
     if !attempt.controls.is_empty() {
-        let steps = attempt
-            .controls
-            .iter()
-            .enumerate()
-            .map(|(index, step)| format!("{}. {}\n", index + 1, escaped(step)));
+        let steps =
+            attempt.controls.iter().enumerate().map(|(index, step)| {
+                format!("{}. {}\n", index + 1, escaped(&wording::control(step)))
+            });
         text += &format!("Controls:\n\n{}\n", steps.collect::<String>());
     }
     let Some((index, exchange, marked)) = attempt.deciding_exchange() else {

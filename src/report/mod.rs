@@ -1,20 +1,20 @@
-//! Everything that is derived from a `Run`: conclusions, ranks, exports and the saved copy.
+//! A run's exports, and its saved copy.
 
 pub mod autosave;
 pub mod bug;
-pub mod explanation;
-pub mod json;
+
 mod junit;
 mod markdown;
 mod markup;
-pub mod standing;
+
 pub mod store;
-pub mod summary;
+
 pub mod table;
 
 use std::io::{self, BufWriter, Write};
 
 use crate::model::Run;
+use crate::verdict::Verdicts;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
@@ -25,27 +25,21 @@ pub enum Format {
 }
 
 pub fn write(run: &Run, format: Format, out: impl Write) -> io::Result<()> {
-    let (standings, mut out) = (
-        standing::Standings::of(run),
-        BufWriter::with_capacity(64 << 10, out),
-    );
+    let verdicts = Verdicts::of(run);
+    let mut out = BufWriter::with_capacity(64 << 10, out);
     match format {
-        Format::Table => out.write_all(table::render(run, &standings).as_bytes()),
-        Format::Markdown => out.write_all(markdown::render(run, &standings).as_bytes()),
-        Format::Junit => out.write_all(junit::render(run, &standings).as_bytes()),
+        Format::Table => out.write_all(table::render(run, &verdicts).as_bytes()),
+        Format::Markdown => out.write_all(markdown::render(run, &verdicts).as_bytes()),
+        Format::Junit => out.write_all(junit::render(run, &verdicts).as_bytes()),
         // It holds all of the evidence, so it is never held whole.
-        Format::Json => json::write(run, &standings, &mut out),
+        Format::Json => crate::format::write(run, &verdicts, &mut out),
     }?;
     out.flush()
 }
 
 pub fn render(run: &Run, format: Format) -> String {
-    in_memory(|out| write(run, format, out))
-}
-
-fn in_memory(write: impl FnOnce(&mut Vec<u8>) -> io::Result<()>) -> String {
     let mut bytes = Vec::new();
-    write(&mut bytes).expect("a Vec accepts every write");
+    write(run, format, &mut bytes).expect("a Vec accepts every write");
     String::from_utf8(bytes).expect("reports are text")
 }
 

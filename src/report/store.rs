@@ -9,8 +9,8 @@ use anyhow::{Context, Result};
 use jiff::Timestamp;
 
 use super::Format;
-use super::json::{self, Head, SCHEMA_VERSION};
 use crate::files;
+use crate::format::{self, Head, SCHEMA_VERSION};
 use crate::model::Run;
 
 /// For a file that does not begin as a saved run does. One that does may have any size.
@@ -88,9 +88,9 @@ impl Saved {
 pub fn read(path: &Path) -> Result<Run> {
     let is_large = path.metadata()?.len() > LARGEST_OTHER_FILE;
     if is_large && whole_file_head(path).is_some() {
-        return json::parse(&fs::read(path)?);
+        return format::parse(&fs::read(path)?);
     }
-    json::parse(&files::read_file(File::open(path)?, LARGEST_OTHER_FILE)?)
+    format::parse(&files::read_file(File::open(path)?, LARGEST_OTHER_FILE)?)
 }
 
 /// The head of a file that begins and ends as we write it, without reading its evidence.
@@ -107,6 +107,5 @@ fn whole_file_head(path: &Path) -> Option<Head> {
 fn head(file: &mut File) -> Option<Head> {
     let mut start = [0; 512];
     let read = file.read(&mut start).ok()?;
-    let length = memchr::memmem::find(&start[..read], b",\n  \"providers\"")?;
-    serde_json::from_slice(&[&start[..length], b"}"].concat()).ok()
+    format::read_head(&start[..read])
 }

@@ -1,11 +1,11 @@
 //! The run as plain text.
 
-use super::explanation::{cell_text, server_facts, tag};
-use super::standing::{BASIC_ONLY, Standings};
-use super::summary::{Summary, side_at_fault};
 use crate::checks;
-use crate::model::{Cell, CheckId, Run, Status};
-use crate::text::{clip, excerpt, fit, list, visible, width};
+use crate::clients::profile;
+use crate::model::{Cell, CheckId, Client, Run, Status};
+use crate::text::{clip, excerpt, fit, visible, width};
+use crate::verdict::{Best, Sides, Summary, Verdicts};
+use crate::wording::{self, BASIC_ONLY, cell_text, server_facts, tag};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Detail {
@@ -16,21 +16,21 @@ enum Detail {
 
 /// Only the matrix, with as much as fits in `room` columns.
 pub fn matrix(run: &Run, room: usize) -> String {
-    let standings = Standings::of(run);
+    let verdicts = Verdicts::of(run);
     let mut grids = [Detail::Everything, Detail::Words]
         .into_iter()
-        .map(|detail| grid(run, &standings, detail));
+        .map(|detail| grid(run, &verdicts, detail));
     let fitting = grids.find(|lines| lines.iter().all(|line| width(line) <= room));
     format!(
         "{}\n{}.\n",
         fitting
-            .unwrap_or_else(|| grid(run, &standings, Detail::Glyphs))
+            .unwrap_or_else(|| grid(run, &verdicts, Detail::Glyphs))
             .join("\n"),
-        Summary::of(run)
+        wording::summary(&Summary::of(run))
     )
 }
 
-fn grid(run: &Run, standings: &Standings, detail: Detail) -> Vec<String> {
+fn grid(run: &Run, verdicts: &Verdicts, detail: Detail) -> Vec<String> {
     let line =
         |[rank, name, model, api]: [String; 4], cells: Vec<String>, outlook: String| match detail {
             Detail::Everything => [vec![rank, name, model, api], cells, vec![outlook]].concat(),
@@ -53,30 +53,25 @@ fn grid(run: &Run, standings: &Standings, detail: Detail) -> Vec<String> {
     };
     let mut grid = vec![line(
         ["Rank", "Relay", "Model", "API"].map(String::from),
-        run.checks().map(heading).collect(),
+        run.checks.iter().map(heading).collect(),
         "MCP tools".into(),
     )];
-    for ((row, standing), rank) in run
+    for ((row, verdict), rank) in run
         .rows
         .iter()
-        .zip(&standings.rows)
-        .zip(standings.ranks(None))
+        .zip(verdicts.iter())
+        .zip(verdicts.ranks(run, &run.clients))
     {
         let api = if detail == Detail::Glyphs {
             row.dialect.short().into()
         } else {
             row.dialect.to_string()
         };
-        let names = [
-            rank.unwrap_or_default().to_string(),
-            row.name.clone(),
-            row.model.clone(),
-            api,
-        ];
+        let names = [rank.to_string(), row.name.clone(), row.model.clone(), api];
         grid.push(line(
             names,
             row.cells.iter().map(text).collect(),
-            standing.outlook.to_string(),
+            verdict.outlook().to_string(),
         ));
     }
     let label = run.simulated.then(|| "These relays are simulated.".into());
@@ -86,16 +81,15 @@ fn grid(run: &Run, standings: &Standings, detail: Detail) -> Vec<String> {
         .collect()
 }
 
-pub fn render(run: &Run, standings: &Standings) -> String {
-    let mut lines = grid(run, standings, Detail::Everything);
-    for (row, standing) in run.rows.iter().zip(&standings.rows) {
-        lines.push(format!(
-            "\n{} ({}, {}): {}",
-            visible(&row.name),
-            visible(&row.model),
-            row.dialect,
-            visible(&standing.conclusion)
-        ));
+pub fn render(run: &Run, verdicts: &Verdicts) -> String {
+    let mut lines = grid(run, verdicts, Detail::Everything);
+    for (row, verdict) in run.rows.iter().zip(verdicts.iter()) {
+        let conclusion = format!(
+            "{}: {}",
+            wording::row_title(row),
+            wording::conclusion(&verdict.conclusion)
+        );
+        lines.push(format!("\n{}", visible(&conclusion)));
         let mut said = Vec::new();
         for (cell, finding) in row
             .cells
@@ -116,14 +110,16 @@ pub fn render(run: &Run, standings: &Standings) -> String {
                 lines.push(format!("    Remedy: {}", visible(&finding.remedy)));
             }
         }
-        if standing.status != Some(Status::Inconclusive) {
-            lines.push(format!(
-                "  {}",
-                visible(&list(standing.client_lines().map(|(_, line)| line)))
-            ));
+        if verdict.status != Some(Status::Inconclusive) {
+            lines.push(format!("  {}", visible(&wording::clients(verdict))));
         }
     }
-    if let Some((_, sentence)) = side_at_fault(run) {
+    lines.extend(
+        run.clients
+            .iter()
+            .map(|&client| format!("\n{}", visible(&best(run, verdicts, client)))),
+    );
+    if let Some(sides) = Sides::of(run) {
         lines.push("\nMCP servers".into());
         let servers = run.servers.iter().map(|server| {
             let status = server.status.unwrap_or(Status::Inconclusive);
@@ -147,17 +143,30 @@ pub fn render(run: &Run, standings: &Standings) -> String {
                 ))
             ));
         }
-        lines.push(visible(&sentence).into());
+        lines.push(visible(&wording::sides(&sides)).into());
     }
-    lines.push(format!("\n{}.", Summary::of(run)));
-    if standings
-        .rows
+    lines.push(format!("\n{}.", wording::summary(&Summary::of(run))));
+    if verdicts
         .iter()
-        .any(|standing| !standing.shape_tested && standing.status.is_some_and(Status::worked))
+        .any(|verdict| !verdict.shape_tested && verdict.status.is_some_and(Status::worked))
     {
         lines.push(BASIC_ONLY.into());
     }
     lines.join("\n") + "\n"
+}
+
+fn best(run: &Run, verdicts: &Verdicts, client: Client) -> String {
+    let profile = profile(client);
+    let Best::Row(row) = verdicts.best_for(run, client) else {
+        return format!("No row has been seen to work for {}.", profile.name);
+    };
+    format!(
+        "Best for {}: {}, with {} ({}).",
+        profile.name,
+        wording::row_title(&run[row]),
+        profile.setting(&run[row].base_url),
+        wording::sample(verdicts[row].sample)
+    )
 }
 
 /// Aligns a grid whose rows have equal lengths.

@@ -10,7 +10,7 @@ use tokio::sync::OnceCell;
 use url::Url;
 
 use super::USER_AGENT;
-use crate::config::{Proxy, is_loopback};
+use crate::config::{Provider, Proxy, is_loopback};
 use crate::model::{Fault, Observation};
 
 /// A client, and the proxy that it goes through, without credentials.
@@ -18,6 +18,13 @@ use crate::model::{Fault, Observation};
 pub struct Route {
     pub client: Client,
     pub proxy: Option<String>,
+}
+
+/// Whether a request may take a connection that an earlier one left open.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Reuse {
+    Kept,
+    Fresh,
 }
 
 type Built = Result<Route, Observation>;
@@ -33,6 +40,7 @@ struct Recipe {
     ca_file: Option<PathBuf>,
     /// Loading the system's certificates is most of the cost of a client.
     needs_tls: bool,
+    reuse: Reuse,
 }
 
 impl Clients {
@@ -44,7 +52,23 @@ impl Clients {
         }
     }
 
-    pub async fn route(&self, url: &Url, proxy: &Proxy, ca_file: Option<&Path>) -> Built {
+    pub(super) async fn route_of(&self, provider: &Provider, reuse: Reuse) -> Built {
+        self.route(
+            &provider.base,
+            &provider.proxy,
+            provider.ca_file.as_deref(),
+            reuse,
+        )
+        .await
+    }
+
+    pub async fn route(
+        &self,
+        url: &Url,
+        proxy: &Proxy,
+        ca_file: Option<&Path>,
+        reuse: Reuse,
+    ) -> Built {
         let proxy = match proxy {
             Proxy::Through(proxy) => Some(proxy.clone()),
             Proxy::System if !is_loopback(url) => Self::system_proxy(url),
@@ -58,6 +82,11 @@ impl Clients {
             proxy,
             ca_file: ca_file.map(PathBuf::from),
             needs_tls,
+            reuse: if self.keep_connections {
+                reuse
+            } else {
+                Reuse::Fresh
+            },
         };
         let cell = self
             .built
@@ -66,9 +95,9 @@ impl Clients {
             .entry(recipe.clone())
             .or_default()
             .clone();
-        let keep_connections = self.keep_connections;
+
         let build = async move {
-            let built = tokio::task::spawn_blocking(move || recipe.build(keep_connections)).await;
+            let built = tokio::task::spawn_blocking(move || recipe.build()).await;
             built
                 .unwrap_or_else(|error| Err(error.into()))
                 .map_err(|error| Fault::SetupFailed.observed(format!("{error:#}")))
@@ -102,14 +131,18 @@ impl Clients {
 }
 
 impl Recipe {
-    fn build(self, keep_connections: bool) -> anyhow::Result<Route> {
+    fn build(self) -> anyhow::Result<Route> {
         use anyhow::Context;
 
         let mut builder = Client::builder()
             .user_agent(USER_AGENT)
             .redirect(redirect::Policy::none())
             .retry(retry::never())
-            .pool_max_idle_per_host(if keep_connections { usize::MAX } else { 0 })
+            .pool_max_idle_per_host(if self.reuse == Reuse::Kept {
+                usize::MAX
+            } else {
+                0
+            })
             .no_proxy();
         if let Some(proxy) = &self.proxy {
             builder = builder

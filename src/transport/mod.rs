@@ -2,22 +2,26 @@
 
 mod clients;
 pub mod clock;
+mod ending;
 mod failure;
 mod wire;
 
 use std::io::{self, Read as _, Seek, Write};
 use std::time::Duration;
 
+use futures_util::future::BoxFuture;
 use reqwest::Method;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use tempfile::SpooledTempFile;
 use url::Url;
 
+use crate::config::Provider;
 use crate::model::{Arrival, Capture, Fault, Header, Observation};
-use crate::sse::Splitter;
+use crate::sse::{Ending, Splitter};
 use crate::text::{count, duration};
 
-pub use clients::{Clients, Route};
+pub use clients::{Clients, Reuse, Route};
+use ending::EndWatch;
 use failure::describe;
 use wire::{Read, Wire};
 
@@ -26,8 +30,7 @@ const LARGEST_REPLY: usize = 16 << 20;
 const KEPT_OF_OVERSIZED: usize = 64 << 10;
 /// A longer body waits in a nameless file, so that many long replies at once do not fill the memory.
 const LARGEST_IN_MEMORY: usize = 256 << 10;
-/// How long a relay may keep the connection open after its stream's last event.
-const LINGER: Duration = Duration::from_millis(500);
+
 pub const USER_AGENT: &str = concat!("relaygrid/", env!("CARGO_PKG_VERSION"));
 
 pub struct Outgoing<'a> {
@@ -36,7 +39,52 @@ pub struct Outgoing<'a> {
     /// None for a GET.
     pub body: Option<String>,
     pub timeout: Duration,
-    pub terminal_markers: &'a [&'a str],
+    pub ending: fn(data: &[u8]) -> Option<Ending>,
+}
+
+/// The way to the relays. A simulation puts its own in place of the network.
+pub trait Transport: Send + Sync {
+    /// The proxy that a row's requests take, without credentials, or why none can be sent.
+    fn proxy<'a>(
+        &'a self,
+        provider: &'a Provider,
+    ) -> BoxFuture<'a, Result<Option<String>, Observation>>;
+
+    fn send<'a>(
+        &'a self,
+        provider: &'a Provider,
+        request: Outgoing<'a>,
+        reuse: Reuse,
+        progress: &'a mut (dyn FnMut(Progress) + Send),
+    ) -> BoxFuture<'a, Received>;
+}
+
+impl Transport for Clients {
+    fn proxy<'a>(
+        &'a self,
+        provider: &'a Provider,
+    ) -> BoxFuture<'a, Result<Option<String>, Observation>> {
+        Box::pin(async move { Ok(self.route_of(provider, Reuse::Kept).await?.proxy) })
+    }
+
+    fn send<'a>(
+        &'a self,
+        provider: &'a Provider,
+        request: Outgoing<'a>,
+        reuse: Reuse,
+        progress: &'a mut (dyn FnMut(Progress) + Send),
+    ) -> BoxFuture<'a, Received> {
+        Box::pin(async move {
+            match self.route_of(provider, reuse).await {
+                Ok(route) => send(&route, request, progress).await,
+                Err(failure) => Capture {
+                    failure: Some(failure),
+                    ..Capture::default()
+                }
+                .into(),
+            }
+        })
+    }
 }
 
 /// What has just come of a reply.
@@ -57,6 +105,23 @@ pub struct Received {
     capture: Capture,
     body: SpooledTempFile,
     length: usize,
+}
+
+impl From<Capture> for Received {
+    fn from(mut capture: Capture) -> Self {
+        let bytes = std::mem::take(&mut capture.body);
+        let mut received = Self {
+            capture,
+            body: SpooledTempFile::new(LARGEST_IN_MEMORY),
+            length: 0,
+        };
+        if !bytes.is_empty()
+            && let Err(failure) = received.append(&bytes, received.capture.total_ms)
+        {
+            received.capture.failure = Some(failure);
+        }
+        received
+    }
 }
 
 impl Received {
@@ -112,11 +177,7 @@ pub async fn send(
     request: Outgoing<'_>,
     mut progress: impl FnMut(Progress),
 ) -> Received {
-    let mut received = Received {
-        capture: Capture::default(),
-        body: SpooledTempFile::new(LARGEST_IN_MEMORY),
-        length: 0,
-    };
+    let mut received = Received::from(Capture::default());
     let method = if request.body.is_some() {
         Method::POST
     } else {
@@ -132,19 +193,18 @@ pub async fn send(
             return received;
         }
     };
-    let mut deadline = clock::now() + request.timeout;
+    let deadline = clock::now() + request.timeout;
     let mut splitter = Splitter::default();
     let mut has_json = false;
-    // When the stream's last event came. Whatever befalls the connection after that is no failure.
-    let mut finished = None;
+    let mut end = EndWatch::new(request.ending);
     let (ended, failure) = loop {
-        let Some((at, read)) = wire.next(deadline).await else {
+        let Some((at, read)) = wire.next(end.deadline(deadline)).await else {
             let failure = timed_out(&received, has_json, request.timeout);
-            break (deadline, finished.is_none().then_some(failure));
+            break (deadline, end.completed().is_none().then_some(failure));
         };
         let ms = wire.milliseconds(at);
         match read {
-            Read::End(Err(error)) if finished.is_none() => {
+            Read::End(Err(error)) if end.completed().is_none() => {
                 break (
                     at,
                     Some(describe(&error.without_url(), route.proxy.is_some())),
@@ -178,9 +238,13 @@ pub async fn send(
                 }
                 has_json = has_json || bytes.contains(&b'{');
                 let events = splitter.push(&bytes);
-                if finished.is_none() && has_marker(&events, request.terminal_markers) {
-                    finished = Some(at);
-                    deadline = deadline.min(at + LINGER);
+                end.see_events(&events, at);
+                let is_all_unended = splitter.unended().len() == received.length;
+                if is_all_unended
+                    && !received.is_long()
+                    && received.capture.header("content-length").is_none()
+                {
+                    end.see_plain_body(splitter.unended(), at);
                 }
                 if !events.is_empty() {
                     progress(Progress::Events { ms, bytes: events });
@@ -188,15 +252,9 @@ pub async fn send(
             }
         }
     };
-    received.capture.total_ms = wire.milliseconds(finished.unwrap_or(ended));
+    received.capture.total_ms = wire.milliseconds(end.completed().unwrap_or(ended));
     received.capture.failure = failure;
     received
-}
-
-fn has_marker(events: &[u8], markers: &[&str]) -> bool {
-    markers
-        .iter()
-        .any(|marker| memchr::memmem::find(events, marker.as_bytes()).is_some())
 }
 
 pub fn header_map(headers: &[Header]) -> Result<HeaderMap, Observation> {

@@ -27,6 +27,7 @@ pub enum Action {
     Ranking,
     Sort,
     Client,
+    TestClient,
     Filter,
     Mark,
     Compare,
@@ -48,11 +49,13 @@ pub enum Action {
 impl Action {
     /// Whether it sends requests, asks to, or writes a file.
     pub fn has_effect(self) -> bool {
-        use Action::{BugReport, Export, FullSuite, Mcp, Reload, Repeat, Rerun, RerunRow};
+        use Action::{
+            BugReport, Export, FullSuite, Mcp, Reload, Repeat, Rerun, RerunRow, TestClient,
+        };
 
         matches!(
             self,
-            Rerun | RerunRow | Repeat | FullSuite | Mcp | Reload | BugReport | Export
+            Rerun | RerunRow | Repeat | FullSuite | TestClient | Mcp | Reload | BugReport | Export
         )
     }
 }
@@ -103,6 +106,7 @@ const BINDINGS: &[Binding] = &[
     bind(&[Char('e')], Action::Export, &[Matrix], "export", "Write the run as Markdown in the current directory"),
     bind(&[Tab], Action::Ranking, &[Matrix], "rank", "Switch between checks and the ranking with speeds"),
     bind(&[Char('c')], Action::Client, &[Matrix], "client", "Choose a client, to see its best relay and base URL"),
+    bind(&[Char('t')], Action::TestClient, &[Matrix], "", "Test the chosen agent CLI's own request shape, after seeing its cost"),
     bind(&[Char('b')], Action::BugReport, RESULTS, "report", "Save and copy a bug report for the relay's operator"),
     bind(&[Tab], Action::Pane, &[Cell], "pane", "Switch pane"),
     bind(&[Char('/')], Action::Search, TEXT, "search", "Search"),

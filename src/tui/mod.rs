@@ -2,10 +2,14 @@
 
 mod app;
 mod document;
+mod grid;
 mod input;
 mod keymap;
+mod offer;
+mod page;
 mod pager;
 mod pages;
+mod screen;
 mod terminal;
 mod theme;
 mod update;
@@ -23,8 +27,9 @@ use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep_until};
 
 use crate::config::Config;
-use crate::engine::{Change, Reload, Session};
+use crate::engine::{Reload, Session};
 use crate::files;
+use crate::model::Change;
 use crate::report::autosave::{Autosave, Wake};
 use crate::report::{self, Format};
 use app::Notice;
@@ -176,9 +181,8 @@ impl EventLoop<'_> {
                 _ => {}
             }
         }
-        let is_asking = matches!(self.app.topic(), Some(app::Topic::Question(_)));
         let answers_with_a_word =
-            is_asking && keys.iter().filter_map(|key| key.code.as_char()).count() > 1;
+            self.app.is_asking() && keys.iter().filter_map(|key| key.code.as_char()).count() > 1;
         if answers_with_a_word
             || (input::is_unmarked_paste(&keys, self.app.context()) && !self.app.is_typing(&keys))
         {
@@ -232,14 +236,23 @@ impl EventLoop<'_> {
     }
 
     fn reload(&mut self) {
-        match (self.reload)().map(|config| self.app.session.reload(config)) {
+        let Some((scheduler, run)) = self.app.session.live() else {
+            return;
+        };
+        let reloaded = Some(Notice::done(
+            "Reloaded. Rows that did not change keep their results.",
+        ));
+        match (self.reload)().map(|config| scheduler.reload(config, run)) {
             Err(error) => {
                 self.app.notice = Some(Notice::trouble(format!("Not reloaded: {error:#}")))
             }
             Ok(Reload::Unchanged) => {
                 self.app.notice = Some(Notice::done("The config has not changed."))
             }
-            Ok(Reload::Extended(session)) => self.app.replace_session(session),
+            Ok(Reload::Extended) => {
+                self.app.start();
+                self.app.notice = reloaded;
+            }
             Ok(Reload::Replaced(session)) => {
                 // The old run keeps its own file, with the results that the new one drops.
                 if self.app.session.is_running() {
@@ -250,7 +263,9 @@ impl EventLoop<'_> {
                     std::mem::replace(self.autosave, successor).finish(self.app.session.snapshot());
                 self.writes
                     .spawn(async { saving.await.err().as_ref().map(not_saved) });
-                self.app.replace_session(session);
+                self.app = App::new(*session, std::mem::take(&mut self.app.source));
+                self.app.start();
+                self.app.notice = reloaded;
             }
         }
     }

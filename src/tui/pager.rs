@@ -7,6 +7,7 @@ use ratatui::widgets::Paragraph;
 use regex::Regex;
 
 use super::document::{Document, GUTTER, Spot, Text};
+use super::keymap::Action;
 use super::theme;
 use crate::model::Exchange;
 use crate::text::fit;
@@ -55,7 +56,21 @@ impl Pager {
         usize::from(self.rows_needed(self.width as u16, u16::MAX)) > self.height
     }
 
-    pub fn scroll(&mut self, exchanges: &[Exchange], rows: isize) {
+    pub fn act(&mut self, action: Action, exchanges: &[Exchange]) {
+        let page = self.height.saturating_sub(1).max(1) as isize;
+        self.forget_match();
+        match action {
+            Action::Up => self.scroll(exchanges, -1),
+            Action::Down => self.scroll(exchanges, 1),
+            Action::PageUp => self.scroll(exchanges, -page),
+            Action::PageDown => self.scroll(exchanges, page),
+            Action::Top => self.show(Spot::default()),
+            Action::Bottom => self.is_following = true,
+            _ => {}
+        }
+    }
+
+    fn scroll(&mut self, exchanges: &[Exchange], rows: isize) {
         self.is_following = false;
         self.top = match usize::try_from(rows) {
             Ok(rows) => self
@@ -68,7 +83,8 @@ impl Pager {
     }
 
     pub fn show(&mut self, spot: Spot) {
-        (self.sought, self.is_following) = (Some(spot), false);
+        self.sought = Some(spot);
+        self.is_following = false;
     }
 
     /// Goes to the next entry that matches, around the end if need be. Returns whether there is one.
@@ -138,7 +154,8 @@ impl Pager {
         exchanges: &[Exchange],
         query: Option<&Regex>,
     ) -> bool {
-        (self.width, self.height) = (area.width.into(), area.height.into());
+        self.width = area.width.into();
+        self.height = area.height.into();
         if let Some(spot) = self
             .sought
             .take()

@@ -6,15 +6,12 @@ use strum::VariantArray;
 
 use super::document::{Document, Entry, Section, Spot, raw};
 use super::{keymap, theme};
-use crate::checks::{self, CHECKS, Suite};
-use crate::engine::Session;
-use crate::mcp::{self, Detail};
-use crate::model::{Attempt, CheckId, Exchange, Finding, JoinedCall, Server, Status};
-use crate::report::explanation::{
-    TOOLS_ARE_SENT, call_title, exchange_title, fields, server_facts, whose_fault,
-};
-use crate::report::standing::{BASIC_ONLY, RANK_RULE};
+use crate::checks::{self, CHECKS};
+use crate::model::{Attempt, CheckId, Control, Exchange, Finding, JoinedCall, Row, Server, Status};
 use crate::text::{count, duration, list, size};
+use crate::wording::{
+    self, BASIC_ONLY, RANK_RULE, call_title, exchange_title, fields, server_facts, whose_fault,
+};
 
 /// What was sent, the chunks, and what they joined into.
 pub const SECTIONS_PER_EXCHANGE: usize = 3;
@@ -37,8 +34,9 @@ pub fn headline(finding: &Finding) -> Entry<'static> {
     )
 }
 
-fn finding(finding: &Finding, check: Option<&CheckId>, controls: &[String]) -> Entries {
-    let fields = fields(finding, check)
+/// The deciding finding of an attempt is given its controls.
+fn finding(finding: &Finding, check: Option<&CheckId>, controls: Option<&[Control]>) -> Entries {
+    let fields = fields(finding, check, controls.is_some())
         .into_iter()
         .map(|(label, text)| Entry::field(label, text));
 
@@ -46,16 +44,16 @@ fn finding(finding: &Finding, check: Option<&CheckId>, controls: &[String]) -> E
     [headline(finding)]
         .into_iter()
         .chain(fields)
-        .chain(steps(controls))
+        .chain(steps(controls.unwrap_or_default()))
         .chain([code])
         .collect()
 }
 
-fn steps(controls: &[String]) -> impl Iterator<Item = Entry<'static>> {
+fn steps(controls: &[Control]) -> impl Iterator<Item = Entry<'static>> {
     controls
         .iter()
         .enumerate()
-        .map(|(index, step)| Entry::field(format!("Control {}", index + 1), step.clone()))
+        .map(|(index, step)| Entry::field(format!("Control {}", index + 1), wording::control(step)))
 }
 
 /// For an attempt that has no problem, or none yet.
@@ -67,13 +65,13 @@ pub fn expectation(check: &CheckId, status: Option<Status>) -> Entry<'static> {
     }
 }
 
-pub fn explanation(attempt: &Attempt, check: &CheckId, hint: Option<String>) -> Document {
+pub fn explanation(attempt: &Attempt, check: &CheckId, elsewhere: Option<&Row>) -> Document {
     let (mut entries, others) = match attempt
         .findings
         .split_first()
         .filter(|(first, _)| first.status != Status::Pass)
     {
-        Some((first, others)) => (finding(first, Some(check), &attempt.controls), others),
+        Some((first, others)) => (finding(first, Some(check), Some(&attempt.controls)), others),
         None => (
             [expectation(check, attempt.status)]
                 .into_iter()
@@ -83,10 +81,11 @@ pub fn explanation(attempt: &Attempt, check: &CheckId, hint: Option<String>) -> 
         ),
     };
 
-    entries.extend(hint.map(|hint| Entry::field("Elsewhere", hint)));
+    entries
+        .extend(elsewhere.map(|other| Entry::field("Elsewhere", wording::passed_elsewhere(other))));
     for other in others {
         entries.push(Entry::blank());
-        entries.extend(finding(other, None, &[]));
+        entries.extend(finding(other, Some(check), None));
     }
     entries.into()
 }
@@ -267,7 +266,7 @@ pub fn server_summary(server: &Server) -> Entries {
     let mut entries: Entries = server
         .findings
         .iter()
-        .flat_map(|each| finding(each, None, &[]))
+        .flat_map(|each| finding(each, None, None))
         .collect();
     if entries.is_empty() {
         let text = server.status.map_or("Connecting.".into(), |status| {
@@ -302,51 +301,6 @@ pub fn server(server: &Server) -> Document {
     entries.into()
 }
 
-/// What the user agrees to before a suite is added.
-pub fn question(suite: Suite, session: &Session, detail: Detail) -> Document {
-    let added: Vec<_> = checks::of_suite(suite)
-        .filter(|check| !session.run.checks().any(|id| *id == check.id))
-        .collect();
-    let each = session.plan().repeat * added.iter().map(|check| check.requests).sum::<usize>();
-    let rows = session.run.rows.len();
-    let cost = format!(
-        "This sends up to {} ({each} for each of {}), and more to narrow down a failure.",
-        count(each * rows, "request"),
-        count(rows, "row")
-    );
-    let mut entries = Vec::new();
-    if suite == Suite::Mcp {
-        entries.extend([
-            Entry::prose(
-                "These commands will be started and these URLs contacted:",
-                theme::STRONG,
-            ),
-            Entry::blank(),
-        ]);
-        for server in session.servers() {
-            entries.push(Entry::field(&server.name, session.describe(server, detail)));
-            entries.extend(
-                mcp::surroundings(server)
-                    .into_iter()
-                    .map(|line| Entry::field("", line)),
-            );
-        }
-        entries.extend([
-            Entry::blank(),
-            Entry::prose(TOOLS_ARE_SENT, theme::STRONG),
-            Entry::prose(cost, theme::PLAIN),
-        ]);
-    } else {
-        entries.extend([Entry::prose(cost, theme::STRONG), Entry::blank()]);
-        entries.extend(
-            added
-                .iter()
-                .map(|check| Entry::field(&check.id, check.expected)),
-        );
-    }
-    entries.into()
-}
-
 pub fn help() -> Document {
     let mut entries = Vec::new();
     for (heading, bindings) in keymap::reference() {
@@ -364,13 +318,17 @@ pub fn help() -> Document {
             Status::Warn => "it worked, with a deviation that breaks some clients",
             Status::Fail => "tool calling is broken; flaky, if some attempts pass",
             Status::Inconclusive => "it could not be tested: key, quota, URL, outage or limit",
-            Status::Skipped => "it does not apply to this model",
+            Status::Skipped => "it does not apply, or an earlier check dooms it",
         };
         Entry {
             label: Some((format!("  {}", status.glyph()), theme::status(Some(status)))),
             ..Entry::prose(format!("{status}: {meaning}"), theme::PLAIN)
         }
     }));
+    entries.push(Entry::field(
+        "  ↻1",
+        "one fault or error came, and did not repeat",
+    ));
     entries.extend([Entry::blank(), Entry::prose("Checks", theme::STRONG)]);
     entries.extend(CHECKS.iter().map(|check| {
         Entry::field(

@@ -4,7 +4,7 @@
 use ratatui::style::{Color, Style};
 
 use crate::model::{Status, Support};
-use crate::report::standing::Outlook;
+use crate::verdict::Outlook;
 
 pub const PLAIN: Style = Style::new();
 pub const STRONG: Style = Style::new().bold();

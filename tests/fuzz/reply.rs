@@ -4,7 +4,8 @@
 
 use std::sync::LazyLock;
 
-use relaygrid::diagnose::{RequestFacts, judge};
+use relaygrid::diagnose::judge;
+use relaygrid::model::RequestFacts;
 use relaygrid::model::{Capture, Dialect};
 use relaygrid::redact::{Redactor, StreamMask};
 use relaygrid::{dialect, sse};

@@ -140,7 +140,7 @@ fn model_and_dialect_choose_rows_and_what_cannot_apply_is_refused() {
         Home::with_config(&provider("a", "localhost:9", both).replace("\"m\"", "['one', 'two']"));
     for (options, rows) in [
         ("--model two", "2 rows"),
-        ("--model two --dialect anthropic", "1 row)"),
+        ("--model two --dialect anthropic", "for 1 row,"),
     ] {
         assert!(
             home.run(&format!("run -c c.toml --dry-run {options}"))

@@ -8,8 +8,8 @@ use proptest::sample::select;
 use ratatui::Terminal;
 use ratatui::backend::TestBackend;
 use relaygrid::engine::Session;
+use relaygrid::format;
 use relaygrid::model::Dialect::Chat;
-use relaygrid::report::json;
 use relaygrid::text;
 use relaygrid::tui::App;
 use serde_json::json;
@@ -20,9 +20,15 @@ use crate::properties::check;
 use crate::support::*;
 
 fn saved() -> App {
-    let mut run = json::parse(include_bytes!("../fixtures/run-v1.json")).unwrap();
+    let mut run = format::parse(include_bytes!("../fixtures/run-v1.json")).unwrap();
     run.rows[1].name = "北京中转站".into();
-    App::new(Session::of_saved(run), "providers.toml".into())
+    App::new(
+        Session {
+            run,
+            scheduler: None,
+        },
+        "providers.toml".into(),
+    )
 }
 
 fn live(config: &str, checks: &[&str]) -> App {
@@ -104,7 +110,9 @@ fn every_screen_survives_every_size() {
             size,
             "jjll\n\t\tG/call\nnNo]F\x1b m k v\tdu\x1b\tcs/x\x1b\x1bG\n?Gy",
         );
-        assert_eq!(shown.lines().count(), usize::from(size.1));
+        let fits = size.0 >= 30 && size.1 >= 8;
+        assert_eq!(shown.contains("relaygrid"), fits, "{shown}");
+        assert_eq!(shown.contains("small"), !fits && size.0 > 1, "{shown}");
     }
 }
 
@@ -194,21 +202,31 @@ fn any_name_fits_any_screen() {
         "PackyCode",
     ];
     let names = prop::collection::vec(select(pieces), 0..30).prop_map(|pieces| pieces.concat());
-    let mut run = json::parse(include_bytes!("../fixtures/run-v1.json")).unwrap();
+    let mut run = format::parse(include_bytes!("../fixtures/run-v1.json")).unwrap();
     run.rows.truncate(3);
     let draw = |name: &str, size| {
         let mut run = run.clone();
         run.rows[0].name = name.into();
         run.rows[0].model = name.into();
         run.servers[0].name = name.into();
-        let mut app = App::new(Session::of_saved(run), name.into());
+        let mut app = App::new(
+            Session {
+                run,
+                scheduler: None,
+            },
+            name.into(),
+        );
         app.press(KeyCode::Char('/').into());
         app.paste(name);
         screen(&mut app, size, "\x1bg\n\x1b j v\x1b\t\tcc\x1bG\n")
     };
     draw("☁️ PackyCode premium Hong Kong", SMALL);
     check(40, (names.clone(), 30..130u16), |(name, width)| {
-        assert_eq!(draw(&name, (width, 12)).lines().count(), 12);
+        let shown = draw(&name, (width, 12));
+        assert!(
+            shown.starts_with(" relaygrid") && !shown.contains('\x1b'),
+            "{shown}"
+        );
     });
     check(1000, (names, 0..40usize), |(name, room)| {
         assert_eq!(text::width(&text::fit(&name, room)), room);
@@ -253,7 +271,7 @@ async fn keys_that_add_checks_say_the_cost_first() {
         CORE,
     );
     run_to_end(&mut app).await;
-    assert!(screen(&mut app, SMALL, "f").contains("up to 38 requests (19 for each of 2 rows)"));
+    assert!(screen(&mut app, SMALL, "f").contains("up to 38 requests for 2 rows"));
     let question = screen(&mut app, SMALL, "nM");
     assert!(question.contains(&demo.url("mcp")) && question.contains("go to every relay"));
     assert!(!app.session.is_running() && app.session.run.servers.is_empty());

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use clap::Parser;
 use pulldown_cmark::{CodeBlockKind, Event, Tag};
 use relaygrid::checks::{CHECKS, Suite};
-use relaygrid::diagnose::{catalogue, clients};
+use relaygrid::clients;
+use relaygrid::diagnose::catalogue;
 use relaygrid::model::Client;
 use relaygrid::text::list;
 use serde_json::Value;
@@ -216,6 +217,7 @@ fn reports_follow_the_json_schema_and_the_example_is_part_of_one() {
         .json();
     let errors: Vec<_> = validator
         .iter_errors(&report)
+        .take(10)
         .map(|error| format!("{} {}", error.instance_path(), error.masked()))
         .collect();
     assert!(errors.is_empty(), "{errors:#?}");

@@ -1,7 +1,8 @@
 //! Wire faults that no simulated relay has, and the forms that captures come in.
 
-use relaygrid::diagnose::{RequestFacts, judge};
+use relaygrid::diagnose::judge;
 use relaygrid::model::Capture;
+use relaygrid::model::RequestFacts;
 use relaygrid::model::Status::{self, Fail, Inconclusive, Pass, Warn};
 use serde_json::{Value, json};
 

@@ -1,7 +1,8 @@
 //! Long replies are judged whole, and their evidence is bounded.
 
+use relaygrid::format;
 use relaygrid::model::{Exchange, Run, Status};
-use relaygrid::report::{Format, json, render};
+use relaygrid::report::{Format, render};
 use serde_json::json;
 
 use crate::secrets::assert_hidden;
@@ -54,7 +55,7 @@ async fn a_long_sound_reply_keeps_its_ends_and_its_call_and_says_what_is_left_ou
 
     let saved = render(&run, Format::Json);
     assert!(saved.len() < 300_000, "{} bytes", saved.len());
-    assert_eq!(json::parse(saved.as_bytes()).unwrap(), run);
+    assert_eq!(format::parse(saved.as_bytes()).unwrap(), run);
 }
 
 #[tokio::test(flavor = "multi_thread")]

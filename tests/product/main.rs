@@ -1,7 +1,11 @@
 //! The product from outside, in one binary so that it links once. Everything talks to loopback only.
 
+mod blame;
+mod chance;
 mod command_line;
+mod conclusions;
 mod config;
+mod cost;
 mod dashboard;
 mod docs;
 mod errors;

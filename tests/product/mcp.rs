@@ -2,7 +2,7 @@
 
 use relaygrid::model::Status::{Fail, Inconclusive, Pass, Skipped, Warn};
 use relaygrid::model::{Blame, Run};
-use relaygrid::report::summary::{Side, side_at_fault};
+use relaygrid::verdict::{Side, Sides};
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -106,7 +106,7 @@ async fn one_bad_tool_among_100_is_found_with_its_keyword_in_at_most_12_requests
             (
                 finding.status,
                 finding.blame,
-                side_at_fault(&run).unwrap().0
+                Sides::of(&run).unwrap().at_fault()
             ),
             (Fail, Blame::Gateway, Side::Relay)
         );
@@ -130,9 +130,19 @@ async fn a_tool_that_no_provider_takes_is_the_servers_fault() {
             .contains("give every array `items`")
     );
     assert_eq!(
-        (side_at_fault(&run).unwrap().0, relay.seen().len()),
+        (Sides::of(&run).unwrap().at_fault(), relay.seen().len()),
         (Side::McpServer, 4)
     );
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn names_that_clients_flatten_alike_are_kept_apart() {
+    let named = |name| json!({"name": name, "inputSchema": {"type": "object"}});
+    let relay = relay("Tool names must be unique", |tools| {
+        tools.len() == 2 && tools[0] == tools[1]
+    });
+    let run = declare(&relay, vec![named("查询"), named("删除")]).await;
+    assert_eq!(verdict(&run.rows[0].cells[0]), (Pass, ""));
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -209,7 +219,7 @@ async fn http_servers_that_cannot_be_used_say_why() {
     assert_eq!(
         (
             verdict(&run.rows[0].cells[0]),
-            side_at_fault(&run).unwrap().0
+            Sides::of(&run).unwrap().at_fault()
         ),
         ((Skipped, "no-tools-listed"), Side::McpServer)
     );
@@ -222,10 +232,7 @@ async fn a_run_with_the_deepest_schema_that_can_be_listed_reopens() {
     let run = declare(&relay("", |_| false), tools).await;
     assert_eq!(run.servers[0].tools.len(), 1);
     let saved = relaygrid::report::render(&run, relaygrid::report::Format::Json);
-    assert_eq!(
-        relaygrid::report::json::parse(saved.as_bytes()).unwrap(),
-        run
-    );
+    assert_eq!(relaygrid::format::parse(saved.as_bytes()).unwrap(), run);
 }
 
 #[cfg(unix)]
@@ -295,6 +302,24 @@ done"#;
             );
             assert_eq!(server.tools.len(), usize::from(status.worked()));
         }
+    }
+
+    /// As a slow starter does, which reads our discovery only after we have fallen back to the handshake.
+    #[tokio::test(flavor = "multi_thread")]
+    async fn a_server_that_refuses_the_handshake_after_a_late_discovery_is_started_again() {
+        let home = Home::new();
+        let started = home.path("started");
+        let refusing = SERVER.replace(
+            r#""result":{"protocolVersion""#,
+            r#""error":{"code":-32022,"message":"Unsupported protocol version"},"x":{"protocolVersion""#,
+        );
+        let script =
+            format!("if [ -e {started:?} ]; then {SERVER}; else touch {started:?}; {refusing}; fi");
+        let server = run(&shell(&script, ""), &["your-tools"])
+            .await
+            .servers
+            .remove(0);
+        assert_eq!((server.status, server.tools.len()), (Some(Pass), 1));
     }
 
     #[tokio::test(flavor = "multi_thread")]

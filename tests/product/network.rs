@@ -236,6 +236,7 @@ async fn rows_with_one_host_and_key_share_a_limit() {
     static MOST: AtomicUsize = AtomicUsize::new(0);
     let mock = Mock::new(|_, stream| {
         MOST.fetch_max(NOW.fetch_add(1, SeqCst) + 1, SeqCst);
+        wait_for(|| MOST.load(SeqCst) >= 2);
         std::thread::sleep(Duration::from_millis(30));
         NOW.fetch_sub(1, SeqCst);
         reply(stream, 200, "", streamed_call(0, BEIJING))
@@ -250,7 +251,7 @@ async fn rows_with_one_host_and_key_share_a_limit() {
         })
         .collect();
     run(&config, &["fragments"]).await;
-    assert!(MOST.load(SeqCst) <= 2 && mock.seen().len() == 8);
+    assert_eq!((MOST.load(SeqCst), mock.seen().len()), (2, 8));
 }
 
 #[tokio::test(flavor = "multi_thread")]

@@ -1,9 +1,39 @@
-use relaygrid::engine::Reload;
+use relaygrid::clients::profile;
+use relaygrid::engine::{Reload, Session};
 use relaygrid::model::Dialect::{Chat, Messages};
 use relaygrid::model::{Client, Status};
-use relaygrid::report::standing::{Standings, client_setting};
+use relaygrid::verdict::{Best, Verdicts};
 
 use crate::support::*;
+
+fn rerun(session: &mut Session, column: usize) {
+    let (scheduler, run) = session.live().unwrap();
+    scheduler.rerun_cell(row_id(run, 0), column, run);
+}
+
+fn reload(session: &mut Session, config: &str) -> Reload {
+    let (scheduler, run) = session.live().unwrap();
+    scheduler.reload(parse(config), run)
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_row_can_be_added_while_others_run() {
+    let demo = demo();
+    let mut session = session(&rows(&demo, &["sound"], &[Chat]), CORE, 1);
+    session.start();
+    session.next().await;
+    assert!(matches!(
+        reload(&mut session, &rows(&demo, &["sound", "chatty"], &[Chat])),
+        Reload::Extended
+    ));
+    session.start();
+    finish(&mut session).await;
+    let statuses: Vec<_> = session.run.cells().map(|cell| cell.status()).collect();
+    assert_eq!(
+        (statuses, demo.requests()),
+        (vec![Some(Status::Pass); 6], 10)
+    );
+}
 
 #[tokio::test(flavor = "multi_thread")]
 async fn rows_rank_by_what_breaks_and_then_by_steadiness() {
@@ -18,7 +48,7 @@ async fn rows_rank_by_what_breaks_and_then_by_steadiness() {
         "sound",
     ];
     let run = run_repeated(&rows(&demo, &worst_first, &[Chat]), CORE, 4).await;
-    assert_eq!(Standings::of(&run).order(None), [6, 5, 4, 3, 2, 1, 0]);
+    assert_eq!(Verdicts::of(&run).ranks(&run, &[]), [7, 6, 5, 4, 3, 2, 1]);
 
     let flaky = &run.rows[4].cells[2];
     assert_eq!(
@@ -37,22 +67,23 @@ async fn a_client_gets_its_own_best_row_and_form_of_the_url() {
     let demo = demo();
     let config = rows(&demo, &["sound"], &[Chat])
         + &rows(&demo, &["no-block-stop", "no-message-stop"], &[Messages]);
-    let run = run(&config, CORE).await;
-    let standings = Standings::of(&run);
+    let run = run(&config, &[CORE, &["client-shape"]].concat()).await;
+    let verdicts = Verdicts::of(&run);
     let best = [
         Client::ClaudeCode,
         Client::AnthropicSdk,
         Client::Opencode,
         Client::Codex,
     ]
-    .map(|client| standings.best_for(client));
-    assert_eq!(best, [Some(2), Some(1), Some(0), None]);
+    .map(|client| verdicts.best_for(&run, client));
+    let row = |number| Best::Row(row_id(&run, number));
+    assert_eq!(best, [row(2), row(1), row(0), Best::None]);
     assert_eq!(
-        client_setting(&run.rows[2], Client::ClaudeCode),
+        profile(Client::ClaudeCode).setting(&run.rows[2].base_url),
         format!("ANTHROPIC_BASE_URL={}", demo.url("no-message-stop"))
     );
     assert_eq!(
-        client_setting(&run.rows[0], Client::OpenaiSdk),
+        profile(Client::OpenaiSdk).setting(&run.rows[0].base_url),
         format!("OPENAI_BASE_URL={}/v1", demo.url("sound"))
     );
 }
@@ -64,7 +95,7 @@ async fn a_rerun_starts_a_new_count_and_drops_the_attempt_that_it_cancels() {
     session.start();
     finish(&mut session).await;
     let before = session.run.rows[0].clone();
-    session.rerun(0, 2);
+    rerun(&mut session, 2);
     finish(&mut session).await;
     let cell = &session.run.rows[0].cells[2];
     assert_eq!(
@@ -73,9 +104,9 @@ async fn a_rerun_starts_a_new_count_and_drops_the_attempt_that_it_cancels() {
     );
     assert_eq!(session.run.rows[0].cells[..2], before.cells[..2]);
 
-    session.rerun(0, 0);
+    rerun(&mut session, 0);
     session.next().await;
-    session.rerun(0, 0);
+    rerun(&mut session, 0);
     finish(&mut session).await;
     let cell = &session.run.rows[0].cells[0];
     assert_eq!(
@@ -95,7 +126,7 @@ async fn a_reload_runs_only_the_rows_that_changed() {
     session.start();
     finish(&mut session).await;
     let Reload::Replaced(mut reloaded) =
-        session.reload(parse(&rows(&demo, &["crlf", "sound"], &[Chat])))
+        reload(&mut session, &rows(&demo, &["crlf", "sound"], &[Chat]))
     else {
         panic!("a row was dropped")
     };
@@ -120,13 +151,13 @@ async fn a_reload_keeps_the_mcp_side_but_never_starts_a_changed_server() {
     let mut session = session(&config("notes"), &["fragments", "your-tools"], 1);
     session.start();
     finish(&mut session).await;
-    let Reload::Extended(mut same) = session.reload(parse(&format!(
-        "[defaults]\nconcurrency = 1\n{}",
-        config("notes")
-    ))) else {
+    let Reload::Replaced(mut same) = reload(
+        &mut session,
+        &format!("[defaults]\nconcurrency = 1\n{}", config("notes")),
+    ) else {
         panic!("every result carries over")
     };
-    let Reload::Replaced(mut changed) = session.reload(parse(&config("other"))) else {
+    let Reload::Replaced(mut changed) = reload(&mut session, &config("other")) else {
         panic!("the server changed")
     };
     same.start();
@@ -139,7 +170,7 @@ async fn a_reload_keeps_the_mcp_side_but_never_starts_a_changed_server() {
         (
             changed.is_running(),
             changed.run.servers.len(),
-            changed.run.checks().count()
+            changed.run.checks.len()
         ),
         (false, 0, 1)
     );

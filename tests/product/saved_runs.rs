@@ -7,23 +7,35 @@ use crate::support::*;
 /// Written by the first release. It must open, whole, in every later one.
 const VERSION_1: &str = include_str!("../fixtures/run-v1.json");
 
+/// Only an object's fields may have grown.
+fn assert_holds(new: &Value, old: &Value) {
+    match (new, old) {
+        (Value::Object(new), Value::Object(old)) => {
+            for (name, value) in old {
+                assert_holds(&new[name], value);
+            }
+        }
+        (Value::Array(new), Value::Array(old)) if new.len() == old.len() => {
+            for (new, old) in new.iter().zip(old) {
+                assert_holds(new, old);
+            }
+        }
+        _ => assert_eq!(new, old),
+    }
+}
+
 #[test]
 fn a_run_of_format_version_1_opens_whole() {
     let home = Home::new();
     home.write("old.json", VERSION_1);
     // These are derived by rules and wording that may improve.
-    let stored = |mut run: Value| {
-        for row in run["providers"].as_array_mut().unwrap() {
-            ["conclusion", "rank", "speed"]
-                .iter()
-                .for_each(|&field| row[field] = Value::Null);
+    let mut stored: Value = serde_json::from_str(VERSION_1).unwrap();
+    for row in stored["providers"].as_array_mut().unwrap() {
+        for derived in ["conclusion", "rank", "speed", "clients"] {
+            row.as_object_mut().unwrap().remove(derived);
         }
-        run
-    };
-    assert_eq!(
-        stored(home.run("report old.json --format json").json()),
-        stored(serde_json::from_str(VERSION_1).unwrap())
-    );
+    }
+    assert_holds(&home.run("report old.json --format json").json(), &stored);
     assert!(
         home.run("report old.json --format markdown")
             .out

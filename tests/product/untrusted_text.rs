@@ -83,7 +83,7 @@ async fn no_report_holds_a_control_character_and_the_xml_parses() {
     let xml = roxmltree::Document::parse(&xml).unwrap();
     let failures: Vec<_> = xml
         .descendants()
-        .filter(|node| node.has_tag_name("failure"))
+        .filter(|node| node.has_tag_name("failure") || node.has_tag_name("error"))
         .collect();
     assert_eq!(failures.len(), 2);
     assert!(failures[0].text().unwrap().contains("]]></failure>"));
@@ -115,7 +115,7 @@ async fn the_curl_command_sends_the_same_request_and_does_nothing_else() {
     let replayed = mock.seen().pop().unwrap();
     assert_eq!(
         Some(replayed.body.to_string()),
-        cell.attempts[0].exchanges[1].request.body
+        cell.attempts[0].deciding_exchange().unwrap().1.request.body
     );
     assert!(
         replayed

@@ -4,13 +4,14 @@ use relaygrid::checks::{self, Suite};
 use relaygrid::demo::relays;
 use relaygrid::model::Dialect::{Chat, Gemini, Messages, Responses};
 use relaygrid::model::{Client, Role, Status, Support};
-use relaygrid::report::standing::Standings;
+use relaygrid::verdict::Verdicts;
 
 use crate::support::*;
 
 #[tokio::test(flavor = "multi_thread")]
 async fn each_fault_gets_its_status_code_and_blame() {
-    let (demo, mut wrong) = (demo(), Vec::new());
+    let demo = demo();
+    let mut wrong = Vec::new();
     let server = format!(
         "[[mcp_server]]\nname = \"notes\"\nurl = {:?}\n",
         demo.url("mcp")
@@ -173,11 +174,13 @@ async fn a_failure_points_at_its_chunk_and_byte() {
             .message
             .contains("Extra data: line 1 column 20 (char 19)")
     );
-    assert!(
-        Standings::of(&run)
-            .hint(&run, 1, 2)
+    let verdicts = Verdicts::of(&run);
+    assert_eq!(
+        verdicts
+            .passed_elsewhere(&run, row_id(&run, 1), 2)
             .unwrap()
-            .contains("through sound")
+            .name,
+        "sound"
     );
 }
 
@@ -257,8 +260,7 @@ async fn clients_get_only_what_was_measured() {
         Client::VercelSdk,
         Client::Codex,
     ];
-    let verdicts: Vec<_> = Standings::of(&run)
-        .rows
+    let verdicts: Vec<_> = Verdicts::of(&run)
         .iter()
         .map(|row| clients.map(|client| row.support(client)))
         .collect();

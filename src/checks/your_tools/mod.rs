@@ -4,10 +4,13 @@ mod edits;
 
 use std::collections::HashSet;
 
-use super::probe::{Answer, Failure, Outcome, Probe, ServerTool, anything};
-use super::{Check, Reach, Suite, weather};
+use super::probe::{Probe, TRIES};
+use super::relay::{Answer, ServerTool};
+use super::step::{Failure, Tried, anything};
+use super::{Ability, Check, Reach, Suite, weather};
+use crate::clients::agent_shape;
 use crate::diagnose::Class;
-use crate::model::{Blame, CheckId, Conversation, Fault, Tool};
+use crate::model::{CheckId, Control, Conversation, Experiment, Fault, Outcome, Reading, Tool};
 use crate::text::{count, list};
 use edits::Edit;
 
@@ -18,21 +21,15 @@ pub static CHECK: Check = Check {
     suite: Suite::Mcp,
     requests: 1,
     reach: Reach::EveryTool,
+    needs: Ability::AcceptsTools,
     run: |probe| Box::pin(run(probe)),
 };
 
 /// Each costs a search, and mending the first few usually mends the rest.
-const MOST_CULPRITS: usize = 3;
+const MOST_SEARCHES: usize = 3;
 
-async fn run(probe: &Probe<'_>) -> Outcome<()> {
-    let named = |ServerTool { server, tool }| {
-        let name = (probe.api().agent.tool_name)(&server, &tool.name);
-        Tool {
-            name: name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_"),
-            ..tool
-        }
-    };
-    let tools: Vec<_> = probe.user_tools().await.into_iter().map(named).collect();
+async fn run(probe: &Probe<'_>) -> Tried<()> {
+    let tools = as_the_agent_names_them(probe, probe.user_tools().await);
     if tools.is_empty() {
         return Err(probe.failure(
             Fault::NoToolsListed.observed("There was nothing to declare."),
@@ -43,22 +40,45 @@ async fn run(probe: &Probe<'_>) -> Outcome<()> {
         probe,
         accepted: Vec::new(),
         cap: usize::MAX,
-        culprits: 0,
+        searches: 0,
+        refusals: 0,
     };
     let mut pending = vec![tools];
     while let Some(batch) = pending.pop() {
-        if search.culprits == MOST_CULPRITS {
-            probe.add_control(format!(
-                "The search stopped after {MOST_CULPRITS} tools; more may be refused."
-            ));
-            break;
+        if search.searches == MOST_SEARCHES {
+            let detail = format!(
+                "The search stopped after {MOST_SEARCHES} causes; more tools may be refused."
+            );
+            return Err(probe.failure(Fault::PartUntested.observed(detail), Answer::default()));
         }
-        if let Some(failure) = search.refusal(probe, &batch).await? {
-            let rest = search.narrow(batch, failure).await?;
-            pending.extend(rest.chunks(search.cap).map(<[Tool]>::to_vec));
+        search.refusals = 0;
+        match search.declare(probe, &batch).await? {
+            Ok(answer) => probe.accept(&answer),
+            Err(refusal) => {
+                let untested = search.narrow(batch, refusal).await?;
+                pending.extend(untested.chunks(search.cap).map(<[Tool]>::to_vec));
+            }
         }
     }
     Ok(())
+}
+
+/// Clients replace the characters that no API takes. Names that then become one are numbered, so that
+/// no relay is blamed for refusing twins of our own making.
+fn as_the_agent_names_them(probe: &Probe<'_>, tools: Vec<ServerTool>) -> Vec<Tool> {
+    let mut taken = HashSet::new();
+    let named = tools
+        .into_iter()
+        .enumerate()
+        .map(|(index, ServerTool { server, tool })| {
+            let name = agent_shape(probe.dialect()).tool_name(&server, &tool.name);
+            let mut name = name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
+            while !taken.insert(name.clone()) {
+                name += &index.to_string();
+            }
+            Tool { name, ..tool }
+        });
+    named.collect()
 }
 
 struct Search<'a> {
@@ -66,166 +86,169 @@ struct Search<'a> {
     /// The largest set so far, whose keywords are beyond suspicion.
     accepted: Vec<Tool>,
     cap: usize,
-    culprits: usize,
+    searches: usize,
+    /// In the search at hand.
+    refusals: usize,
 }
 
 impl Search<'_> {
-    /// None when the tools are accepted. An error that says nothing of them ends the check.
-    async fn refusal(
-        &mut self,
-        probe: &Probe<'_>,
-        tools: &[Tool],
-    ) -> Outcome<Option<Box<Failure>>> {
-        let asked = Conversation::new(
+    /// The inner error is a refusal. The outer one says nothing of the tools, and ends the check.
+    async fn declare(&mut self, probe: &Probe<'_>, tools: &[Tool]) -> Tried<Tried> {
+        let conversation = Conversation::new(
             "Please reply with the word OK. Do not use any tool.",
             tools.to_vec(),
         );
-        match probe
-            .ask(&count(tools.len(), "tool"), &asked, &anything)
-            .await
-        {
-            Err(failure) if failure.is_refusal() => return Ok(Some(failure)),
-            outcome => outcome?,
+        let label = count(tools.len(), "tool");
+        let answer = match probe.send(&label, conversation, &anything).await {
+            Err(failure) if failure.case.is_refusal() => {
+                self.refusals += 1;
+                return Ok(Err(failure));
+            }
+            // Whatever the model made of them, the tools were accepted.
+            Err(failure) if failure.may_be_chance() => failure.answer,
+            tried => tried?,
         };
         if tools.len() > self.accepted.len() {
             self.accepted = tools.to_vec();
         }
-        Ok(None)
+        Ok(Ok(answer))
     }
 
-    async fn refuses(&mut self, tools: &[Tool]) -> Outcome<bool> {
-        Ok(self.refusal(&self.probe.control(), tools).await?.is_some())
+    async fn refuses(&mut self, tools: &[Tool]) -> Tried<bool> {
+        Ok(self
+            .declare(&self.probe.for_controls(), tools)
+            .await?
+            .is_err())
+    }
+
+    /// Whether the search has met too many refusals for luck, or these tools now draw the rest.
+    async fn is_steady(&mut self, tools: &[Tool]) -> Tried<bool> {
+        while self.refusals < TRIES {
+            if !self.refuses(tools).await? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 
     /// Finds one cause of a refusal, records it, and returns the tools that are still untested.
-    async fn narrow(&mut self, tools: Vec<Tool>, failure: Box<Failure>) -> Outcome<Vec<Tool>> {
-        let named = match named_in(failure.error_text(), &tools) {
+    async fn narrow(&mut self, tools: Vec<Tool>, refusal: Box<Failure>) -> Tried<Vec<Tool>> {
+        self.searches += 1;
+        let named = match named_in(refusal.error_text(), &tools) {
             Some(index) if self.refuses(&tools[index..=index]).await? => Some(index),
             _ => None,
         };
         let index = match named {
             Some(index) => index,
-            None => self.longest_accepted_prefix(&tools, &failure).await?,
+            None => self.longest_accepted_prefix(&tools, &refusal).await?,
         };
         let mut others = tools.clone();
         let suspect = others.remove(index);
         let is_last = named.is_none() && index == others.len();
         let others_pass = others.is_empty() || is_last || !self.refuses(&others).await?;
-        // More tools than the refused prefix were accepted, or one was refused alone: either rules out a cap.
-        let is_certain = named.is_some() || index == 0 || (others_pass && !is_last);
-        if is_certain || self.refuses(&tools[index..=index]).await? {
-            return self
-                .convict(
-                    &suspect,
-                    if others_pass { Vec::new() } else { others },
-                    failure,
-                )
-                .await;
+        // Either of these rules out a cap: it was refused alone, or more tools than its prefix were accepted.
+        let is_no_cap = named.is_some() || index == 0 || (others_pass && !is_last);
+        if is_no_cap || self.refuses(&tools[index..=index]).await? {
+            if self.accepted.is_empty() && self.refuses(&weather::tools()).await? {
+                return Err(refusal);
+            }
+            let cure = self.find_cure(&suspect, refusal.error_text()).await?;
+            if named.is_some() || self.is_steady(&tools[index..=index]).await? {
+                let untested = if others_pass { Vec::new() } else { others };
+                return Ok(self.convict(&suspect, cure, untested, &refusal));
+            }
+        } else if self.is_steady(&tools[..=index]).await? {
+            self.record_cap(index, tools.len(), &refusal);
+            return Ok(tools[index..].to_vec());
         }
-        if is_last && !self.refuses(&tools).await? {
-            self.probe
-                .add_control("Sent again, all of the tools are accepted.");
-            return Err(failure);
-        }
-        self.probe.add_control(format!(
-            "{index} tools are accepted, and one more is refused, though it is accepted alone."
-        ));
-        let more = format!(
-            "At most {index} of these {} tools are accepted at once; the rest went in batches.",
-            tools.len()
-        );
-        if std::mem::replace(&mut self.cap, index) == usize::MAX {
-            self.probe.record(
-                self.probe
-                    .rename(failure, Fault::ToolCountCapped, &more)
-                    .finding,
-            );
-        }
-        Ok(tools[index..].to_vec())
+        self.probe.note_slip(&refusal.case.finding);
+        Ok(if self.accepted.len() < tools.len() {
+            tools
+        } else {
+            Vec::new()
+        })
     }
 
     /// The tool after this prefix is a bad one, or is one past a cap.
-    async fn longest_accepted_prefix(
-        &mut self,
-        tools: &[Tool],
-        failure: &Failure,
-    ) -> Outcome<usize> {
-        let (mut fine, mut refused) = (0, tools.len());
-        let stated = stated_cap(failure, tools.len());
-        while refused - fine > 1 {
+    async fn longest_accepted_prefix(&mut self, tools: &[Tool], refusal: &Failure) -> Tried<usize> {
+        let mut accepted = 0;
+        let mut refused = tools.len();
+        let stated = stated_cap(refusal, tools.len());
+        while refused - accepted > 1 {
             let mut guesses = stated.into_iter().flat_map(|cap| [cap, cap + 1]);
-            let middle = guesses
-                .find(|&guess| fine < guess && guess < refused)
-                .unwrap_or(fine.midpoint(refused));
-            *if self.refuses(&tools[..middle]).await? {
-                &mut refused
+            let guess = guesses.find(|&guess| accepted < guess && guess < refused);
+            let middle = guess.unwrap_or(accepted.midpoint(refused));
+            if self.refuses(&tools[..middle]).await? {
+                refused = middle;
             } else {
-                &mut fine
-            } = middle;
+                accepted = middle;
+            }
         }
-        Ok(fine)
+        Ok(accepted)
     }
 
-    async fn convict(
-        &mut self,
+    fn record_cap(&mut self, cap: usize, declared: usize, refusal: &Failure) {
+        if self.cap == usize::MAX {
+            let detail = format!(
+                "At most {cap} of these {declared} tools are accepted at once; the rest went in batches. {}",
+                refusal.case.finding.message
+            );
+            let capped = self.probe.failure(
+                Fault::ToolCountCapped.observed(detail),
+                refusal.answer.clone(),
+            );
+            self.probe.record::<()>(Err(capped));
+        }
+        self.cap = cap;
+    }
+
+    /// Records a refused tool, and returns the untested ones that the same cure would not change.
+    fn convict(
+        &self,
         tool: &Tool,
+        cure: Option<Edit>,
         mut untested: Vec<Tool>,
-        failure: Box<Failure>,
-    ) -> Outcome<Vec<Tool>> {
-        if self.accepted.is_empty() && self.refuses(&weather::tools()).await? {
-            self.probe.add_control("Plain tools are refused too.");
-            return Err(failure);
-        }
-        let cure = self.find_cure(tool, failure.error_text()).await?;
-        let mut more = format!("{} is refused.", tool.name);
-        match &cure {
-            Some(edit) => {
-                self.probe.add_control(format!(
-                    "The refusal follows {}, which is accepted if you {edit}.",
-                    tool.name
-                ));
-                more += &format!(" To mend it, {edit}.");
-                let is_alike = |other: &mut Tool| {
-                    Edit::for_tool(other).contains(edit) && !self.accepted.contains(other)
-                };
-                let alike: Vec<_> = untested
-                    .extract_if(.., is_alike)
-                    .map(|other| other.name)
-                    .collect();
-                if !alike.is_empty() {
-                    more += &format!(" The same may go for {}.", list(alike.iter().take(10)));
-                }
+        refusal: &Failure,
+    ) -> Vec<Tool> {
+        let mut detail = format!("{} is refused.", tool.name);
+        if let Some(edit) = &cure {
+            detail += &format!(" To mend it, {edit}.");
+            let is_alike = |other: &mut Tool| {
+                Edit::for_tool(other).contains(edit) && !self.accepted.contains(other)
+            };
+            let alike: Vec<_> = untested
+                .extract_if(.., is_alike)
+                .map(|other| other.name)
+                .collect();
+            if !alike.is_empty() {
+                detail += &format!(" The same may go for {}.", list(alike.iter().take(10)));
             }
-            None => self.probe.add_control(format!(
-                "The refusal follows {}, and no change to its schema helps.",
-                tool.name
-            )),
         }
-        // What no provider takes is the MCP server's to mend.
-        let is_invalid = cure.as_ref().is_some_and(Edit::mends_invalid_tool)
-            || (failure.class() == Some(Class::Schema) && failure.finding.blame == Blame::Config);
-        let failure = self.probe.rename(failure, Fault::YourToolRefused, &more);
-        self.probe.record(
-            failure
-                .blaming(if is_invalid {
-                    Blame::Config
-                } else {
-                    Blame::Gateway
-                })
-                .finding,
+        detail += &format!(" {}", refusal.case.finding.message);
+        let mut failure = self.probe.failure(
+            Fault::YourToolRefused.observed(detail),
+            refusal.answer.clone(),
         );
-        self.culprits += 1;
-        Ok(untested)
+        if cure.is_some_and(|edit| edit.mends_invalid_tool()) {
+            failure.case.controls.push(Control::new(
+                Experiment::ValidTool,
+                Outcome::Works,
+                Reading::Once,
+            ));
+        }
+        self.probe.record::<()>(Err(failure));
+        untested
     }
 
     /// Bisects the edits that might help, the likeliest first. An edit is named only once seen to help.
-    async fn find_cure(&mut self, tool: &Tool, error: &str) -> Outcome<Option<Edit>> {
+    async fn find_cure(&mut self, tool: &Tool, error: &str) -> Tried<Option<Edit>> {
         let harmless: HashSet<_> = self.accepted.iter().flat_map(Edit::for_tool).collect();
         let likelihood = |edit: &Edit| (!edit.is_named_in(error), harmless.contains(edit));
         let mut edits = Edit::for_tool(tool);
         edits.sort_by_key(likelihood);
         // The first `useless` edits together do not help; the first `enough` do.
-        let (mut useless, mut searched) = (0, 0);
+        let mut useless = 0;
+        let mut searched = 0;
         for group in edits.chunk_by(|a, b| likelihood(a) == likelihood(b)) {
             searched += group.len();
             let mut enough = searched + 1;
@@ -234,11 +257,11 @@ impl Search<'_> {
                 let edited = edits[..middle]
                     .iter()
                     .fold(tool.clone(), |tool, edit| edit.apply(tool));
-                *if self.refuses(&[edited]).await? {
-                    &mut useless
+                if self.refuses(&[edited]).await? {
+                    useless = middle;
                 } else {
-                    &mut enough
-                } = middle;
+                    enough = middle;
+                }
             }
             if useless < searched {
                 break;
@@ -275,5 +298,5 @@ fn stated_cap(failure: &Failure, sent: usize) -> Option<usize> {
     numbers
         .filter(|&number| number < sent)
         .max()
-        .filter(|_| failure.class() == Some(Class::ToolCount))
+        .filter(|_| failure.case.has_class(&[Class::ToolCount]))
 }

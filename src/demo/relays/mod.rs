@@ -1,6 +1,7 @@
 //! Every simulated relay. One entry says what it does and what relaygrid must make of it, and a test
 //! holds relaygrid to that in each of the entry's dialects.
 
+mod habits;
 mod replies;
 mod requests;
 mod sound;
@@ -53,6 +54,7 @@ pub(super) enum Deviation {
 pub fn relays() -> impl Iterator<Item = &'static Relay> {
     [
         sound::RELAYS,
+        habits::RELAYS,
         requests::RELAYS,
         replies::RELAYS,
         streams::RELAYS,
@@ -85,6 +87,13 @@ const fn warns(check: &'static str, code: &'static str) -> Option<Symptom> {
 
 const fn untested(code: &'static str, blame: Blame) -> Option<Symptom> {
     symptom("round-trip", Status::Inconclusive, code, blame)
+}
+
+/// Removes a keyword from every schema, and any property of that name with it.
+fn strip(request: &mut Request, keyword: &str) {
+    for tool in &mut request.tools {
+        each_object(&mut tool.schema, &|fields| _ = fields.remove(keyword));
+    }
 }
 
 /// Calls `change` on every object within a value.

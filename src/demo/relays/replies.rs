@@ -4,38 +4,33 @@ use super::{
     ALL, Blame, Chat, Deviation, FRAGMENTED, Messages, Relay, Responses, Status, fails, symptom,
     untested,
 };
-use crate::demo::request::Item;
+use crate::demo::request::{Choice, Item, Request};
 use crate::demo::scripted_model::Completion;
 
 pub const RELAYS: &[Relay] = &[
     Relay {
         name: "forgetful-model",
-        about: "A sound relay whose model ignores tool results.",
+        about: "A sound relay whose model retells tool results, but leaves out their codes.",
         dialects: ALL,
         symptom: symptom("round-trip", Status::Fail, "result-ignored", Blame::Model),
         deviation: Deviation::Reply(|request, completion| {
             if request.has_results() {
-                completion.text = "It is probably sunny.".into();
+                let mut words: Vec<_> = completion.text.split_inclusive(['\n', ' ']).collect();
+                words.retain(|word| !is_code(word));
+                completion.text = words.concat();
             }
         }),
     },
     Relay {
         name: "idle-model",
-        about: "A sound relay whose model never calls a tool.",
+        about: "A sound relay whose model calls a tool only when it is forced to.",
         dialects: ALL,
         symptom: symptom("round-trip", Status::Fail, "no-call", Blame::Model),
-        deviation: Deviation::Reply(|_, completion| {
-            if !std::mem::take(&mut completion.calls).is_empty() {
+        deviation: Deviation::Reply(|request, completion| {
+            if request.choice == Choice::Auto && !std::mem::take(&mut completion.calls).is_empty() {
                 completion.text = "I cannot look that up.".into();
             }
         }),
-    },
-    Relay {
-        name: "one-call-model",
-        about: "A sound relay whose model makes one call at a time.",
-        dialects: ALL,
-        symptom: symptom("parallel", Status::Fail, "one-call-only", Blame::Unknown),
-        deviation: Deviation::Reply(|_, completion| completion.calls.truncate(1)),
     },
     Relay {
         name: "sloppy-model",
@@ -86,6 +81,28 @@ pub const RELAYS: &[Relay] = &[
             completion.input_tokens = 10;
             if request.has_results() {
                 completion.text = "I got no result.".into();
+            }
+        }),
+    },
+    Relay {
+        name: "counts-our-tokens",
+        about: "Drops tool results, but counts the tokens of the request as it came.",
+        dialects: ALL,
+        symptom: symptom("round-trip", Status::Fail, "result-missing", Blame::Unknown),
+        deviation: Deviation::Reply(|request, completion| {
+            if request.has_results() {
+                completion.text = "I got no result.".into();
+            }
+        }),
+    },
+    Relay {
+        name: "merging-pool",
+        about: "A third of its streams land on an upstream that joins parallel calls.",
+        dialects: &[Messages, Responses],
+        symptom: fails("parallel", "calls-merged"),
+        deviation: Deviation::Reply(|request, completion| {
+            if request.nth % 3 == 0 {
+                join_calls(request, completion);
             }
         }),
     },
@@ -158,12 +175,7 @@ pub const RELAYS: &[Relay] = &[
         about: "Joins parallel calls into one block.",
         dialects: &[Messages, Responses],
         symptom: fails("parallel", "calls-merged"),
-        deviation: Deviation::Reply(|request, completion| {
-            if request.stream && completion.calls.len() == 2 {
-                let second = completion.calls.remove(1);
-                completion.calls[0].arguments += &second.arguments;
-            }
-        }),
+        deviation: Deviation::Reply(join_calls),
     },
     Relay {
         name: "same-ids",
@@ -271,4 +283,19 @@ fn arguments(completion: &mut Completion, change: fn(&str) -> String) {
         .calls
         .iter_mut()
         .for_each(|call| call.arguments = change(&call.arguments));
+}
+
+fn join_calls(request: &Request, completion: &mut Completion) {
+    if request.stream && completion.calls.len() == 2 {
+        let second = completion.calls.remove(1);
+        completion.calls[0].arguments += &second.arguments;
+    }
+}
+
+fn is_code(word: &str) -> bool {
+    let word = word.trim();
+    word.len() == 8
+        && word
+            .chars()
+            .all(|c| c.is_ascii_uppercase() || c.is_ascii_digit())
 }

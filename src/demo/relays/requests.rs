@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use super::{
-    ALL, Blame, Chat, Deviation, FRAGMENTED, Gemini, Messages, Relay, Responses, Status,
-    each_object, fails, symptom, untested, warns,
+    ALL, Blame, Chat, Deviation, Gemini, Messages, Relay, Responses, Status, fails, strip, symptom,
+    untested, warns,
 };
 use crate::demo::request::{Choice, ErrorReply, Item, Request, refuse, refuse_if};
 
@@ -204,19 +204,14 @@ pub const RELAYS: &[Relay] = &[
         name: "ignores-choice",
         about: "Drops tool_choice.",
         dialects: ALL,
-        symptom: fails("tool-choice", "tool-choice-lost"),
+        symptom: symptom(
+            "tool-choice",
+            Status::Warn,
+            "tool-choice-lost",
+            Blame::Unknown,
+        ),
         deviation: Deviation::Request(|request| {
             request.choice = Choice::Auto;
-            Ok(())
-        }),
-    },
-    Relay {
-        name: "always-parallel",
-        about: "Drops the switch for parallel calls.",
-        dialects: FRAGMENTED,
-        symptom: fails("tool-choice", "parallel-flag-lost"),
-        deviation: Deviation::Request(|request| {
-            request.parallel = true;
             Ok(())
         }),
     },
@@ -367,13 +362,6 @@ fn results(request: &mut Request) -> impl Iterator<Item = &mut Vec<String>> {
             None
         }
     })
-}
-
-fn strip(request: &mut Request, name: &str) {
-    request
-        .tools
-        .iter_mut()
-        .for_each(|tool| each_object(&mut tool.schema, &|fields| _ = fields.remove(name)));
 }
 
 fn drop_reasoning(request: &mut Request) -> Result<(), ErrorReply> {

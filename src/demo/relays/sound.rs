@@ -101,19 +101,6 @@ pub const RELAYS: &[Relay] = &[
                 request
                     .history
                     .push(Item::User("Also call get_time.".into()));
-            } else if results == 2
-                && request
-                    .history
-                    .iter()
-                    .filter(|item| matches!(item, Item::User(_)))
-                    .count()
-                    == 1
-            {
-                let said = request.history.iter().filter_map(|item| match item {
-                    Item::Result { parts, .. } => Some(parts.concat()),
-                    _ => None,
-                });
-                request.history.push(Item::User(said.collect()));
             }
             Ok(())
         }),

@@ -177,6 +177,13 @@ pub const RELAYS: &[Relay] = &[
         deviation: Deviation::Events(|_, events| events.insert(0, events[0].clone())),
     },
     Relay {
+        name: "hides-thinking",
+        about: "Leaves out thinking blocks, which its upstream then misses.",
+        dialects: &[Messages],
+        symptom: fails("reasoning", "thinking-block-dropped"),
+        deviation: Deviation::Reply(|_, completion| completion.thinks = false),
+    },
+    Relay {
         name: "no-event-lines",
         about: "Leaves out the event lines.",
         dialects: &[Messages],

@@ -38,7 +38,8 @@ pub fn encode(conversation: &Conversation, target: &Target) -> Encoded {
     } else {
         "max_tokens"
     };
-    let mut body = json!({"model": target.model, "messages": messages, limit: target.limit()});
+    let mut body =
+        json!({"model": target.model, "messages": messages, limit: target.limit(conversation)});
     body["stream"] = conversation.stream.into();
     if conversation.stream && !target.wants(Adaptation::NoStreamOptions) {
         body["stream_options"] = json!({"include_usage": true});

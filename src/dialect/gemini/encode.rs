@@ -21,7 +21,7 @@ pub fn encode(conversation: &Conversation, target: &Target) -> Encoded {
         }
     }
 
-    let mut settings = json!({"maxOutputTokens": target.limit()});
+    let mut settings = json!({"maxOutputTokens": target.limit(conversation)});
     if conversation.has(Feature::Sampling) {
         settings["temperature"] = 1.into();
         settings["topP"] = 0.95.into();

@@ -274,12 +274,11 @@ impl Messages {
         let weigh = |fault, when_empty| if piece.is_empty() { when_empty } else { fault };
         let Some(block) = self.block(event) else {
             // The arguments still belong in the evidence.
-            reply
-                .calls
-                .last_mut()
-                .filter(|_| field == "partial_json")
-                .into_iter()
-                .for_each(|call| call.add_fragment(piece, offset));
+            if field == "partial_json"
+                && let Some(call) = reply.calls.last_mut()
+            {
+                call.add_fragment(piece, offset);
+            }
             return reply.observe(
                 weigh(Fault::BlockNotOpen, Fault::EmptyDeltaStray),
                 offset,

@@ -4,13 +4,9 @@ use crate::dialect::{Encoded, SYSTEM_PROMPT, SYSTEM_REMINDER, Target};
 use crate::model::{Adaptation, Conversation, Feature, ToolChoice, ToolResult, Turn};
 
 const SMALLEST_BUDGET: u32 = 1024;
-/// Claude Code's flags, less the one that names Claude Code itself.
-const BETA_FLAGS: &str = "interleaved-thinking-2025-05-14,context-management-2025-06-27,\
-    per-turn-control-2026-07-01,mid-conversation-tool-changes-2026-07-01,\
-    thinking-token-count-2026-05-13,effort-2025-11-24";
 
 pub fn encode(conversation: &Conversation, target: &Target) -> Encoded {
-    let mut body = json!({"model": target.model, "max_tokens": target.limit()});
+    let mut body = json!({"model": target.model, "max_tokens": target.limit(conversation)});
     body["messages"] = messages(conversation, target).into();
     body["stream"] = conversation.stream.into();
     if !conversation.tools.is_empty() {
@@ -30,11 +26,9 @@ pub fn encode(conversation: &Conversation, target: &Target) -> Encoded {
     }
     let has_settings = conversation.has(Feature::ReasoningSettings);
     if conversation.thinking || has_settings {
-        if takes_budget(target.model)
-            != (target.wants(Adaptation::OtherThinking) && !conversation.as_agent)
-        {
+        if uses_budget(conversation, target) {
             body["thinking"] = json!({"type": "enabled", "budget_tokens": SMALLEST_BUDGET});
-            body["max_tokens"] = target.limit().max(2 * SMALLEST_BUDGET).into();
+            body["max_tokens"] = target.limit(conversation).max(2 * SMALLEST_BUDGET).into();
         } else if has_settings {
             body["thinking"] = json!({"type": "adaptive", "display": "omitted"});
             body["output_config"] = json!({"effort": "medium"});
@@ -70,9 +64,23 @@ pub fn encode(conversation: &Conversation, target: &Target) -> Encoded {
         encoded.query = Some("beta=true");
         encoded
             .headers
-            .push(("anthropic-beta".into(), BETA_FLAGS.into()));
+            .push(("anthropic-beta".into(), conversation.beta_flags.join(",")));
     }
     encoded
+}
+
+/// Whether thinking is asked for with a budget, as opposed to adaptively.
+fn uses_budget(conversation: &Conversation, target: &Target) -> bool {
+    let wants_other_form = if conversation.as_agent {
+        conversation.has(Feature::OtherThinking)
+    } else {
+        target.wants(Adaptation::OtherThinking)
+    };
+    if wants_other_form {
+        !takes_budget(target.model)
+    } else {
+        takes_budget(target.model)
+    }
 }
 
 /// Claude models up to 4.5 take a thinking budget, and Claude Code sends them no system-role message.
@@ -111,10 +119,9 @@ fn messages(conversation: &Conversation, target: &Target) -> Vec<Value> {
         .iter_mut()
         .rfind(|message| message["role"] == "user");
     let last_block = last_user.and_then(|message| message["content"].as_array_mut()?.last_mut());
-    last_block
-        .into_iter()
-        .filter(|_| as_blocks)
-        .for_each(mark_for_cache);
+    if as_blocks && let Some(block) = last_block {
+        mark_for_cache(block);
+    }
     messages
 }
 

@@ -3,36 +3,21 @@
 mod assemble;
 mod encode;
 
-use super::assemble::string;
-use super::{Agent, Api};
-use crate::model::{Auth, Feature};
+use super::Api;
+use super::assemble::{Json, event_with, items, string};
+use super::request::owned;
+use crate::model::{Auth, RequestFacts};
+use crate::sse::Ending;
 
 pub static API: Api = Api {
     auth: Auth::XApiKey,
     encode: encode::encode,
     headers: &[("anthropic-version", "2023-06-01")],
-    terminal_markers: &["\"message_stop\""],
+    ending,
     has_parallel_flag: true,
     needs_call_ids: true,
     has_older_schema_field: false,
-    agent: Agent {
-        features: &[
-            Feature::SystemPrompt,
-            Feature::SystemRole,
-            Feature::CacheMarkers,
-            Feature::BetaFlags,
-            Feature::ContextManagement,
-            Feature::ReasoningSettings,
-            Feature::Metadata,
-            Feature::ArrayResults,
-        ],
-        fallbacks: &[
-            (Feature::ContextManagement, Some("context_management")),
-            (Feature::SystemRole, None),
-        ],
-        has_custom_tools: false,
-        tool_name: |server, tool| format!("mcp__{server}__{tool}"),
-    },
+    read_request,
     assembler: || Box::new(assemble::Messages::default()),
     recognises: |json| {
         let kind = string(json.get("type"));
@@ -41,3 +26,21 @@ pub static API: Api = Api {
             || json.get("content").is_array()
     },
 };
+
+fn ending(data: &[u8]) -> Option<Ending> {
+    let is_last = |json: &Json| string(json.get("type")) == "message_stop";
+    event_with("message_stop", data, is_last).then_some(Ending::LastEvent)
+}
+
+fn read_request(body: &Json, _path: &str, facts: &mut RequestFacts) {
+    facts.tools = items(body.get("tools"))
+        .iter()
+        .filter_map(|tool| owned(tool.get("name")))
+        .collect();
+    facts.limit = body.get("max_tokens").as_u64();
+    let blocks = items(body.get("messages"))
+        .iter()
+        .flat_map(|message| items(message.get("content")));
+    let calls = blocks.filter(|block| string(block.get("type")) == "tool_use");
+    facts.call_ids = calls.filter_map(|call| owned(call.get("id"))).collect();
+}

@@ -61,7 +61,7 @@ impl Assembler for Responses {
             }
             "response.output_item.done" => {
                 let position = self
-                    .find(index, item.get("id"))
+                    .find(index, key(item))
                     .filter(|&position| self.is_same(position, item));
                 let position = position.unwrap_or_else(|| {
                     broken(reply, "An item is done that was never added.");
@@ -163,8 +163,9 @@ impl Responses {
             describe(&mut reply.calls[position], item);
             position
         });
-        self.by_id
-            .extend(filled(item.get("id")).map(|id| (id.into(), self.items.len())));
+        if let Some(id) = filled(key(item)) {
+            self.by_id.insert(id.into(), self.items.len());
+        }
         self.items.push(Item {
             value: item.into(),
             offset,
@@ -197,7 +198,8 @@ impl Responses {
         let finished = item.get(if call.custom { "input" } else { "arguments" });
         if call.custom || call.arguments.is_empty() || !(finished.is_string() || finished.is_null())
         {
-            (call.arguments, call.fragments) = Default::default();
+            call.arguments.clear();
+            call.fragments.clear();
             return add_arguments(position, finished, offset, reply);
         }
         let finished = string(finished);
@@ -250,7 +252,7 @@ impl Responses {
                 );
             }
             let position = self
-                .find(None, item.get("id"))
+                .find(None, key(item))
                 .unwrap_or_else(|| self.open(item, offset, reply));
             self.complete(position, item, offset, reply);
         }
@@ -279,6 +281,16 @@ impl Responses {
             }
             reply.replay.push(value);
         }
+    }
+}
+
+/// What events name an item by. llama-server's calls have only a `call_id`.
+fn key<'a>(item: &'a Json<'a>) -> &'a Json<'a> {
+    let id = item.get("id");
+    if filled(id).is_some() {
+        id
+    } else {
+        item.get("call_id")
     }
 }
 

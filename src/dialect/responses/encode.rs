@@ -21,7 +21,7 @@ pub fn encode(conversation: &Conversation, target: &Target) -> Encoded {
         }
     }
 
-    let mut body = json!({"model": target.model, "input": input, "max_output_tokens": target.limit(),
+    let mut body = json!({"model": target.model, "input": input, "max_output_tokens": target.limit(conversation),
         "stream": conversation.stream, "store": false});
     if !target.wants(Adaptation::NoEncryptedReasoning) {
         body["include"] = json!(["reasoning.encrypted_content"]);

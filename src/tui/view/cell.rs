@@ -4,105 +4,107 @@ use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::text::{Line, Span};
 use ratatui::widgets::Paragraph;
+use regex::Regex;
 
 use super::{headed, rule};
-use crate::model::Exchange;
-use crate::report::explanation::cell_text;
+use crate::model::{Exchange, Run};
 use crate::text::{duration, fit};
-use crate::tui::app::{App, OpenCell};
 use crate::tui::keymap::{Action, key_of};
+use crate::tui::screen::{OpenCell, Pane};
 use crate::tui::theme;
+use crate::wording::cell_text;
 
 const SIDE_BY_SIDE_FROM: u16 = 140;
 const MOST_TIMELINES: usize = 3;
 const LEVELS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
 
-impl App {
-    pub(super) fn draw_open(&mut self, frame: &mut Frame, area: Rect) {
-        if self.open.len() == 2 {
-            return self.draw_comparison(frame, area);
-        }
+pub struct CellView<'a> {
+    pub run: &'a Run,
+    pub column: usize,
+    pub query: Option<&'a Regex>,
+}
+
+impl CellView<'_> {
+    pub fn draw_one(&self, frame: &mut Frame, area: Rect, open: &mut OpenCell, focus: Pane) {
         let [explanation, evidence] = if area.width >= SIDE_BY_SIDE_FROM {
             Layout::horizontal([Constraint::Percentage(38), Constraint::Fill(1)])
                 .spacing(3)
                 .areas(area)
         } else {
-            let most = if self.second_pane {
+            let most = if focus == Pane::Evidence {
                 area.height * 3 / 5
             } else {
-                area.height - 3
+                area.height.saturating_sub(3)
             };
-            let rows = self.open[0]
+            let rows = open
                 .explanation
                 .rows_needed(area.width, most.saturating_sub(1));
             Layout::vertical([Constraint::Length(rows + 1), Constraint::Fill(1)]).areas(area)
         };
-        let (title, [heading, body]) = (self.title(&self.open[0]), headed(explanation));
-        let has_more = self.open[0]
-            .explanation
-            .draw(frame, body, &[], self.query.as_ref());
-        let more = if self.second_pane {
-            format!("{} for more", key_of(Action::Pane))
-        } else {
-            "more ↓".into()
+        let style = |pane| {
+            if pane == focus {
+                theme::KEY
+            } else {
+                theme::STRONG
+            }
+        };
+
+        let [heading, body] = headed(explanation);
+        let remark = match (open.explanation.draw(frame, body, &[], self.query), focus) {
+            (false, _) => String::new(),
+            (true, Pane::Evidence) => format!("{} for more", key_of(Action::Pane)),
+            (true, Pane::Explanation) => "more ↓".into(),
         };
         rule(
             frame,
             heading,
-            &title,
-            if self.second_pane {
-                theme::STRONG
-            } else {
-                theme::KEY
-            },
-            if has_more { &more } else { "" },
+            &self.title(open),
+            style(Pane::Explanation),
+            &remark,
         );
 
         let [heading, body] = headed(evidence);
-        let remark = self.draw_evidence(frame, body, 0);
-        rule(
-            frame,
-            heading,
-            "Evidence",
-            if self.second_pane {
-                theme::KEY
-            } else {
-                theme::STRONG
-            },
-            &remark,
-        );
+        let remark = self.draw_evidence(frame, body, open);
+        rule(frame, heading, "Evidence", style(Pane::Evidence), &remark);
     }
 
-    fn draw_comparison(&mut self, frame: &mut Frame, area: Rect) {
-        let sides: [Rect; 2] = Layout::horizontal([Constraint::Fill(1); 2])
+    pub fn draw_comparison(
+        &self,
+        frame: &mut Frame,
+        area: Rect,
+        sides: &mut [OpenCell; 2],
+        focus: usize,
+    ) {
+        let areas: [Rect; 2] = Layout::horizontal([Constraint::Fill(1); 2])
             .spacing(2)
             .areas(area);
-        let (run, column) = (&self.session.run, self.grid.column);
-        let shown = |open: &OpenCell| open.exchanges(run, column).iter().take(MOST_TIMELINES);
-        let span = self
-            .open
+        let shown = |open: &OpenCell| {
+            open.exchanges(self.run, self.column)
+                .iter()
+                .take(MOST_TIMELINES)
+        };
+        let span = sides
             .iter()
             .flat_map(shown)
             .map(end_ms)
             .max()
             .unwrap_or(0)
             .max(1);
-        let timelines = self
-            .open
+        let timelines = sides
             .iter()
             .map(|open| shown(open).count())
             .max()
             .unwrap_or(0) as u16;
-        let mut bodies = Vec::new();
-        for (side, (open, area)) in self.open.iter().zip(sides).enumerate() {
+        for (side, (open, area)) in sides.iter_mut().zip(areas).enumerate() {
             let heights = [1, 1, timelines, 1]
                 .map(Constraint::Length)
                 .into_iter()
                 .chain([Constraint::Fill(1)]);
-            let [heading, verdict, timeline_area, divider, body] =
+            let [heading, status, timeline_area, divider, body] =
                 Layout::vertical(heights).areas(area);
-            let (row, cell) = (&run.rows[open.row], &run.rows[open.row].cells[column]);
-            let style = if side == self.focused_cell() {
+            let row = &self.run[open.row];
+            let cell = &row.cells[self.column];
+            let style = if side == focus {
                 theme::KEY
             } else {
                 theme::STRONG
@@ -114,39 +116,32 @@ impl App {
                 style,
                 "",
             );
+
             let title = cell
                 .finding()
                 .map_or(String::new(), |finding| format!("  {}", finding.title));
-            frame.render_widget(
-                Line::styled(
-                    fit(&(cell_text(cell) + &title), area.width.into()),
-                    theme::status(cell.status()),
-                ),
-                verdict,
-            );
+            let text = fit(&(cell_text(cell) + &title), area.width.into());
+            frame.render_widget(Line::styled(text, theme::status(cell.status())), status);
+
             let lines = shown(open)
                 .enumerate()
                 .map(|(index, exchange)| timeline(index, exchange, span, area.width.into()));
             frame.render_widget(Paragraph::new(lines.collect::<Vec<_>>()), timeline_area);
-            bodies.push((divider, body, style));
-        }
-        for (side, (divider, body, style)) in bodies.into_iter().enumerate() {
-            let remark = self.draw_evidence(frame, body, side);
+            let remark = self.draw_evidence(frame, body, open);
             rule(frame, divider, "Evidence", style, &remark);
         }
     }
 
     /// Returns a remark for the pane's rule.
-    fn draw_evidence(&mut self, frame: &mut Frame, area: Rect, side: usize) -> String {
-        let open = &mut self.open[side];
+    fn draw_evidence(&self, frame: &mut Frame, area: Rect, open: &mut OpenCell) -> String {
         let has_more = open.evidence.draw(
             frame,
             area,
-            open.exchanges(&self.session.run, self.grid.column),
-            self.query.as_ref(),
+            open.exchanges(self.run, self.column),
+            self.query,
         );
         let is_live = open
-            .attempt(&self.session.run, self.grid.column)
+            .attempt(self.run, self.column)
             .is_some_and(|attempt| attempt.status.is_none());
         let state = if open.evidence.is_following && is_live {
             "following"
@@ -162,8 +157,8 @@ impl App {
     }
 
     fn title(&self, open: &OpenCell) -> String {
-        let row = &self.session.run.rows[open.row];
-        let cell = &row.cells[self.grid.column];
+        let row = &self.run[open.row];
+        let cell = &row.cells[self.column];
         let turn = format!(
             "{} {}",
             key_of(Action::PreviousAttempt),

@@ -2,13 +2,14 @@
 
 use ratatui::text::Span;
 
+use super::matrix::MatrixView;
 use crate::checks;
-use crate::model::{Cell, Role, Status};
-use crate::report::explanation::cell_text;
-use crate::report::standing::Speed;
+use crate::model::{Cell, Role, RowId, Status};
 use crate::text::{duration, fit, width};
-use crate::tui::app::{App, Sort};
+use crate::tui::grid::Sort;
 use crate::tui::theme;
+use crate::verdict::Speed;
+use crate::wording::{cell_figure, cell_status};
 
 const CELL: usize = 14;
 const GLYPH_CELL: usize = 4;
@@ -92,21 +93,20 @@ impl Columns {
     }
 }
 
-impl App {
+impl MatrixView<'_> {
     /// Starts from the least that is readable, and spends the room in order of use.
     pub(super) fn columns(&self, room: usize) -> Columns {
-        let (run, grid) = (&self.session.run, &self.grid);
-        let longest = |text: &dyn Fn(usize) -> usize| {
-            (0..run.rows.len())
-                .map(text)
+        let run = self.run;
+        let grid = &self.grid;
+        let longest = |width_of: &dyn Fn(RowId) -> usize| {
+            run.row_ids()
+                .map(width_of)
                 .max()
                 .unwrap_or(0)
                 .clamp(5, LONGEST_NAME)
         };
-        let (name, model) = (
-            longest(&|row| width(&run.rows[row].name)),
-            longest(&|row| width(&run.rows[row].model)),
-        );
+        let name = longest(&|row| width(&run[row].name));
+        let model = longest(&|row| width(&run[row].model));
         let label = longest(&|row| width(&self.label(row)));
         let rank = (Column::Rank, run.rows.len().to_string().len());
         let is_check = |column| matches!(column, Column::Check(_));
@@ -129,9 +129,9 @@ impl App {
                 .list
                 .extend(figures.map(|(figure, width)| (Column::Figure(figure), width)));
         } else {
-            columns.list.extend(
-                (0..run.checks().count()).map(|column| (Column::Check(column), GLYPH_CELL)),
-            );
+            columns
+                .list
+                .extend((0..run.checks.len()).map(|column| (Column::Check(column), GLYPH_CELL)));
             columns.try_to(room, |c| c.widen(is_check, CELL));
             columns.try_to(room, |c| {
                 c.widen(|column| column == Column::Name, label.min(15))
@@ -152,13 +152,13 @@ impl App {
         }
         columns.try_to(room, |c| c.widen(|column| column == Column::Api, 9));
         columns.try_to(room, |c| {
-            let place = c
+            let index = c
                 .list
                 .iter()
                 .position(|(column, _)| *column == Column::Name)
                 .unwrap_or(0);
             c.list.splice(
-                place..=place,
+                index..=index,
                 [(Column::Name, name), (Column::Model, model)],
             );
         });
@@ -173,10 +173,11 @@ impl App {
     }
 
     /// The name, with the model where a neighbour would look the same without it.
-    fn label(&self, place: usize) -> String {
-        let rows = &self.session.run.rows;
-        let row = &rows[place];
-        let mut near = rows[place.saturating_sub(4)..].iter().take(9);
+    fn label(&self, id: RowId) -> String {
+        let row = &self.run[id];
+        let mut near = self.run.rows[id.number().saturating_sub(4)..]
+            .iter()
+            .take(9);
         if near.any(|other| other.name == row.name && other.model != row.model) {
             format!("{} {}", row.name, row.model)
         } else {
@@ -190,13 +191,8 @@ impl App {
             Column::Name => "Relay".into(),
             Column::Model => "Model".into(),
             Column::Api => "API".into(),
-            Column::Check(place) => {
-                let id = self
-                    .session
-                    .run
-                    .checks()
-                    .nth(place)
-                    .expect("columns come from the checks");
+            Column::Check(index) => {
+                let id = &self.run.checks[index];
                 checks::find(id)
                     .filter(|_| room < CELL)
                     .map_or(id.to_string(), |check| check.short.into())
@@ -217,40 +213,32 @@ impl App {
         columns: &Columns,
         column: Column,
         room: usize,
-        place: usize,
+        id: RowId,
     ) -> Vec<Span<'static>> {
-        let (row, standing) = (&self.session.run.rows[place], &self.standings.rows[place]);
+        let row = &self.run[id];
+        let verdict = &self.verdicts[id];
         let (text, style) = match column {
             Column::Rank => (
-                format!("{:>room$}", self.grid.ranks[place].unwrap_or_default()),
+                format!("{:>room$}", self.grid.ranks[id.number()]),
                 theme::FAINT,
             ),
             Column::Name if columns.has(Column::Model) => (row.name.clone(), theme::PLAIN),
-            Column::Name => (self.label(place), theme::PLAIN),
+            Column::Name => (self.label(id), theme::PLAIN),
             Column::Model => (row.model.clone(), theme::FAINT),
             Column::Api if room < 9 => (row.dialect.short().into(), theme::FAINT),
             Column::Api => (row.dialect.to_string(), theme::FAINT),
             Column::Check(check) => return self.check(&row.cells[check], room),
-            Column::Outlook => match self.grid.client.map(|client| standing.support(client)) {
+            Column::Outlook => match self.grid.client.map(|client| verdict.support(client)) {
                 Some(support) => (support.to_string(), theme::support(support)),
                 None => (
-                    standing.outlook.to_string(),
-                    theme::outlook(standing.outlook),
+                    verdict.outlook().to_string(),
+                    theme::outlook(verdict.outlook()),
                 ),
             },
-            Column::Figure(figure) => return self.figure(figure, standing.speed, room),
+            Column::Figure(figure) => return self.figure(figure, verdict.speed, room),
             Column::Conclusion => {
-                let worst = row
-                    .cells
-                    .iter()
-                    .find(|cell| cell.status() == standing.status);
-                (
-                    worst
-                        .and_then(Cell::finding)
-                        .map(|finding| finding.title.clone())
-                        .unwrap_or_default(),
-                    theme::FAINT,
-                )
+                let cause = verdict.conclusion.cause().map(|cause| cause.title.clone());
+                (cause.unwrap_or_default(), theme::FAINT)
             }
         };
         vec![Span::styled(fit(&text, room), style)]
@@ -270,21 +258,11 @@ impl App {
                 )
             }
             Some(status) if room < CELL => format!(" {}", status.glyph()),
-            None if room < CELL => format!(" {}", self.spinner()),
-            Some(_) => cell_text(cell),
-            None => format!("{} {}", self.spinner(), progress(cell)),
+            None if room < CELL => format!(" {}", self.spinner),
+            Some(_) => return worded(cell, room),
+            None => format!("{} {}", self.spinner, progress(cell)),
         };
-        let text = fit(&text, room);
-        // The figure after the word is set back.
-        let split = text
-            .match_indices(' ')
-            .nth(1)
-            .filter(|_| status.is_some() && room >= CELL)
-            .map_or(text.len(), |(at, _)| at);
-        vec![
-            Span::styled(text[..split].to_owned(), theme::status(status)),
-            Span::styled(text[split..].to_owned(), theme::FAINT),
-        ]
+        vec![Span::styled(fit(&text, room), theme::status(status))]
     }
 
     fn figure(&self, figure: Figure, speed: Speed, room: usize) -> Vec<Span<'static>> {
@@ -297,10 +275,9 @@ impl App {
             _ => duration(value as u32),
         };
         let largest = self
-            .standings
-            .rows
+            .verdicts
             .iter()
-            .filter_map(|standing| figure.of(standing.speed))
+            .filter_map(|verdict| figure.of(verdict.speed))
             .max()
             .unwrap_or(0)
             .max(1);
@@ -318,7 +295,38 @@ impl App {
     }
 }
 
+/// The figure after the word is set back. Short of room, a count of slips is the part of it that stays.
+fn worded(cell: &Cell, room: usize) -> Vec<Span<'static>> {
+    let status = cell_status(cell);
+    let rest = room.saturating_sub(width(&status));
+    let figure = match cell_figure(cell) {
+        Some(figure) if width(&figure) >= rest && cell.slips() > 0 && !cell.is_flaky() => {
+            format!(" ↻{}", cell.slips())
+        }
+        Some(figure) => format!(" {figure}"),
+        None => String::new(),
+    };
+    vec![
+        Span::styled(status, theme::status(cell.status())),
+        Span::styled(fit(&figure, rest), theme::FAINT),
+    ]
+}
+
 fn progress(cell: &Cell) -> String {
+    let until = cell
+        .attempts
+        .iter()
+        .filter_map(|attempt| attempt.waits_until)
+        .max();
+    let left = until.map(|until| {
+        until
+            .duration_since(jiff::Timestamp::now())
+            .as_secs_f64()
+            .ceil()
+    });
+    if let Some(seconds) = left.filter(|&seconds| seconds > 0.0) {
+        return format!("limit: {seconds}s");
+    }
     let running: Vec<_> = cell
         .attempts
         .iter()

@@ -6,21 +6,34 @@ use ratatui::text::{Line, Span};
 use ratatui::widgets::Paragraph;
 
 use super::columns::{Column, Columns};
-use crate::diagnose::clients::profile;
-use crate::report::standing::{RANK_RULE, client_setting};
-use crate::text::{fit, list};
-use crate::tui::app::{App, Cursor, Sort};
+use crate::clients::profile;
+use crate::engine::Scheduler;
+use crate::model::{Client, RowId, Run};
+use crate::text::{count, fit, list};
 use crate::tui::document::Entry;
+use crate::tui::grid::{Cursor, Grid, Sort};
 use crate::tui::keymap::{Action, key_of};
+use crate::tui::offer::Offer;
 use crate::tui::pager::Pager;
 use crate::tui::theme;
+use crate::verdict::{Best, Verdicts};
+use crate::wording::{self, RANK_RULE};
 
 /// The strip's rule and the lines that it always gets.
 const STRIP: u16 = 7;
 const MARGIN: usize = 2;
 
-impl App {
-    pub(super) fn draw_matrix(&mut self, frame: &mut Frame, area: Rect) {
+/// All that the matrix and the panels under it are drawn from. Drawing scrolls the grid, and changes no more.
+pub struct MatrixView<'a> {
+    pub run: &'a Run,
+    pub scheduler: Option<&'a Scheduler>,
+    pub verdicts: &'a Verdicts,
+    pub grid: &'a mut Grid,
+    pub spinner: char,
+}
+
+impl MatrixView<'_> {
+    pub fn draw(&mut self, frame: &mut Frame, area: Rect) {
         let mut banner = Pager::new(self.banner());
         let banner_height = banner.rows_needed(area.width, area.height / 4);
         let servers = self.servers_height(area.height / 3);
@@ -48,42 +61,11 @@ impl App {
 
     /// Says how the rows are chosen and ordered, when that is not simply the config's way.
     fn banner(&self) -> Vec<Entry<'static>> {
-        let (grid, mut entries) = (&self.grid, Vec::new());
-        if let Some(client) = grid.client {
-            let profile = profile(client);
-            match self
-                .standings
-                .best_for(client)
-                .map(|row| &self.session.run.rows[row])
-            {
-                Some(row) => entries.extend([
-                    Entry::prose(
-                        format!(
-                            "Best for {}: {} ({}, {})",
-                            profile.name, row.name, row.model, row.dialect
-                        ),
-                        theme::GOOD.bold(),
-                    ),
-                    Entry::prose(client_setting(row, client), theme::STRONG),
-                    Entry::prose(
-                        format!(
-                            "Set it {}. {} shows the next client.",
-                            profile.place.as_deref().unwrap_or("in the environment"),
-                            key_of(Action::Client)
-                        ),
-                        theme::FAINT,
-                    ),
-                ]),
-                None => {
-                    let text = format!(
-                        "No row has been seen to work for {}, which speaks {}.",
-                        profile.name,
-                        list(&profile.dialects)
-                    );
-                    entries.push(Entry::prose(text, theme::STRONG));
-                }
-            }
-        }
+        let grid = &self.grid;
+        let mut entries = grid
+            .client
+            .map(|client| self.client_banner(client))
+            .unwrap_or_default();
         match grid.sort() {
             Sort::Config => {}
             Sort::Rank if grid.client.is_some() && !grid.shows_ranking => {}
@@ -103,8 +85,61 @@ impl App {
         entries
     }
 
+    /// The client's best row, and the check that could name one.
+    fn client_banner(&self, client: Client) -> Vec<Entry<'static>> {
+        let profile = profile(client);
+        let name = &profile.name;
+        let cost = self
+            .scheduler
+            .filter(|_| profile.is_agent())
+            .map(|each| Offer::Client(client).cost(each.plan(), self.run));
+        if let Some(cost) = cost.filter(|cost| cost.requests > 0) {
+            let offer = format!(
+                "Press {} to test its own request shape: up to {} for {}.",
+                key_of(Action::TestClient),
+                count(cost.requests, "request"),
+                count(cost.rows, "row")
+            );
+            let doubt = format!("The three rounds cannot show that {name} works.");
+            return vec![
+                Entry::prose(doubt, theme::STRONG),
+                Entry::prose(offer, theme::ACCENT),
+            ];
+        }
+        let id = match self.verdicts.best_for(self.run, client) {
+            Best::Row(id) => id,
+            Best::Pending => {
+                return vec![Entry::prose(
+                    format!("Still testing for {name}."),
+                    theme::ACCENT,
+                )];
+            }
+            Best::None => {
+                let text = format!(
+                    "No row has been seen to work for {name}, which speaks {}.",
+                    list(&profile.dialects)
+                );
+                return vec![Entry::prose(text, theme::STRONG)];
+            }
+        };
+        let row = &self.run[id];
+        let place = profile.place.as_deref().unwrap_or("in the environment");
+        let basis = format!(
+            "Set it {place}. Based on {}.",
+            wording::sample(self.verdicts[id].sample)
+        );
+        vec![
+            Entry::prose(
+                format!("Best for {name}: {}", wording::row_title(row)),
+                theme::GOOD.bold(),
+            ),
+            Entry::prose(profile.setting(&row.base_url), theme::STRONG),
+            Entry::prose(basis, theme::FAINT),
+        ]
+    }
+
     fn draw_table(&mut self, frame: &mut Frame, area: Rect) {
-        let grid = &mut self.grid;
+        let grid = &mut *self.grid;
         grid.height = usize::from(area.height).saturating_sub(1);
         if let Some(line) = grid
             .order
@@ -163,7 +198,7 @@ impl App {
         }
     }
 
-    fn line(&self, columns: &Columns, gap: &str, row: usize) -> Line<'static> {
+    fn line(&self, columns: &Columns, gap: &str, row: RowId) -> Line<'static> {
         let is_current = self.grid.cursor == Cursor::Row(row);
         let chosen = if self.grid.shows_ranking {
             Column::Name

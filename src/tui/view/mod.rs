@@ -12,11 +12,15 @@ use ratatui::layout::{Constraint, Layout, Margin, Rect};
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
-use super::app::{App, Topic};
+use super::app::App;
 use super::document::Entry;
 use super::pager::Pager;
+use super::screen::Screen;
 use super::theme;
-use crate::checks::Suite;
+use cell::CellView;
+use matrix::MatrixView;
+
+use crate::model::Run;
 use crate::text::{clip, clip_start, count, width};
 
 const SMALLEST: (u16, u16) = (30, 8);
@@ -48,67 +52,86 @@ impl App {
         ];
         let [title, body, notice_area, footer] = Layout::vertical(heights).areas(inner);
 
-        self.draw_title(frame, title);
-        if self.page.is_some() {
-            self.draw_page(frame, body);
-        } else if self.open.is_empty() {
-            self.draw_matrix(frame, body);
-        } else {
-            self.draw_open(frame, body);
+        let spinner =
+            theme::SPINNER[(self.born.elapsed().as_millis() / 100) as usize % theme::SPINNER.len()];
+        let run = &self.session.run;
+        let query = self.query.as_ref();
+        draw_title(frame, title, run, &self.source, spinner);
+        let cells = CellView {
+            run,
+            column: self.grid.column,
+            query,
+        };
+        match (&mut self.page, &mut self.screen) {
+            (Some(page), _) => {
+                let [heading, body] = headed(body);
+                let has_more = page.pager.draw(frame, body, &[], query);
+                rule(
+                    frame,
+                    heading,
+                    &page.title(run),
+                    theme::STRONG,
+                    if has_more { "more ↓" } else { "" },
+                );
+            }
+            (None, Screen::Matrix) => {
+                let scheduler = self.session.scheduler.as_ref();
+                MatrixView {
+                    run,
+                    scheduler,
+                    verdicts: &self.verdicts,
+                    grid: &mut self.grid,
+                    spinner,
+                }
+                .draw(frame, body);
+            }
+            (None, Screen::Cell { open, pane }) => cells.draw_one(frame, body, open, *pane),
+            (None, Screen::Comparison { sides, side }) => {
+                cells.draw_comparison(frame, body, sides, *side)
+            }
         }
         notice.draw(frame, notice_area, &[], None);
-        self.draw_footer(frame, footer);
+        footer::draw(frame, footer, self);
     }
+}
 
-    fn draw_title(&self, frame: &mut Frame, area: Rect) {
-        let run = &self.session.run;
-        let running = run.cells().filter(|cell| cell.is_running()).count();
-        let state = if running > 0 {
-            format!("{} {running} running", self.spinner())
-        } else {
-            count(run.rows.len(), "row")
-        };
-        let facts = format!("{state} · {}", count(run.requests(), "request"));
-        let room = usize::from(area.width).saturating_sub(width(&facts) + 13);
-        // The end of a path says more than its start.
-        let source = clip_start(&self.source, room);
-        frame.render_widget(
-            Line::from(Span::styled(facts, theme::FAINT)).right_aligned(),
-            area,
-        );
-        frame.render_widget(Span::styled("relaygrid", theme::KEY), area);
-        frame.render_widget(
-            Span::raw(source),
-            Rect {
-                x: area.x + 11,
-                width: room as u16,
-                ..area
-            },
-        );
-    }
-
-    fn draw_page(&mut self, frame: &mut Frame, area: Rect) {
-        let Some(page) = &mut self.page else { return };
-        let title = match page.topic {
-            Topic::Help => "Help".into(),
-            Topic::Question(Suite::Mcp) => "Test the MCP servers and their tools?".into(),
-            Topic::Question(_) => "Add the full suite?".into(),
-            Topic::Server(index) => format!("MCP server {}", self.session.run.servers[index].name),
-        };
-        let [heading, body] = headed(area);
-        let has_more = page.pager.draw(frame, body, &[], self.query.as_ref());
-        rule(
-            frame,
-            heading,
-            &title,
-            theme::STRONG,
-            if has_more { "more ↓" } else { "" },
-        );
-    }
-
-    fn spinner(&self) -> char {
-        theme::SPINNER[(self.born.elapsed().as_millis() / 100) as usize % theme::SPINNER.len()]
-    }
+fn draw_title(frame: &mut Frame, area: Rect, run: &Run, source: &str, spinner: char) {
+    let running = run.cells().filter(|cell| cell.is_running()).count();
+    let last_wait = run
+        .cells()
+        .flat_map(|cell| &cell.attempts)
+        .filter_map(|attempt| attempt.waits_until)
+        .max();
+    let wait = last_wait.map_or(0.0, |until| {
+        until
+            .duration_since(jiff::Timestamp::now())
+            .as_secs_f64()
+            .ceil()
+    });
+    let state = if wait > 0.0 {
+        format!("{spinner} {running} running, rate limit: {wait}s")
+    } else if running > 0 {
+        format!("{spinner} {running} running")
+    } else {
+        count(run.rows.len(), "row")
+    };
+    let facts = format!("{state} · {}", count(run.requests(), "request"));
+    let room = usize::from(area.width).saturating_sub(width(&facts) + 13);
+    // The end of a path says more than its start.
+    let source = clip_start(source, room);
+    frame.render_widget(
+        Line::from(Span::styled(facts, theme::FAINT)).right_aligned(),
+        area,
+    );
+    frame.render_widget(Span::styled("relaygrid", theme::KEY), area);
+    frame.render_widget(
+        Span::raw(source),
+        Rect {
+            x: area.x + 11,
+            width: room as u16,
+            ..area
+        },
+    );
 }
 
 fn headed(area: Rect) -> [Rect; 2] {

@@ -5,28 +5,33 @@ use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 use ratatui::widgets::Paragraph;
 
+use super::matrix::MatrixView;
 use super::{headed, rule};
-use crate::report::explanation::server_facts;
-use crate::report::summary::side_at_fault;
 use crate::text::{clip, count, fit, width};
-use crate::tui::app::{App, Cursor};
+use crate::tui::grid::Cursor;
 use crate::tui::keymap::{Action, key_of};
 use crate::tui::theme;
+use crate::verdict::Sides;
+use crate::wording::{server_facts, side_at_fault};
 
-impl App {
+impl MatrixView<'_> {
+    fn configured_servers(&self) -> usize {
+        self.scheduler
+            .map_or(0, |scheduler| scheduler.servers().len())
+    }
     pub(super) fn servers_height(&self, most: u16) -> u16 {
-        match self.session.run.servers.len() {
-            0 => u16::from(!self.session.servers().is_empty()),
+        match self.run.servers.len() {
+            0 => u16::from(self.configured_servers() > 0),
             servers => (servers + 2).min(most.max(3).into()) as u16,
         }
     }
 
     pub(super) fn draw_servers(&self, frame: &mut Frame, area: Rect) {
-        let run = &self.session.run;
+        let run = self.run;
         if run.servers.is_empty() {
             let text = format!(
                 "  {} not started. Press {} to test the MCP side.",
-                count(self.session.servers().len(), "MCP server"),
+                count(self.configured_servers(), "MCP server"),
                 key_of(Action::Mcp)
             );
             return frame.render_widget(Line::styled(text, theme::FAINT), area);
@@ -64,7 +69,7 @@ impl App {
                 let is_current = self.grid.cursor == Cursor::Server(index);
                 let status = server
                     .status
-                    .map_or(format!("{} connecting", self.spinner()), |status| {
+                    .map_or(format!("{} connecting", self.spinner), |status| {
                         format!("{} {status}", status.glyph())
                     });
                 Line::from_iter([
@@ -90,13 +95,13 @@ impl App {
                     ),
                 ])
             });
-        let side = side_at_fault(run).filter(|_| !self.session.is_running());
-        let side = side.map(|(_, sentence)| {
+        let is_running = self
+            .scheduler
+            .is_some_and(|scheduler| scheduler.is_running());
+        let sides = if is_running { None } else { Sides::of(run) };
+        let side = sides.map(|sides| {
             Line::raw(clip(
-                &format!(
-                    "  {}",
-                    sentence.split_inclusive(". ").next().unwrap_or_default()
-                ),
+                &format!("  {}", side_at_fault(&sides)),
                 body.width.into(),
             ))
         });

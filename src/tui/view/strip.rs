@@ -3,25 +3,26 @@
 use ratatui::Frame;
 use ratatui::layout::Rect;
 
+use super::matrix::MatrixView;
 use super::{headed, rule};
-use crate::diagnose::clients::profile;
-use crate::model::Support;
-use crate::report::explanation::Label;
-use crate::report::standing::Outlook;
-use crate::report::summary::side_at_fault;
+use crate::clients::profile;
+use crate::model::{RowId, Support};
 use crate::text::{clip, list};
-use crate::tui::app::{App, Cursor};
 use crate::tui::document::{Entry, GUTTER};
+use crate::tui::grid::Cursor;
 use crate::tui::pager::Pager;
 use crate::tui::{pages, theme};
+use crate::verdict::{Outlook, RowVerdict, Sides};
+use crate::wording::{self, Label};
 
-impl App {
+impl MatrixView<'_> {
     pub(super) fn draw_strip(&self, frame: &mut Frame, area: Rect) {
-        let (run, [heading, body]) = (&self.session.run, headed(area));
-        let (title, entries) = match (self.grid.cursor, self.row()) {
+        let run = self.run;
+        let [heading, body] = headed(area);
+        let (title, entries) = match (self.grid.cursor, self.grid.row()) {
             (Cursor::Server(index), _) => {
                 let side =
-                    side_at_fault(run).map(|(_, sentence)| Entry::field("Which side", sentence));
+                    Sides::of(run).map(|sides| Entry::field("Which side", wording::sides(&sides)));
                 (
                     run.servers[index].name.clone(),
                     pages::server_summary(&run.servers[index])
@@ -30,14 +31,14 @@ impl App {
                         .collect(),
                 )
             }
-            (_, Some(index)) => {
-                let row = &run.rows[index];
+            (_, Some(id)) => {
+                let row = &run[id];
                 (
                     format!(
                         "{} · {} · {} · {}",
                         row.name, row.model, row.dialect, row.cells[self.grid.column].check
                     ),
-                    self.strip(index, body),
+                    self.strip(id, body),
                 )
             }
             _ => return,
@@ -53,92 +54,92 @@ impl App {
         Pager::new(entries).draw(frame, body, &[], None);
     }
 
-    fn strip(&self, index: usize, area: Rect) -> Vec<Entry<'static>> {
-        let (row, standing) = (&self.session.run.rows[index], &self.standings.rows[index]);
-        let cell = &row.cells[self.grid.column];
-        let mut entries = match cell.finding() {
+    fn strip(&self, row: RowId, area: Rect) -> Vec<Entry<'static>> {
+        let verdict = &self.verdicts[row];
+        let cell = &self.run[row].cells[self.grid.column];
+        // Each with the label under which it may have to give way.
+        let mut lines = match cell.finding() {
             Some(finding) => vec![
-                pages::headline(finding),
-                Entry::field(Label::Observed, finding.message.clone()),
-                Entry::field(Label::Remedy, finding.remedy.clone()),
+                (None, pages::headline(finding)),
+                (
+                    Some(Label::Observed),
+                    Entry::field(Label::Observed, finding.message.clone()),
+                ),
+                (
+                    Some(Label::Remedy),
+                    Entry::field(Label::Remedy, finding.remedy.clone()),
+                ),
             ],
-            None => vec![pages::expectation(&cell.check, cell.status())],
+            None => vec![(None, pages::expectation(&cell.check, cell.status()))],
         };
-        if standing.outlook != Outlook::Pending {
+        if verdict.outlook() != Outlook::Pending {
             // The reason is not given twice.
-            let said = cell
-                .finding()
-                .and_then(|finding| standing.conclusion.split_once(&finding.title));
-            entries.push(Entry::field(
-                "This relay",
-                said.map_or(&*standing.conclusion, |(verdict, _)| verdict)
-                    .to_owned(),
-            ));
-            let with = |wanted| {
-                list(
-                    standing
-                        .clients
-                        .iter()
-                        .filter(|(_, verdict)| verdict.0 == wanted)
-                        .map(|(&client, _)| &profile(client).name),
-                )
+            let cause = verdict.conclusion.cause().map(|cause| &cause.code);
+            let is_reason_shown =
+                cause.is_some() && cause == cell.finding().map(|finding| &finding.code);
+            let words = if is_reason_shown {
+                wording::headline
+            } else {
+                wording::conclusion
             };
-            let groups = [
-                Support::Breaks,
-                Support::Degraded,
-                Support::Works,
-                Support::NotTested,
-            ]
-            .map(|support| (support, with(support)));
-            let groups = groups
-                .iter()
-                .filter(|(_, names)| !names.is_empty())
-                .map(|(support, names)| format!("{support}: {names}"));
-            let is_basic = !standing.shape_tested
-                && standing
-                    .clients
-                    .values()
-                    .any(|verdict| verdict.0 == Support::Works);
-            let caveat =
-                is_basic.then(|| "basic tools only, not the agent's own request shape".into());
-            entries.push(Entry::field(
-                Label::Clients,
-                groups.chain(caveat).collect::<Vec<_>>().join("; "),
+            lines.push((None, Entry::field("This relay", words(&verdict.conclusion))));
+            lines.push((
+                Some(Label::Clients),
+                Entry::field(Label::Clients, clients(verdict)),
             ));
         }
 
         // Short of room, the relay's own words and the remedy give way; the open cell has them whole.
         let width = usize::from(area.width);
-        for (label, rows) in [
+        let cuts = [
             (Label::Observed, 2),
             (Label::Remedy, 1),
             (Label::Observed, 1),
             (Label::Clients, 1),
             (Label::Remedy, 0),
-        ] {
-            let is_cramped = entries
+        ];
+        for (label, rows) in cuts {
+            if lines
                 .iter()
-                .map(|entry| entry.rows(width).len())
+                .map(|(_, entry)| entry.rows(width).len())
                 .sum::<usize>()
-                > area.height.into();
-            let found = entries.iter().position(|entry| {
-                entry
-                    .label
-                    .as_ref()
-                    .is_some_and(|(own, _)| *own == label.to_string())
-            });
-            match found.filter(|_| is_cramped) {
-                Some(index) if rows == 0 => _ = entries.remove(index),
-                Some(index) => {
-                    entries[index].text = clip(
-                        &entries[index].text,
-                        (rows * width.saturating_sub(GUTTER)).saturating_sub(8 * (rows - 1)),
-                    )
-                    .into()
-                }
-                None => {}
+                <= area.height.into()
+            {
+                break;
+            }
+            let Some(index) = lines.iter().position(|(own, _)| *own == Some(label)) else {
+                continue;
+            };
+            if rows == 0 {
+                lines.remove(index);
+            } else {
+                // Wrapping between words leaves some of each row but the last unused.
+                let room = (rows * width.saturating_sub(GUTTER)).saturating_sub(8 * (rows - 1));
+                let entry = &mut lines[index].1;
+                entry.text = clip(&entry.text, room).into();
             }
         }
-        entries
+        lines.into_iter().map(|(_, entry)| entry).collect()
     }
+}
+
+/// As in "breaks: Codex; works: OpenAI SDK".
+fn clients(verdict: &RowVerdict) -> String {
+    let mut groups = Vec::new();
+    for support in [
+        Support::Breaks,
+        Support::Degraded,
+        Support::Works,
+        Support::NotTested,
+    ] {
+        let clients = verdict
+            .clients
+            .iter()
+            .filter(|(_, each)| each.support == support);
+        let names = list(clients.map(|(&client, _)| &profile(client).name));
+        if !names.is_empty() {
+            groups.push(format!("{support}: {names}"));
+        }
+    }
+    groups.join("; ")
 }

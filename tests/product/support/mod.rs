@@ -1,5 +1,6 @@
 mod home;
 mod mock;
+mod simulation;
 #[cfg(unix)]
 mod terminal;
 mod watchdog;
@@ -11,10 +12,12 @@ use relaygrid::checks::{CHECKS, Suite};
 use relaygrid::config::Config;
 use relaygrid::demo::{Demo, Pace};
 use relaygrid::engine::{Plan, Session};
-use relaygrid::model::{Cell, Dialect, Run, Status};
+use relaygrid::model::{Cell, Dialect, Row, RowId, Run, Status};
+use relaygrid::verdict::RowVerdict;
 
 pub use home::Home;
 pub use mock::{BEIJING, Mock, Seen, chunk, head, reply, streamed_call};
+pub use simulation::{Fate, Sent, simulate, simulated_row};
 
 #[cfg(unix)]
 pub use terminal::Terminal;
@@ -50,13 +53,32 @@ pub fn up_to(suite: Suite) -> Vec<&'static str> {
         .collect()
 }
 
-pub fn session(config: &str, checks: &[&str], repeat: usize) -> Session {
+pub fn plan(checks: &[&str], repeat: usize) -> Plan {
     let checks = CHECKS
         .iter()
         .copied()
-        .filter(|check| checks.contains(&check.id.as_str()))
-        .collect();
-    Session::new(parse(config), Plan { checks, repeat }, false)
+        .filter(|check| checks.contains(&check.id.as_str()));
+    Plan::new(checks, repeat)
+}
+
+pub fn session(config: &str, checks: &[&str], repeat: usize) -> Session {
+    Session::new(parse(config), plan(checks, repeat))
+}
+
+pub fn row_id(run: &Run, number: usize) -> RowId {
+    run.row_ids().nth(number).unwrap()
+}
+
+pub fn cell<'a>(row: &'a Row, check: &str) -> &'a Cell {
+    row.cells
+        .iter()
+        .find(|cell| cell.check.as_str() == check)
+        .unwrap()
+}
+
+/// The row's conclusion, as the reports word it.
+pub fn conclusion(row: &Row) -> String {
+    relaygrid::wording::conclusion(&RowVerdict::of(row).conclusion)
 }
 
 pub async fn finish(session: &mut Session) {

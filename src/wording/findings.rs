@@ -1,11 +1,12 @@
-//! The words that every interface uses for a cell, a finding and a server.
+//! A cell, a finding, an exchange and a server.
 
 use crate::checks;
-use crate::diagnose::clients::profile;
+use crate::clients::profile;
 use crate::model::{
     Blame, Cell, CheckId, Exchange, Finding, JoinedCall, Role, Server, Status, Support,
 };
 use crate::text::{count, duration, list, visible};
+use crate::verdict::effect;
 
 pub const TOOLS_ARE_SENT: &str =
     "Their tools' names, descriptions and schemas go to every relay. No tool is ever called.";
@@ -20,18 +21,20 @@ pub enum Label {
     Remedy,
 }
 
-pub fn fields(finding: &Finding, check: Option<&CheckId>) -> Vec<(Label, String)> {
+/// `check` is the one that made the finding. Only its deciding finding says what it expected.
+pub fn fields(
+    finding: &Finding,
+    check: Option<&CheckId>,
+    is_deciding: bool,
+) -> Vec<(Label, String)> {
     let expected = check
         .and_then(checks::find)
-        .filter(|_| finding.status == Status::Fail);
+        .filter(|_| is_deciding && finding.status == Status::Fail);
     let named = |wanted, verb| {
-        let names = list(
-            finding
-                .clients
-                .iter()
-                .filter(|(_, support)| **support == wanted)
-                .map(|(&client, _)| &profile(client).name),
-        );
+        let clients = finding.clients.iter().filter(|&(&client, &anywhere)| {
+            check.map_or(Some(anywhere), |check| effect(check, finding, client)) == Some(wanted)
+        });
+        let names = list(clients.map(|(&client, _)| &profile(client).name));
         (!names.is_empty()).then(|| format!("{verb} {names}."))
     };
     let clients = [
@@ -89,7 +92,7 @@ pub fn tag(finding: &Finding) -> String {
 
 /// A finding as lines of plain text.
 pub fn plain(finding: &Finding, check: Option<&CheckId>) -> String {
-    let fields = fields(finding, check)
+    let fields = fields(finding, check, true)
         .into_iter()
         .map(|(label, text)| format!("  {label:<12} {}\n", visible(&text)));
     format!(
@@ -108,22 +111,34 @@ pub fn word(cell: &Cell) -> String {
     }
 }
 
-/// Glyph, word, and then the tally of a repeated cell or the time of any other.
-pub fn cell_text(cell: &Cell) -> String {
-    let figure = match (cell.status(), cell.attempts.len()) {
-        (None | Some(Status::Skipped), _) => None,
-        (Some(Status::Inconclusive), _) if !cell.is_flaky() => None,
-        (_, 1) => cell.total_ms().map(duration),
-        (_, attempts) => Some(format!("{}/{attempts}", cell.passed())),
-    };
+/// The glyph and the word.
+pub fn cell_status(cell: &Cell) -> String {
     format!(
-        "{} {} {}",
+        "{} {}",
         cell.status().map_or('·', Status::glyph),
-        word(cell),
-        figure.unwrap_or_default()
+        word(cell)
     )
-    .trim_end()
-    .into()
+}
+
+/// The tally of a repeated cell or the time of any other, and the count of faults that did not repeat.
+pub fn cell_figure(cell: &Cell) -> Option<String> {
+    let figure = match (cell.status()?, cell.attempts.len()) {
+        (Status::Skipped, _) => return None,
+        (Status::Inconclusive, _) if !cell.is_flaky() => return None,
+        (_, 1) => duration(cell.total_ms()?),
+        (_, attempts) => format!("{}/{attempts}", cell.passed()),
+    };
+    Some(match cell.slips() {
+        0 => figure,
+        slips => format!("{figure} ↻{slips}"),
+    })
+}
+
+pub fn cell_text(cell: &Cell) -> String {
+    match cell_figure(cell) {
+        Some(figure) => format!("{} {figure}", cell_status(cell)),
+        None => cell_status(cell),
+    }
 }
 
 pub fn server_facts(server: &Server) -> String {

@@ -1,0 +1,55 @@
+//! What checks need of the engine.
+
+use std::sync::Arc;
+
+use futures_util::future::BoxFuture;
+
+use crate::diagnose::ApiError;
+use crate::model::{Conversation, Dialect, Finding, Reply, Role, Tool, ToolResult, Turn};
+
+/// One row's endpoint, with passing errors, adaptations and rate limits taken care of.
+pub trait Relay: Sync {
+    fn dialect(&self) -> Dialect;
+    fn model(&self) -> &str;
+    fn send<'a>(
+        &'a self,
+        label: &'a str,
+        role: Role,
+        conversation: Conversation,
+    ) -> BoxFuture<'a, Answer>;
+    /// Marks an exchange whose request was sent again.
+    fn set_aside(&self, exchange: usize);
+    /// The tools of the user's MCP servers, once all have answered.
+    fn user_tools(&self) -> BoxFuture<'_, Vec<ServerTool>>;
+}
+
+#[derive(Clone)]
+pub struct ServerTool {
+    pub server: String,
+    pub tool: Tool,
+}
+
+/// A judged reply.
+#[derive(Clone, Default)]
+pub struct Answer {
+    /// As it was sent. Signatures in the reply are bound to it, so the next turn goes on from here.
+    pub conversation: Conversation,
+    pub reply: Arc<Reply>,
+    /// The deciding one first.
+    pub findings: Vec<Finding>,
+    pub error: Option<ApiError>,
+    /// Its index in the attempt. None if nothing was sent.
+    pub exchange: Option<usize>,
+    /// How many requests it took.
+    pub requests: usize,
+}
+
+impl Answer {
+    /// The conversation with this reply, whole, and our answer to it.
+    pub fn continued(&self, results: Vec<ToolResult>, text: Option<String>) -> Conversation {
+        let mut conversation = self.conversation.clone();
+        conversation.turns.push(Turn::Assistant(self.reply.clone()));
+        conversation.turns.push(Turn::User { results, text });
+        conversation
+    }
+}

@@ -1,0 +1,181 @@
+//! All that is known of each client, from the TOML file of its name: how it is set up, what it
+//! sends, and which deviations it survives.
+//!
+//! Tolerances were measured against mock streams. The SDKs were driven through their accumulating
+//! stream helpers, and one "breaks" if its Python or its JavaScript version does.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::LazyLock;
+
+use serde::Deserialize;
+use strum::VariantArray;
+
+use crate::model::{Client, Code, Dialect, Feature, Support};
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Profile {
+    pub name: String,
+    pub version: String,
+    pub dialects: Vec<Dialect>,
+    /// How the base URL is set, with `{url}` for it.
+    setting: String,
+    /// Where the setting goes, if not in the environment.
+    pub place: Option<String>,
+    /// Whether the client adds the API version to the base URL itself.
+    #[serde(default)]
+    adds_version: bool,
+    /// An agent CLI has one. An SDK sends whatever its user writes.
+    shape: Option<Shape>,
+    tolerance: HashMap<Dialect, Tolerance>,
+}
+
+/// What an agent CLI's requests hold beyond the plain ones of the three rounds.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Shape {
+    pub features: Vec<Feature>,
+    #[serde(default)]
+    pub beta_flags: Vec<String>,
+    /// What it tries by itself after a refusal, in order.
+    #[serde(default)]
+    pub fallbacks: Vec<Fallback>,
+    /// What it calls a tool of an MCP server, with `{server}` and `{tool}`.
+    tool_name: String,
+    custom_tool: Option<CustomTool>,
+    /// Words of errors that some gateway spares the real client, which it knows by its user agent.
+    #[serde(default)]
+    pub spared_errors: Vec<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Fallback {
+    /// The error holds all of these.
+    pub words: Vec<String>,
+    /// Dropped if the request has it, and else added.
+    pub toggle: Feature,
+}
+
+/// The one tool with free-text input that a client declares, to the models that it knows.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct CustomTool {
+    name: String,
+    /// How their names start.
+    models: Vec<String>,
+}
+
+/// The codes of findings, by what they were seen to do to the client.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Tolerance {
+    breaks: Vec<Code>,
+    degraded: Vec<Code>,
+    works: Vec<Code>,
+}
+
+pub fn profile(client: Client) -> &'static Profile {
+    static PROFILES: LazyLock<BTreeMap<Client, Profile>> = LazyLock::new(|| {
+        let parse = |client| toml::from_str(source(client)).expect("the tests parse every profile");
+        Client::VARIANTS
+            .iter()
+            .map(|&client| (client, parse(client)))
+            .collect()
+    });
+    &PROFILES[&client]
+}
+
+fn source(client: Client) -> &'static str {
+    match client {
+        Client::ClaudeCode => include_str!("claude-code.toml"),
+        Client::Codex => include_str!("codex.toml"),
+        Client::GeminiCli => include_str!("gemini-cli.toml"),
+        Client::Opencode => include_str!("opencode.toml"),
+        Client::OpenaiSdk => include_str!("openai-sdk.toml"),
+        Client::AnthropicSdk => include_str!("anthropic-sdk.toml"),
+        Client::VercelSdk => include_str!("vercel-sdk.toml"),
+    }
+}
+
+pub fn speaking(dialect: Dialect) -> impl Iterator<Item = Client> {
+    Client::VARIANTS
+        .iter()
+        .copied()
+        .filter(move |&client| profile(client).speaks(dialect))
+}
+
+/// The agent CLI of a dialect.
+pub fn agent(dialect: Dialect) -> Client {
+    speaking(dialect)
+        .find(|&client| profile(client).is_agent())
+        .expect("each dialect has an agent CLI")
+}
+
+pub fn agent_shape(dialect: Dialect) -> &'static Shape {
+    profile(agent(dialect))
+        .shape
+        .as_ref()
+        .expect("an agent CLI has a shape")
+}
+
+impl Profile {
+    pub fn is_agent(&self) -> bool {
+        self.shape.is_some()
+    }
+
+    pub fn speaks(&self, dialect: Dialect) -> bool {
+        self.dialects.contains(&dialect)
+    }
+
+    /// What a finding in a stream was seen to do to this client. None if that was not measured.
+    pub fn measured(&self, dialect: Dialect, code: &Code) -> Option<Support> {
+        let tolerance = self.tolerance.get(&dialect)?;
+        let lists = [
+            (&tolerance.breaks, Support::Breaks),
+            (&tolerance.degraded, Support::Degraded),
+            (&tolerance.works, Support::Works),
+        ];
+        lists
+            .into_iter()
+            .find(|(codes, _)| codes.contains(code))
+            .map(|(_, support)| support)
+    }
+
+    /// Every code that its tolerances name.
+    pub fn measured_codes(&self) -> impl Iterator<Item = &Code> {
+        self.tolerance
+            .values()
+            .flat_map(|each| each.breaks.iter().chain(&each.degraded).chain(&each.works))
+    }
+
+    /// A row's base URL in the form that this client wants, as in `ANTHROPIC_BASE_URL=https://host`.
+    pub fn setting(&self, base_url: &str) -> String {
+        let mut url = base_url.trim_end_matches('/');
+        if self.adds_version {
+            url = url
+                .strip_suffix("/v1")
+                .or(url.strip_suffix("/v1beta"))
+                .unwrap_or(url);
+        }
+        self.setting.replace("{url}", url)
+    }
+}
+
+impl Shape {
+    pub fn tool_name(&self, server: &str, tool: &str) -> String {
+        self.tool_name
+            .replace("{server}", server)
+            .replace("{tool}", tool)
+    }
+
+    /// The name of the custom tool that the client would declare to this model.
+    pub fn custom_tool(&self, model: &str) -> Option<&str> {
+        let tool = self.custom_tool.as_ref()?;
+        let model = model.rsplit('/').next().unwrap_or(model);
+        tool.models
+            .iter()
+            .any(|start| model.starts_with(start))
+            .then_some(&tool.name)
+    }
+}

@@ -1,0 +1,280 @@
+//! Decides what a failure is called and whose fault it is, from the controls that were run on it.
+//!
+//! [`RULES`] is all of it. The first rule that applies decides; where none does, the catalogue's entry
+//! stands. A rule affects only the finding of the case that it matches, and through that the cell.
+//! Checks collect cases and controls but change no finding, and `verdict` only reads findings.
+
+use super::catalogue::{Class, catalogue, finding};
+use super::effects::weigh;
+use super::errors::ApiError;
+use crate::model::{
+    Blame, Control, Dialect, Experiment, Fault, Feature, Finding, Outcome, Part, Status, Support,
+};
+use crate::text::list;
+
+/// Something that a check found, with all that is known of it.
+#[derive(Clone)]
+pub struct Case {
+    /// As it was observed.
+    pub finding: Finding,
+    /// Whatever else stopped the check in the same reply.
+    pub others: Vec<Finding>,
+    pub error: Option<ApiError>,
+    pub controls: Vec<Control>,
+    pub context: Context,
+}
+
+/// Where a case arose.
+#[derive(Clone, Copy, Default)]
+pub struct Context {
+    pub dialect: Dialect,
+    pub is_gemini_model: bool,
+    pub streamed: bool,
+    /// The request set `tool_choice`, or the switch for parallel calls.
+    pub sets_choice: bool,
+    /// It asked for thinking, outside any agent CLI's shape.
+    pub asks_to_think: bool,
+    /// The reply held neither text nor a call.
+    pub is_silent: bool,
+}
+
+struct Rule {
+    when: fn(&Case) -> bool,
+    then: Ruling,
+}
+
+enum Ruling {
+    /// The finding becomes this one, with that entry's status and blame.
+    Rename(Fault),
+    RenameBlaming(Fault, Blame),
+    Blame(Blame),
+    /// It keeps its name, and weighs no more than this.
+    Lighten(Status),
+    /// As the catalogue has it, whatever later rules would say.
+    Stands,
+}
+
+const fn rule(when: fn(&Case) -> bool, then: Ruling) -> Rule {
+    Rule { when, then }
+}
+
+#[rustfmt::skip]
+const RULES: &[Rule] = {
+    use Experiment::*;
+    use Fault::*;
+    use Ruling::{Lighten, Rename, RenameBlaming};
+
+    &[
+        // The agent CLIs stream, so a fault that spares streams is a warning.
+        rule(|case| case.works(&StreamedTrip), Rename(UnstreamedOnly)),
+        // A failure that takes a new form each time points at nobody.
+        rule(|case| case.is_untested(&Again), Ruling::Blame(Blame::Unknown)),
+
+        // --- Errors: what the endpoint says of itself ---
+        rule(|case| case.context.sets_choice && case.has_class(&[Class::ToolChoice, Class::Thinking]), Lighten(Status::Pass)),
+        rule(|case| case.context.asks_to_think && case.has_class(&[Class::Thinking]), Rename(NoReasoning)),
+
+        // --- Errors: what gets a request accepted names what is refused ---
+        rule(|case| case.is_error() && case.works(&NoThinking), Rename(NoReasoning)),
+        rule(|case| case.is_error() && case.works(&NoChoice), Rename(ToolChoiceRefused)),
+        rule(|case| case.is_error() && case.works(&PlainSchema), Rename(SchemaKeywordRejected)),
+        rule(|case| case.is_error() && case.works(&PlainTools), Rename(ToolNameRefused)),
+        rule(|case| case.works(&PlainShape) && case.has_class(&[Class::Thinking]), RenameBlaming(ClientShapeRefused, Blame::Model)),
+        rule(|case| case.works(&PlainShape), Rename(ClientShapeRefused)),
+        rule(|case| case.works(&AsFunction), Rename(CustomToolLost)),
+        // Claude Code does send text beside its results.
+        rule(|case| case.works(&NoSideText) && case.context.dialect != Dialect::Messages, Rename(TextAfterResultRefused)),
+        rule(|case| case.works(&NoSideText) || case.works(&FirstTurn), Rename(TurnTwoRefused)),
+        rule(|case| case.is_error() && case.context.streamed && case.works(&OtherMode), Rename(StreamRefused)),
+        rule(|case| case.works(&NoTools), Rename(ToolsRefused)),
+        // What no provider takes is for the MCP server to mend.
+        rule(|case| case.is(YourToolRefused) && (case.works(&ValidTool) || case.calls_tool_invalid()), Ruling::Blame(Blame::Config)),
+        // Our own tools are valid, so whatever is wrong with them was done on the way.
+        rule(|case| case.has_class(&[Class::Schema]), Ruling::Blame(Blame::Gateway)),
+
+        // --- Replies: a change that is the model's business alone makes no steady difference ---
+        rule(|case| case.works(&ParallelFlag), Rename(ParallelNeedsFlag)),
+        rule(|case| case.works(&PlainSchema), Rename(SchemaSilentlyStripped)),
+        rule(|case| case.works(&OlderSchemaField), Rename(GeminiSchemaFieldIgnored)),
+        rule(|case| case.works(&Without(Feature::Namespace)), Rename(NamespaceToolLost)),
+        rule(|case| case.is(NoCall) && case.is_lost_in_streams(), Rename(CallsDroppedFromReply)),
+        rule(|case| case.is(ArgumentMissing) && case.is_lost_in_streams(), Rename(ToolInputNeverStreamed)),
+        rule(|case| case.is(ArgsDiffer) && case.is_lost_in_streams(), Rename(ArgsTextAltered)),
+        rule(|case| case.is(OneCallOnly) && case.is_lost_in_streams(), Rename(OnlyFirstCall)),
+        // Many chat templates pair results by position. Only Messages promises otherwise.
+        rule(|case| case.is(ResultsSwapped) && case.context.dialect != Dialect::Messages, Lighten(Status::Warn)),
+        rule(|case| case.works(&OtherMode) || case.works(&InCallOrder), Ruling::Blame(Blame::Gateway)),
+        // Values that run together in either mode may be the model's own writing.
+        rule(|case| case.is_run_together() && case.fails(&OtherMode), Ruling::Blame(Blame::Unknown)),
+        rule(|case| case.is(SchemaConstIgnored) && case.context.is_gemini_model, Lighten(Status::Pass)),
+
+        // --- Replies: whether a part reached the model. A count of tokens that stays level shows a
+        // loss. One that rises clears nobody, since a relay may count our request and forward less ---
+        rule(|case| case.is(ResultMissing) && case.works(&OtherFacts), Rename(ResultIgnored)),
+        rule(|case| case.fails(&Padded(Part::Result)), Rename(ToolHistoryDropped)),
+        rule(|case| case.fails(&Padded(Part::SideText)), Rename(SiblingTextLost)),
+        // Some relays count the tokens of messages only, so the model must also fail to read a tool.
+        rule(|case| case.fails(&Padded(Part::Description)) && case.fails(&CodeInDescription) && case.works(&CopyFromMessage), Rename(ToolsDropped)),
+        // An empty reply may have been emptied on its way, so it is never held against the model.
+        rule(|case| case.context.is_silent, Ruling::Stands),
+        rule(|case| case.works(&ForcedCall) || case.works(&CodeInDescription), Ruling::Blame(Blame::Model)),
+        rule(|case| case.is(ResultMissing) && case.fails(&CopyFromMessage), Rename(ResultIgnored)),
+        rule(|case| case.is(ArgsDiffer) && case.fails(&CopyFromMessage), Ruling::Blame(Blame::Model)),
+        rule(|case| case.is(ToolNameNotRestored) && case.fails(&CopyFromMessage), Ruling::Blame(Blame::Model)),
+        // The name changed each time, though the model can spell it.
+        rule(|case| case.is(ToolNameNotRestored) && case.works(&CopyFromMessage), Ruling::Blame(Blame::Gateway)),
+    ]
+};
+
+/// The findings that a case comes to, the deciding one first.
+pub fn decide(case: &Case) -> Vec<Finding> {
+    let ruling = RULES
+        .iter()
+        .find(|rule| (rule.when)(case))
+        .map(|rule| &rule.then);
+    let mut decided = match ruling {
+        None | Some(Ruling::Stands) => case.finding.clone(),
+        Some(&Ruling::Rename(fault)) => renamed(case, fault),
+        Some(&Ruling::RenameBlaming(fault, blame)) => blamed(renamed(case, fault), blame),
+        Some(&Ruling::Blame(blame)) => blamed(case.finding.clone(), blame),
+        Some(&Ruling::Lighten(status)) => lightened(case.finding.clone(), status, case.context),
+    };
+    // These two say how far the harm goes, whoever is at fault.
+    if case.works(&Experiment::OneAtATime) {
+        for support in decided.clients.values_mut() {
+            *support = Support::Degraded;
+        }
+    }
+    if case.is_untested(&Experiment::StreamedTrip) {
+        decided = lightened(decided, Status::Inconclusive, case.context);
+    }
+    let others = case
+        .others
+        .iter()
+        .map(|other| lightened(other.clone(), decided.status, case.context));
+    let others: Vec<_> = others.collect();
+    [vec![decided], others].concat()
+}
+
+fn renamed(case: &Case, fault: Fault) -> Finding {
+    let observed = &case.finding;
+    let message = match (fault, culprits(&case.controls)) {
+        (Fault::UnstreamedOnly, _) => format!("{}. {}", observed.title, observed.message),
+        (_, Some(culprits)) => format!("{culprits} {}", observed.message),
+        (_, None) => observed.message.clone(),
+    };
+    let renamed = Finding {
+        exchange: observed.exchange,
+        offset: observed.offset,
+        ..finding(fault.observed(message))
+    };
+    weigh(renamed, case.context.dialect, true)
+}
+
+/// The parts of a refused request that controls singled out.
+fn culprits(controls: &[Control]) -> Option<String> {
+    let mut refused = Vec::new();
+    let mut cures = Vec::new();
+    for control in controls {
+        match (&control.experiment, control.outcome) {
+            (Experiment::Only(part), Outcome::Fails) => refused.push(part),
+            (Experiment::Without(feature), Outcome::Works) => cures.push(feature.to_string()),
+            _ => {}
+        }
+    }
+    if !refused.is_empty() {
+        return Some(format!("Refused: {}.", list(refused)));
+    }
+    (!cures.is_empty()).then(|| format!("It works without {}.", cures.join(", or without ")))
+}
+
+fn blamed(finding: Finding, blame: Blame) -> Finding {
+    Finding {
+        blame,
+        remedy: catalogue()[&finding.code].remedy(blame),
+        ..finding
+    }
+}
+
+fn lightened(finding: Finding, most: Status, context: Context) -> Finding {
+    if finding.status <= most {
+        return finding;
+    }
+    let reweighed = weigh(
+        Finding {
+            status: most,
+            ..finding
+        },
+        context.dialect,
+        context.streamed,
+    );
+    Finding {
+        status: most,
+        ..reweighed
+    }
+}
+
+impl Case {
+    pub fn is(&self, fault: Fault) -> bool {
+        self.finding.is(fault)
+    }
+
+    pub fn works(&self, experiment: &Experiment) -> bool {
+        self.outcome(experiment) == Some(Outcome::Works)
+    }
+
+    pub fn fails(&self, experiment: &Experiment) -> bool {
+        self.outcome(experiment) == Some(Outcome::Fails)
+    }
+
+    fn is_untested(&self, experiment: &Experiment) -> bool {
+        self.outcome(experiment) == Some(Outcome::Untested)
+    }
+
+    fn outcome(&self, experiment: &Experiment) -> Option<Outcome> {
+        let control = self
+            .controls
+            .iter()
+            .find(|control| control.experiment == *experiment)?;
+        Some(control.outcome)
+    }
+
+    pub fn is_error(&self) -> bool {
+        self.error.is_some()
+    }
+
+    pub fn has_class(&self, classes: &[Class]) -> bool {
+        self.error
+            .as_ref()
+            .is_some_and(|error| classes.contains(&error.entry.class))
+    }
+
+    /// Refused, perhaps for something that the request held.
+    pub fn is_refusal(&self) -> bool {
+        self.error
+            .as_ref()
+            .is_some_and(|error| error.entry.class.may_be_content())
+    }
+
+    pub fn is_run_together(&self) -> bool {
+        [
+            Fault::CallsMerged,
+            Fault::ArgsResent,
+            Fault::ArgsBracePrefix,
+        ]
+        .iter()
+        .any(|&fault| self.is(fault))
+    }
+
+    fn calls_tool_invalid(&self) -> bool {
+        self.has_class(&[Class::Schema])
+            && self
+                .error
+                .as_ref()
+                .is_some_and(|error| error.entry.blame == Blame::Config)
+    }
+
+    fn is_lost_in_streams(&self) -> bool {
+        self.context.streamed && self.works(&Experiment::OtherMode)
+    }
+}

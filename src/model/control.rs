@@ -1,0 +1,128 @@
+//! Controls: the experiments that find whose fault a failure is.
+
+use super::{Code, Feature};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Control {
+    pub experiment: Experiment,
+    pub outcome: Outcome,
+    pub reading: Reading,
+}
+
+/// A control that could not be tested is evidence of nothing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    Works,
+    Fails,
+    Untested,
+}
+
+/// What was changed from the request that failed. Its `Display` labels the control's requests.
+#[derive(Clone, Debug, PartialEq, strum::Display)]
+pub enum Experiment {
+    /// Nothing. It fails only if it fails in the same way each time.
+    #[strum(to_string = "again")]
+    Again,
+    #[strum(to_string = "in the other mode, streamed or not")]
+    OtherMode,
+    #[strum(to_string = "with no tools")]
+    NoTools,
+    #[strum(to_string = "as the first turn again")]
+    FirstTurn,
+    #[strum(to_string = "as a streamed round trip")]
+    StreamedTrip,
+    #[strum(to_string = "with the calls answered one at a time")]
+    OneAtATime,
+    #[strum(to_string = "with parallel calls on")]
+    ParallelFlag,
+    #[strum(to_string = "with the schema in `parameters`")]
+    OlderSchemaField,
+    #[strum(to_string = "with a call required")]
+    ForcedCall,
+    #[strum(to_string = "asking for a code in a tool's description")]
+    CodeInDescription,
+    #[strum(to_string = "with the text to copy in a user message")]
+    CopyFromMessage,
+    /// Needs no request: it works if the answer shows the rest of the result.
+    #[strum(to_string = "with other facts beside the code")]
+    OtherFacts,
+    /// Works if the relay's count of input tokens rises, and fails if that stays level.
+    #[strum(to_string = "with a long {0}")]
+    Padded(Part),
+    #[strum(to_string = "with the same values in plain enums")]
+    PlainSchema,
+    #[strum(to_string = "with only {0}")]
+    Only(String),
+    #[strum(to_string = "with plain tools")]
+    PlainTools,
+    #[strum(to_string = "with no choice made")]
+    NoChoice,
+    #[strum(to_string = "without thinking")]
+    NoThinking,
+    #[strum(to_string = "with the results in the order of the calls")]
+    InCallOrder,
+    #[strum(to_string = "with no text after the results")]
+    NoSideText,
+    #[strum(to_string = "with the custom tool as a function")]
+    AsFunction,
+    #[strum(to_string = "in a plain shape")]
+    PlainShape,
+    #[strum(to_string = "without {0}")]
+    Without(Feature),
+    /// Works if one of the user's tools is accepted once mended of what no provider takes.
+    #[strum(to_string = "with the tool made valid")]
+    ValidTool,
+    /// From a saved run, which holds only the sentence.
+    #[strum(to_string = "{0}")]
+    Saved(String),
+}
+
+/// A part of a request that a relay may drop.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+pub enum Part {
+    #[strum(to_string = "tool description")]
+    Description,
+    #[strum(to_string = "result")]
+    Result,
+    #[strum(to_string = "text beside the results")]
+    SideText,
+}
+
+/// What an outcome rests on.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Reading {
+    #[default]
+    Once,
+    /// What came in place of a good reply.
+    Finding(Code),
+    /// How often the changed request worked, and the unchanged one failed, with no exception.
+    Contrast {
+        worked: usize,
+        failed: usize,
+    },
+    /// The change helped once, and then made no steady difference.
+    Unsteady,
+    Tries(usize),
+    Tokens {
+        before: u64,
+        after: u64,
+    },
+    /// The relay reports no input tokens, or makes them up.
+    NoMeter,
+    /// The row had spent what its failures may cost.
+    OverBudget,
+}
+
+impl Control {
+    pub fn new(experiment: Experiment, outcome: Outcome, reading: Reading) -> Self {
+        Self {
+            experiment,
+            outcome,
+            reading,
+        }
+    }
+
+    pub fn works(&self) -> bool {
+        self.outcome == Outcome::Works
+    }
+}

@@ -1,0 +1,124 @@
+//! More checks, which are added only once the user has seen their cost and agreed.
+
+use super::document::Entry;
+use super::page::{Page, Topic};
+use super::pager::Pager;
+use super::theme;
+use crate::checks::{self, Suite};
+use crate::clients::profile;
+use crate::engine::{Plan, Scheduler};
+use crate::mcp::{self, Detail};
+use crate::model::{Client, Run};
+use crate::text::count;
+use crate::wording::TOOLS_ARE_SENT;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Offer {
+    FullSuite,
+    Mcp,
+    /// `client-shape`, for the rows that this client can use.
+    Client(Client),
+}
+
+/// What an offer adds to a run, if its rows are sound.
+pub struct Cost {
+    pub requests: usize,
+    pub rows: usize,
+}
+
+impl Offer {
+    pub fn plan(self, present: &Plan) -> Plan {
+        match self {
+            Self::FullSuite => present.with_checks(checks::of_suite(Suite::Full)),
+            Self::Mcp => present.with_checks(checks::of_suite(Suite::Mcp)),
+            Self::Client(client) => present.with_client(client),
+        }
+    }
+
+    pub fn cost(self, present: &Plan, run: &Run) -> Cost {
+        let plan = self.plan(present);
+        let added = run
+            .rows
+            .iter()
+            .map(|row| plan.requests(row.dialect) - present.requests(row.dialect));
+        let added: Vec<_> = added.filter(|&requests| requests > 0).collect();
+        Cost {
+            requests: added.iter().sum(),
+            rows: added.len(),
+        }
+    }
+
+    pub fn title(self) -> String {
+        match self {
+            Self::FullSuite => "Add the full suite?".into(),
+            Self::Mcp => "Test the MCP servers and their tools?".into(),
+            Self::Client(client) => format!("Test {}'s own request shape?", profile(client).name),
+        }
+    }
+
+    /// The error is why there is nothing to ask.
+    pub fn question(
+        self,
+        scheduler: &Scheduler,
+        run: &Run,
+        detail: Detail,
+    ) -> Result<Page, &'static str> {
+        let present = scheduler.plan();
+        let cost = self.cost(present, run);
+        let cost_line = format!(
+            "This sends up to {} for {}, and more to narrow down a failure.",
+            count(cost.requests, "request"),
+            count(cost.rows, "row")
+        );
+        let entries = match self {
+            Self::Mcp if scheduler.servers().is_empty() => {
+                return Err("The config has no [[mcp_server]].");
+            }
+            Self::Mcp if !present.starts_servers() => servers(scheduler, detail, cost_line),
+            _ if cost.requests == 0 => return Err("Those checks would add nothing to the matrix."),
+            _ => {
+                let mut entries = vec![Entry::prose(cost_line, theme::STRONG), Entry::blank()];
+                let plan = self.plan(present);
+                for check in &plan.checks {
+                    if run.rows.iter().any(|row| {
+                        plan.runs(check, row.dialect) && !present.runs(check, row.dialect)
+                    }) {
+                        entries.push(Entry::field(&check.id, check.expected));
+                    }
+                }
+                entries
+            }
+        };
+        Ok(Page {
+            topic: Topic::Question(self),
+            pager: Pager::new(entries),
+        })
+    }
+}
+
+fn servers(scheduler: &Scheduler, detail: Detail, cost_line: String) -> Vec<Entry<'static>> {
+    let mut entries = vec![
+        Entry::prose(
+            "These commands will be started and these URLs contacted:",
+            theme::STRONG,
+        ),
+        Entry::blank(),
+    ];
+    for server in scheduler.servers() {
+        entries.push(Entry::field(
+            &server.name,
+            scheduler.describe(server, detail),
+        ));
+        entries.extend(
+            mcp::surroundings(server)
+                .into_iter()
+                .map(|line| Entry::field("", line)),
+        );
+    }
+    entries.extend([
+        Entry::blank(),
+        Entry::prose(TOOLS_ARE_SENT, theme::STRONG),
+        Entry::prose(cost_line, theme::PLAIN),
+    ]);
+    entries
+}

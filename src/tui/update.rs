@@ -1,0 +1,339 @@
+//! Hands each key to the part of the state that it is for. Whatever needs I/O comes back as an [`Effect`].
+
+use crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers};
+use regex::RegexBuilder;
+use tui_input::backend::crossterm::EventHandler;
+use tui_input::{Input, InputRequest};
+
+use super::app::{App, Notice};
+use super::keymap::{self, Action, Context, key_of};
+use super::offer::Offer;
+use super::page::{Page, Topic};
+use super::pager::Pager;
+use super::screen::Screen;
+use super::{Exit, pages};
+use crate::clients::profile;
+use crate::mcp::Detail;
+use crate::model::{Cell, Change, Exchange, Status};
+use crate::report::bug;
+use crate::text::visible;
+
+/// A filter or a search is a few words.
+const LONGEST_PASTE: usize = 200;
+const NOT_LIVE: &str = "This is a saved run. It holds no keys, so nothing can be sent.";
+
+pub enum Effect {
+    Exit(Exit),
+    Suspend,
+    Copy(String),
+    Export,
+    SaveBugReport { relay: String, text: String },
+    Reload,
+}
+
+impl App {
+    pub fn press(&mut self, key: KeyEvent) -> Option<Effect> {
+        self.refresh();
+        self.notice = None;
+        let is_chord = key
+            .modifiers
+            .intersects(KeyModifiers::CONTROL | KeyModifiers::ALT);
+        match (key.code, self.topic()) {
+            (KeyCode::Char('c'), _) if is_chord => return Some(Effect::Exit(Exit::Interrupted)),
+            (KeyCode::Char('z'), _) if key.modifiers == KeyModifiers::CONTROL => {
+                return Some(Effect::Suspend);
+            }
+            _ if self.prompt.is_some() => self.type_in(key),
+            (_, Some(Topic::Question(_))) if is_chord => self.page = None,
+            (code, Some(Topic::Question(offer))) => self.answer(offer, code),
+            _ if is_chord => {}
+            (code, _) => return self.act(keymap::action(self.context(), code)?),
+        }
+        None
+    }
+
+    /// A paste is text for the filter or the search, or else nothing.
+    pub fn paste(&mut self, text: &str) {
+        if self.is_asking() {
+            self.page = None;
+        }
+        let context = self.context();
+        let Some(input) = &mut self.prompt else {
+            return self
+                .complain("The pasted text was ignored. To filter or search, press / first.");
+        };
+        for c in text.trim().chars().take(LONGEST_PASTE) {
+            input.handle(InputRequest::InsertChar(if c.is_control() {
+                ' '
+            } else {
+                c
+            }));
+        }
+        if context == Context::Matrix {
+            self.grid.set_filter(input.value());
+        }
+    }
+
+    pub(super) fn topic(&self) -> Option<Topic> {
+        self.page.as_ref().map(|page| page.topic)
+    }
+
+    pub(super) fn is_asking(&self) -> bool {
+        matches!(self.topic(), Some(Topic::Question(_)))
+    }
+
+    /// Whether these keys can do no more than fill in the prompt and close it.
+    pub(super) fn is_typing(&self, keys: &[KeyEvent]) -> bool {
+        let closes = |key: &KeyEvent| matches!(key.code, KeyCode::Enter | KeyCode::Esc);
+        self.prompt.is_some() && !keys.iter().rev().skip(1).any(closes)
+    }
+
+    pub(super) fn has_effect(&self, key: KeyEvent) -> bool {
+        self.prompt.is_none()
+            && keymap::action(self.context(), key.code).is_some_and(Action::has_effect)
+    }
+
+    fn complain(&mut self, text: impl Into<String>) {
+        self.notice = Some(Notice::trouble(text));
+    }
+
+    fn act(&mut self, action: Action) -> Option<Effect> {
+        let run = &self.session.run;
+        match action {
+            Action::Quit => return Some(Effect::Exit(Exit::Quit)),
+            Action::Export => return Some(Effect::Export),
+            Action::BugReport => return self.bug_report(),
+            Action::Copy => return self.copy(),
+            Action::Reload if self.session.scheduler.is_some() => return Some(Effect::Reload),
+            Action::Reload => self.complain(NOT_LIVE),
+            Action::Rerun | Action::RerunRow | Action::Repeat => self.run_again(action),
+            Action::FullSuite => self.ask(Offer::FullSuite, Detail::Outline),
+            Action::Mcp => self.ask(Offer::Mcp, Detail::Outline),
+            Action::TestClient => match self.grid.client {
+                Some(client) if profile(client).is_agent() => {
+                    self.ask(Offer::Client(client), Detail::Outline)
+                }
+                _ => self.complain(format!(
+                    "First choose an agent CLI with {}.",
+                    key_of(Action::Client)
+                )),
+            },
+            Action::Help if self.topic() == Some(Topic::Help) => self.page = None,
+            Action::Help => self.page = Some(Page::help()),
+            Action::Search => self.prompt = Some(Input::default()),
+            Action::Filter => self.prompt = Some(Input::new(self.grid.filter.clone())),
+            Action::NextMatch | Action::PreviousMatch => self.find(action == Action::NextMatch),
+            Action::Left | Action::Right => {
+                let column = self
+                    .grid
+                    .column
+                    .saturating_add_signed(if action == Action::Left { -1 } else { 1 });
+                self.grid.column = column.min(run.checks.len().saturating_sub(1));
+                self.screen.show_column(run, self.grid.column);
+            }
+            Action::Open => self.open(),
+            Action::Mark => self.mark(),
+            Action::Compare => self.compare(),
+            _ => match (&mut self.page, &mut self.screen) {
+                (Some(_), _) if action == Action::Back => self.page = None,
+                (Some(page), _) => page.pager.act(action, &[]),
+                (None, Screen::Matrix) => self.grid.act(action, run, &self.verdicts),
+                (None, screen) => screen.act(action, run, self.grid.column),
+            },
+        }
+        None
+    }
+
+    fn open(&mut self) {
+        let run = &self.session.run;
+        self.query = None;
+        if let Some(index) = self.server() {
+            self.page = Some(Page::server(index, run));
+        } else if let Some(row) = self.grid.row() {
+            self.screen = Screen::cell(run, row, self.grid.column);
+        }
+    }
+
+    fn mark(&mut self) {
+        self.grid.toggle_mark();
+        let next = match self.grid.marks.len() {
+            0 => return,
+            1 => "Mark another row, then press",
+            _ => "To compare the marked rows, press",
+        };
+        self.notice = Some(Notice::done(format!("{next} {}.", key_of(Action::Compare))));
+    }
+
+    /// Two rows open where they differ, if they agree in the chosen column.
+    fn compare(&mut self) {
+        let Some([left, right]) = self.grid.pair() else {
+            return self.complain(format!(
+                "First mark two rows with {}.",
+                key_of(Action::Mark)
+            ));
+        };
+        let run = &self.session.run;
+        let differs =
+            |&column: &usize| run[left].cells[column].status() != run[right].cells[column].status();
+        if let Some(column) = [self.grid.column]
+            .into_iter()
+            .chain(0..run.checks.len())
+            .find(differs)
+        {
+            self.grid.column = column;
+        }
+        self.query = None;
+        self.screen = Screen::comparison(run, [left, right], self.grid.column);
+    }
+
+    fn run_again(&mut self, action: Action) {
+        let row = self.row();
+        let server = self.server();
+        let column = self.grid.column;
+        let Some((scheduler, run)) = self.session.live() else {
+            return self.complain(NOT_LIVE);
+        };
+        if let (Action::Rerun, Some(index)) = (action, server) {
+            return scheduler.start_server(index, run);
+        }
+        let Some(row) = row else { return };
+        match action {
+            Action::Rerun => scheduler.rerun_cell(row, column, run),
+            Action::RerunRow => scheduler.rerun_row(row, run),
+            _ => scheduler.repeat_row(row, run),
+        }
+        self.screen.show_newest_attempt(run, row, column);
+        self.absorb(Change::Verdict { row, column });
+    }
+
+    fn ask(&mut self, offer: Offer, detail: Detail) {
+        let scheduler = self.session.scheduler.as_ref().ok_or(NOT_LIVE);
+        match scheduler.and_then(|scheduler| offer.question(scheduler, &self.session.run, detail)) {
+            Ok(question) => self.page = Some(question),
+            Err(reason) => self.complain(reason),
+        }
+    }
+
+    /// Only `y` to a question that has been on screen agrees. Any key that does not help to read it dismisses it.
+    fn answer(&mut self, offer: Offer, key: KeyCode) {
+        let Some(mut page) = self.page.take() else {
+            return;
+        };
+        let was_seen = page.pager.height > 0;
+        let is_arrow = matches!(
+            key,
+            KeyCode::Up | KeyCode::Down | KeyCode::PageUp | KeyCode::PageDown
+        );
+        if matches!(key, KeyCode::Char('y' | 'Y'))
+            && was_seen
+            && let Some((scheduler, run)) = self.session.live()
+        {
+            scheduler.extend(offer.plan(scheduler.plan()), run);
+            self.absorb(Change::Layout);
+        } else if key == KeyCode::Tab && offer == Offer::Mcp {
+            self.ask(offer, Detail::Whole);
+        } else if is_arrow
+            && was_seen
+            && page.pager.is_longer_than_screen()
+            && let Some(action) = keymap::action(Context::Page, key)
+        {
+            page.pager.act(action, &[]);
+            self.page = Some(page);
+        }
+    }
+
+    fn type_in(&mut self, key: KeyEvent) {
+        let Some(mut input) = self.prompt.take() else {
+            return;
+        };
+        if key.code == KeyCode::Esc {
+            input.reset();
+        } else {
+            input.handle_event(&Event::Key(key));
+        }
+        if self.context() == Context::Matrix {
+            self.grid.set_filter(input.value());
+        } else if key.code == KeyCode::Enter {
+            self.search(input.value());
+        }
+        if !matches!(key.code, KeyCode::Enter | KeyCode::Esc) {
+            self.prompt = Some(input);
+        }
+    }
+
+    /// The pager that has the keys, with the exchanges that it shows.
+    fn pager(&mut self) -> Option<(&mut Pager, &[Exchange])> {
+        match &mut self.page {
+            Some(page) => Some((&mut page.pager, &[])),
+            None => self.screen.pager(&self.session.run, self.grid.column),
+        }
+    }
+
+    fn search(&mut self, words: &str) {
+        let query = RegexBuilder::new(&regex::escape(words))
+            .case_insensitive(true)
+            .build();
+        self.query = query.ok().filter(|_| !words.is_empty());
+        if let Some((pager, _)) = self.pager() {
+            pager.forget_match();
+        }
+        self.find(true);
+    }
+
+    fn find(&mut self, forwards: bool) {
+        let Some(query) = self.query.clone() else {
+            return;
+        };
+        if self
+            .pager()
+            .is_some_and(|(pager, exchanges)| !pager.find(exchanges, &query, forwards))
+        {
+            self.complain("No match in this pane.");
+        }
+    }
+
+    fn bug_report(&mut self) -> Option<Effect> {
+        let run = &self.session.run;
+        let row = &run[self.row()?];
+        let cell = self.cell()?;
+        let open = self
+            .screen
+            .focused()
+            .and_then(|open| open.attempt(run, self.grid.column));
+        let attempt = open.or(cell.deciding().map(|attempt| &**attempt))?;
+        if attempt.status.is_some_and(Status::is_problem) {
+            return Some(Effect::SaveBugReport {
+                relay: row.name.clone(),
+                text: bug::render(row, cell, attempt),
+            });
+        }
+        let has_problem = |cell: &&Cell| cell.status().is_some_and(Status::is_problem);
+        let pointer = row
+            .cells
+            .iter()
+            .find(has_problem)
+            .map(|cell| format!(" Move to this row's {} cell.", cell.check));
+        self.complain(format!(
+            "This cell has nothing to report.{}",
+            pointer.unwrap_or_default()
+        ));
+        None
+    }
+
+    fn copy(&mut self) -> Option<Effect> {
+        let (what, text) = if let Some((pager, exchanges)) = self.pager() {
+            ("this pane", pager.text(exchanges).to_plain())
+        } else if let Some(client) = self.grid.client {
+            let setting = profile(client).setting(&self.session.run[self.row()?].base_url);
+            ("this row's base URL", visible(&setting).into())
+        } else {
+            let cell = self.cell()?;
+            let explanation = Pager::new(pages::explanation(cell.deciding()?, &cell.check, None));
+            ("the explanation", explanation.text(&[]).to_plain())
+        };
+        self.notice = Some(Notice::done(format!(
+            "Sent {what} to the terminal's clipboard."
+        )));
+        Some(Effect::Copy(text))
+    }
+}

@@ -1,0 +1,59 @@
+//! What a control showed.
+
+use crate::model::{Control, Experiment, Outcome, Reading};
+
+pub fn control(control: &Control) -> String {
+    let Control {
+        experiment,
+        outcome,
+        reading,
+    } = control;
+    let sent = format!("Sent {experiment}");
+    match (experiment, reading, outcome) {
+        (Experiment::Saved(sentence), ..) => sentence.clone(),
+        (_, Reading::OverBudget, _) => {
+            format!("Not sent {experiment}, since this row has cost enough.")
+        }
+        (_, Reading::Tries(tries), Outcome::Fails) => {
+            format!("Sent {tries} times, it fails in the same way each time.")
+        }
+        (_, Reading::Tries(tries), _) => format!("Sent {tries} times, it fails in different ways."),
+        (_, Reading::Contrast { worked, failed }, _) => {
+            format!(
+                "{sent}, it works {worked} times out of {worked}. Sent as at first, it fails {failed} out of {failed}."
+            )
+        }
+        (_, Reading::Unsteady, _) => {
+            format!("{sent}, it works, but the difference does not repeat.")
+        }
+        (_, Reading::Tokens { before, after }, Outcome::Works) => format!(
+            "{sent}, input tokens rise from {before} to {after}. That clears nobody: a relay may count what it does not forward."
+        ),
+        (_, Reading::Tokens { before, after }, _) => format!(
+            "{sent}, input tokens stay level ({before}, {after}), though a long message raises them: it is dropped."
+        ),
+        (_, Reading::NoMeter, _) => format!(
+            "{sent}, it could not be tested: the relay's token counts do not follow the input."
+        ),
+        (_, Reading::Finding(code), Outcome::Untested) => {
+            format!("{sent}, it could not be tested ({code}).")
+        }
+        (_, Reading::Finding(code), _) => format!("{sent}, it fails too ({code})."),
+        (Experiment::OtherFacts, ..) => {
+            "The answer has the result's other facts, so the result reached the model.".into()
+        }
+        (Experiment::CopyFromMessage, _, Outcome::Works) => {
+            "From a user message, the model copies the text.".into()
+        }
+        (Experiment::CopyFromMessage, ..) => {
+            "From a user message, the model does not copy the text either.".into()
+        }
+        (Experiment::CodeInDescription, _, Outcome::Works) => {
+            "Asked about its tools, the model shows that it sees them.".into()
+        }
+        (Experiment::CodeInDescription, ..) => {
+            "The model cannot read a code in a tool's description.".into()
+        }
+        (_, Reading::Once, _) => format!("{sent}, it works."),
+    }
+}

@@ -1,0 +1,9 @@
+//! The sentences that every interface uses. They are written here from types, and never read back.
+
+mod controls;
+mod findings;
+mod verdicts;
+
+pub use controls::control;
+pub use findings::*;
+pub use verdicts::*;

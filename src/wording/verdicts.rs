@@ -1,0 +1,162 @@
+//! A row's conclusion, its clients and its rank, and the run's summary.
+
+use crate::clients::profile;
+use crate::model::{Blame, Client, Row, Status};
+use crate::text::{count, list};
+use crate::verdict::{Cause, Conclusion, Extent, RowVerdict, Sample, Side, Sides, Summary};
+
+pub const RANK_RULE: &str =
+    "Rank: the conclusion, what breaks (round trip first), steadiness, then median time.";
+pub const BASIC_ONLY: &str = "The three rounds test basic tools. To test an agent CLI's own request shape, add --client or the full suite.";
+
+/// The conclusion with its reason.
+pub fn conclusion(conclusion: &Conclusion) -> String {
+    let reason = conclusion.cause().map(reason);
+    let parts = [Some(headline(conclusion)), reason, remark(conclusion)];
+    parts.into_iter().flatten().collect::<Vec<_>>().join(" ")
+}
+
+/// The conclusion alone.
+pub fn headline(conclusion: &Conclusion) -> String {
+    let name = |client: &Client| &profile(*client).name;
+    match conclusion {
+        Conclusion::Pending => "Still testing.".into(),
+        Conclusion::Works { .. } => "MCP tools will work here.".into(),
+        Conclusion::Limited(_) => "MCP tools will work here, with limits.".into(),
+        Conclusion::Untested(_) => "Could not be tested.".into(),
+        Conclusion::Partial(_) => "Only the three rounds together give a verdict.".into(),
+        Conclusion::Broken(cause, Extent::Sometimes { failed, attempts }) => {
+            format!(
+                "MCP tools are unreliable here: {} failed {failed} of {attempts} attempts.",
+                cause.check
+            )
+        }
+        Conclusion::Broken(_, Extent::Agent { agent, .. }) => {
+            format!("MCP tools will not work here in {}.", name(agent))
+        }
+        Conclusion::Broken(_, Extent::StrictClients { agent }) => {
+            format!(
+                "MCP tools will not work here in a strict client; {} may cope.",
+                name(agent)
+            )
+        }
+        Conclusion::Broken(cause, Extent::Always) => match cause.blame {
+            Blame::Model => "MCP tools will not work with this model; try another model.".into(),
+            Blame::Config => "Your MCP tools will not work as they are.".into(),
+            Blame::Unknown => {
+                "MCP tools will not work with this relay and model; either may be at fault.".into()
+            }
+            Blame::Gateway | Blame::Account | Blame::Network => {
+                "MCP tools will not work here.".into()
+            }
+        },
+    }
+}
+
+fn reason(cause: &Cause) -> String {
+    format!("{} ({}).", cause.title, cause.check)
+}
+
+fn remark(conclusion: &Conclusion) -> Option<String> {
+    match conclusion {
+        Conclusion::Works { untested } if !untested.is_empty() => {
+            Some(format!("Not tested: {}.", list(untested)))
+        }
+        Conclusion::Broken(_, Extent::Agent { spared, .. }) if !spared.is_empty() => Some(format!(
+            "They still work in: {}.",
+            list(spared.iter().map(|&client| &profile(client).name))
+        )),
+        _ => None,
+    }
+}
+
+/// As in "Claude Code: breaks (calls-merged), Anthropic SDK: works".
+pub fn clients(verdict: &RowVerdict) -> String {
+    list(verdict.clients.iter().map(|(&client, each)| {
+        let cause = each
+            .cause
+            .as_ref()
+            .map_or(String::new(), |cause| format!(" ({})", cause.code));
+        format!("{}: {}{cause}", profile(client).name, each.support)
+    }))
+}
+
+/// As in "3 attempts at each check, 15 requests".
+pub fn sample(sample: Sample) -> String {
+    let slips =
+        (sample.slips > 0).then(|| format!("{} that did not repeat", count(sample.slips, "fault")));
+    let attempts = format!("{} at each check", count(sample.attempts, "attempt"));
+    list(
+        [attempts, count(sample.requests, "request")]
+            .into_iter()
+            .chain(slips),
+    )
+}
+
+pub fn row_title(row: &Row) -> String {
+    format!("{} ({}, {})", row.name, row.model, row.dialect)
+}
+
+pub fn passed_elsewhere(other: &Row) -> String {
+    format!(
+        "A model of the same name passed this check through {} ({}).",
+        other.name, other.dialect
+    )
+}
+
+pub fn summary(summary: &Summary) -> String {
+    let counts = [
+        (summary.pass, Status::Pass),
+        (summary.warn, Status::Warn),
+        (summary.fail, Status::Fail),
+        (summary.inconclusive, Status::Inconclusive),
+        (summary.skipped, Status::Skipped),
+    ];
+    let counts = list(
+        counts
+            .iter()
+            .filter(|(rows, _)| *rows > 0)
+            .map(|(rows, status)| format!("{rows} {status}")),
+    );
+    let counts = if counts.is_empty() {
+        counts
+    } else {
+        format!(" ({counts})")
+    };
+    format!(
+        "{}{counts}, {}",
+        count(summary.rows, "row"),
+        count(summary.requests, "request")
+    )
+}
+
+pub fn side_at_fault(sides: &Sides) -> String {
+    let rows = format!("{} of {}", sides.failed_rows, count(sides.rows, "row"));
+    let servers = if sides.failed_servers.is_empty() {
+        "a tool's definition".into()
+    } else {
+        list(&sides.failed_servers)
+    };
+    match sides.at_fault() {
+        Side::Both => format!(
+            "Both sides are at fault: the relay or its model in {rows}, and the MCP server ({servers})."
+        ),
+        Side::Relay => {
+            format!("The relay or its model is at fault in {rows}; the MCP servers work.")
+        }
+        Side::McpServer => format!("The MCP server is at fault ({servers}), not the relay."),
+        Side::Neither => "Neither side is at fault.".into(),
+    }
+}
+
+/// The side at fault, with what keeps that from being the whole truth.
+pub fn sides(sides: &Sides) -> String {
+    match sides.untested_rows {
+        0 => side_at_fault(sides),
+        rows => format!(
+            "{} {} could not be fully tested.",
+            side_at_fault(sides),
+            count(rows, "row")
+        ),
+    }
+}

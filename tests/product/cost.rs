@@ -1,0 +1,149 @@
+//! What a row costs, and how it gets through limits.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use relaygrid::checks::Suite;
+use relaygrid::demo::relays;
+use relaygrid::model::Dialect::{self, Chat, Messages};
+use relaygrid::model::{Row, Status};
+use relaygrid::transport::Reuse;
+use relaygrid::verdict::{Outlook, RowVerdict};
+use strum::VariantArray;
+
+use crate::support::*;
+
+fn requests(row: &Row) -> usize {
+    row.cells
+        .iter()
+        .flat_map(|cell| &cell.attempts)
+        .map(|attempt| attempt.exchanges.len())
+        .sum()
+}
+
+fn full_suite(relay: &'static str, dialect: Dialect) -> Row {
+    let config = simulated_row(relay, dialect, "a");
+    simulate(&config, plan(&up_to(Suite::Full), 1), |sent| {
+        Fate::relay(sent.row)
+    })
+    .rows
+    .remove(0)
+}
+
+#[test]
+fn a_row_that_fails_the_core_checks_costs_no_more_than_a_sound_one() {
+    let mut dearer = Vec::new();
+    for &dialect in Dialect::VARIANTS {
+        let sound = requests(&full_suite("sound", dialect));
+        let is_core_fault = |relay: &&relaygrid::demo::Relay| {
+            relay.symptom.as_ref().is_some_and(|symptom| {
+                CORE.contains(&symptom.check) && symptom.status == Status::Fail
+            })
+        };
+        for relay in relays()
+            .filter(is_core_fault)
+            .filter(|relay| relay.dialects.contains(&dialect))
+        {
+            let row = full_suite(relay.name, dialect);
+            if RowVerdict::of(&row).outlook() == Outlook::Broken && requests(&row) > sound {
+                dearer.push(format!(
+                    "{} in {dialect}: {} against {sound}",
+                    relay.name,
+                    requests(&row)
+                ));
+            }
+        }
+    }
+    assert!(dearer.is_empty(), "{dearer:#?}");
+}
+
+#[test]
+fn a_dead_row_costs_at_most_four_and_its_other_checks_name_the_cause() {
+    for &dialect in Dialect::VARIANTS {
+        for (relay, code) in [
+            ("empty-wallet", "quota-exhausted"),
+            ("bad-key", "key-invalid"),
+            ("outage", "upstream-error"),
+        ] {
+            let row = full_suite(relay, dialect);
+            assert!(
+                requests(&row) <= 4,
+                "{relay} in {dialect}: {}",
+                requests(&row)
+            );
+            assert_eq!(verdict(&row.cells[0]), (Status::Inconclusive, code));
+            assert_eq!(verdict(cell(&row, "schema")), (Status::Skipped, "blocked"));
+            assert!(
+                cell(&row, "schema")
+                    .finding()
+                    .unwrap()
+                    .message
+                    .contains(code)
+            );
+        }
+    }
+}
+
+#[test]
+fn controls_that_read_only_input_tokens_cap_their_output() {
+    let row = full_suite("drops-results", Chat);
+    let exchanges = row
+        .cells
+        .iter()
+        .flat_map(|cell| &cell.attempts[0].exchanges);
+    let padded = exchanges
+        .filter_map(|exchange| exchange.request.body.as_deref())
+        .filter(|body| body.contains("Station log"));
+    let capped: Vec<_> = padded
+        .map(|body| body.contains("\"max_tokens\":16"))
+        .collect();
+    assert_eq!(capped, [true, true]);
+}
+
+#[test]
+fn four_rows_on_one_key_get_through_ten_requests_a_minute() {
+    let config: String = Dialect::VARIANTS
+        .iter()
+        .map(|&dialect| simulated_row(&dialect.to_string(), dialect, "one"))
+        .collect();
+    let mut served: VecDeque<Duration> = VecDeque::new();
+    let run = simulate(&config, plan(CORE, 1), move |sent| {
+        served.retain(|&time| sent.elapsed - time < Duration::from_secs(60));
+        if served.len() == 10 {
+            return Fate::Error(429, "Rate limit reached for requests");
+        }
+        served.push_back(sent.elapsed);
+        Fate::sound()
+    });
+    for row in &run.rows {
+        assert_eq!(
+            RowVerdict::of(row).outlook(),
+            Outlook::Works,
+            "{}",
+            conclusion(row)
+        );
+    }
+    let notes = run.cells().flat_map(|cell| cell.findings());
+    assert!(
+        notes
+            .into_iter()
+            .any(|note| note.code.as_str() == "rate-limit-waited")
+    );
+    assert!(run.requests() <= 32, "{}", run.requests());
+}
+
+#[test]
+fn a_retry_takes_a_fresh_connection() {
+    let run = simulate(
+        &simulated_row("a", Messages, "a"),
+        plan(CORE, 1),
+        |sent| match sent.reuse {
+            Reuse::Kept if sent.nth >= 3 => Fate::Cut,
+            _ => Fate::sound(),
+        },
+    );
+    assert_eq!(
+        (RowVerdict::of(&run.rows[0]).outlook(), run.requests()),
+        (Outlook::Works, 7)
+    );
+}
