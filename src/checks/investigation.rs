@@ -80,7 +80,8 @@ impl Investigation<'_> {
     }
 
     async fn is_explained_by_a_suspect(&mut self) -> bool {
-        let (probe, case) = (self.probe, &self.failure.case);
+        let probe = self.probe;
+        let case = &self.failure.case;
         for suspect in self
             .step
             .suspects

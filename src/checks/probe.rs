@@ -178,7 +178,9 @@ impl<'a> Probe<'a> {
             earlier.push(failure.case.finding);
             failure = match again {
                 Ok(answer) => {
-                    earlier.iter().for_each(|slip| self.note_slip(slip));
+                    for slip in &earlier {
+                        self.note_slip(slip);
+                    }
                     return Ok(answer);
                 }
                 Err(failure) => failure,

@@ -33,9 +33,9 @@ pub fn run(args: &Args) -> Result<Exit> {
             Err(error) => unreadable.push((path, format!("{error:#}"))),
         }
     }
-    unreadable.iter().for_each(|(path, error)| {
+    for (path, error) in &unreadable {
         super::output::tell(&format!("relaygrid: cannot open {path}: {error}"))
-    });
+    }
     let text = if args.format == TextOrJson::Json {
         let unreadable: Vec<_> = unreadable
             .iter()

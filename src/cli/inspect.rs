@@ -76,10 +76,9 @@ pub fn run(args: &Args) -> Result<Exit> {
         tool_calls: calls.collect(),
         findings: judgement.findings,
     };
-    inspection
-        .findings
-        .iter_mut()
-        .for_each(|finding| redactor.scrub(&mut finding.message));
+    for finding in &mut inspection.findings {
+        redactor.scrub(&mut finding.message);
+    }
     let line_of = |offset: usize| {
         head_lines
             + 1
@@ -100,7 +99,8 @@ pub fn run(args: &Args) -> Result<Exit> {
 
 /// Also returns how many lines the headers took. A proxy or a `100 Continue` adds a block of its own.
 fn without_headers(mut input: Vec<u8>) -> (Capture, usize) {
-    let (mut capture, mut lines) = (Capture::default(), 0);
+    let mut capture = Capture::default();
+    let mut lines = 0;
     let mut start = if input.starts_with(crate::sse::BOM) {
         crate::sse::BOM.len()
     } else {
@@ -109,7 +109,8 @@ fn without_headers(mut input: Vec<u8>) -> (Capture, usize) {
     while input[start..].trim_ascii_start().starts_with(b"HTTP/") {
         capture = Capture::default();
         for line in input[start..].split_inclusive(|&byte| byte == b'\n') {
-            (start, lines) = (start + line.len(), lines + 1);
+            start += line.len();
+            lines += 1;
             let line = String::from_utf8_lossy(line.trim_ascii());
             match line.split_once(':') {
                 _ if line.starts_with("HTTP/") => {

@@ -43,10 +43,8 @@ pub fn interruption() -> Result<impl Future<Output = ()>> {
 
 #[cfg(windows)]
 pub fn interruption() -> Result<impl Future<Output = ()>> {
-    let (mut ctrl_c, mut close) = (
-        tokio::signal::windows::ctrl_c()?,
-        tokio::signal::windows::ctrl_close()?,
-    );
+    let mut ctrl_c = tokio::signal::windows::ctrl_c()?;
+    let mut close = tokio::signal::windows::ctrl_close()?;
     Ok(async move {
         _ = futures_util::future::select(Box::pin(ctrl_c.recv()), Box::pin(close.recv())).await
     })

@@ -255,7 +255,8 @@ impl<'a> Resolver<'a> {
             (None, Some(url))
                 if table.args.is_empty() && table.env.is_empty() && table.cwd.is_none() =>
             {
-                let (url, headers) = (self.url(url)?, self.headers(&table.headers)?);
+                let url = self.url(url)?;
+                let headers = self.headers(&table.headers)?;
                 if !table.allow_http {
                     self.forbid_plain_http(&url, false, &headers);
                 }

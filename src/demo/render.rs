@@ -53,7 +53,8 @@ fn with(mut object: Value, more: Value) -> Value {
 
 fn chat(request: &Request, completion: &Completion, id: &str) -> (Value, Vec<Value>) {
     let finish = finish(completion, ["length", "tool_calls", "stop"]);
-    let (input, output) = (completion.input_tokens, completion.output_tokens());
+    let input = completion.input_tokens;
+    let output = completion.output_tokens();
     let usage = json!({"prompt_tokens": input, "completion_tokens": output, "total_tokens": input + output});
     let head = |kind: &str| json!({"id": format!("chatcmpl-{id}"), "object": kind, "created": 1_798_000_000, "model": request.body["model"]});
     let chunk = |delta: Value, finish: Option<&str>| {
@@ -248,7 +249,8 @@ fn responses(request: &Request, completion: &Completion, id: &str) -> (Value, Ve
     }
 
     let status = finish(completion, ["incomplete", "completed", "completed"]);
-    let (input, output) = (completion.input_tokens, completion.output_tokens());
+    let input = completion.input_tokens;
+    let output = completion.output_tokens();
     let started = json!({"id": format!("resp_{id}"), "object": "response", "created_at": 1_798_000_000, "model": request.body["model"],
         "status": "in_progress", "error": null, "output": [], "parallel_tool_calls": true, "tool_choice": "auto", "tools": [],
         "incomplete_details": null, "instructions": null, "metadata": {}, "temperature": 1, "top_p": 1, "max_output_tokens": null,
@@ -309,7 +311,8 @@ fn gemini(completion: &Completion) -> (Value, Vec<Value>) {
         .into_iter()
         .map(|piece| json!({"text": piece}));
     let parts: Vec<_> = thought.into_iter().chain(texts).chain(calls).collect();
-    let (input, output) = (completion.input_tokens, completion.output_tokens());
+    let input = completion.input_tokens;
+    let output = completion.output_tokens();
     let response = |parts: Value, end: Value| {
         json!({"candidates": [with(json!({"content": {"role": "model", "parts": parts}, "index": 0}), end)],
             "usageMetadata": {"promptTokenCount": input, "candidatesTokenCount": output, "totalTokenCount": input + output}})

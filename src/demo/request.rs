@@ -331,7 +331,8 @@ impl Request {
                 "Function call is missing a thought_signature in functionCall parts",
             ],
         };
-        let (mut open, mut is_signed) = (Vec::new(), false);
+        let mut open = Vec::new();
+        let mut is_signed = false;
         for item in self.history.iter().chain([&Item::User(String::new())]) {
             match item {
                 Item::Signature => is_signed = true,

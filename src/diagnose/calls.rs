@@ -95,7 +95,9 @@ fn drop_consequences(reply: &mut Reply, facts: &RequestFacts) {
         .observations
         .iter_mut()
         .filter(|seen| used_up && seen.fault == ArgsFragmentLost);
-    cuts.for_each(|seen| seen.fault = TruncationMasked);
+    for seen in cuts {
+        seen.fault = TruncationMasked;
+    }
 }
 
 fn names<'a>(reply: &'a Reply, facts: &'a RequestFacts) -> impl Iterator<Item = Observation> {
@@ -120,7 +122,8 @@ fn names<'a>(reply: &'a Reply, facts: &'a RequestFacts) -> impl Iterator<Item = 
 
 fn is_respelling(declared: &str, returned: &str) -> bool {
     let letters = |name: &str| name.to_lowercase().replace(['_', '-', '.'], "");
-    let (declared, returned) = (letters(declared), letters(returned));
+    let declared = letters(declared);
+    let returned = letters(returned);
     let shared_start = declared
         .bytes()
         .zip(returned.bytes())

@@ -148,7 +148,9 @@ impl Unwrapped {
             self.add(text);
         } else {
             self.add(&text[..start]);
-            inner.messages.iter().for_each(|message| self.add(message));
+            for message in &inner.messages {
+                self.add(message);
+            }
             self.add(&text[end..]);
         }
         self.labels.append(&mut inner.labels);

@@ -57,7 +57,8 @@ pub fn stream(dialect: Dialect, body: &[u8]) -> Reply {
         assembler: (api(dialect).assembler)(),
         reply: Reply::default(),
     };
-    let (mut last, mut has_ids) = (0, false);
+    let mut last = 0;
+    let mut has_ids = false;
     for frame in sse::frames(body) {
         let offset = frame.span.start;
         has_ids |= frame.has_id;
@@ -102,7 +103,8 @@ struct Stream {
 
 impl Stream {
     fn payload(&mut self, frame: &Frame, data: &str) {
-        let (offset, reply) = (frame.span.start, &mut self.reply);
+        let offset = frame.span.start;
+        let reply = &mut self.reply;
         if data == "[DONE]" {
             return self.assembler.done_marker(offset, reply);
         }
@@ -140,7 +142,9 @@ impl Stream {
                     ended: true,
                     ..Frame::default()
                 };
-                data.lines().for_each(|line| self.payload(&each, line));
+                for line in data.lines() {
+                    self.payload(&each, line);
+                }
             }
             Err(_) if !frame.ended => {
                 reply.observe(

@@ -148,7 +148,8 @@ impl Endpoint {
         body: Option<String>,
         adaptations: &[Adaptation],
     ) -> Prepared {
-        let (provider, api) = (&self.provider, api(self.provider.dialect));
+        let provider = &self.provider;
+        let api = api(self.provider.dialect);
         let adapted = adaptations
             .iter()
             .rev()

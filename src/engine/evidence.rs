@@ -205,7 +205,8 @@ fn cost(events: &[u8]) -> usize {
 fn parts_to_keep(body: &[u8], marks: impl Iterator<Item = usize>) -> Vec<Range<usize>> {
     let bytes_within =
         |budget: usize| (budget as u64 * body.len() as u64 / cost(body) as u64) as usize;
-    let (end, around) = (bytes_within(KEPT_AT_EACH_END), KEPT_AROUND_MARK);
+    let end = bytes_within(KEPT_AT_EACH_END);
+    let around = KEPT_AROUND_MARK;
     let mut wanted = vec![0..end, body.len() - end..body.len()];
     wanted.extend(marks.map(|mark| mark.saturating_sub(around)..body.len().min(mark + around)));
     wanted.sort_by_key(|part| part.start);
@@ -249,7 +250,8 @@ impl Transcript {
         let mut last_was_filler = false;
         for frame in sse::frames(events) {
             let text = String::from_utf8_lossy(&events[frame.span.clone()]);
-            let (start, end) = (offset + frame.span.start, offset + frame.span.end);
+            let start = offset + frame.span.start;
+            let end = offset + frame.span.end;
             let ms = time_of_end(end);
             let is_filler = frame.data.is_none();
             match self

@@ -87,10 +87,9 @@ fn explain(capture: &Capture, log: &Log) -> Option<Observation> {
             .map(|failure| Fault::McpUnreachable.observed(&failure.detail));
     };
     log.line("reply ", &format!("HTTP {status}"));
-    capture
-        .headers
-        .iter()
-        .for_each(|(name, value)| log.line("reply ", &format!("{name}: {value}")));
+    for (name, value) in &capture.headers {
+        log.line("reply ", &format!("{name}: {value}"));
+    }
     log.line("reply ", &body);
     let quoted = format!("HTTP {status}: {}", excerpt(body.trim(), 200));
     match status {

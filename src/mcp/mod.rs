@@ -257,7 +257,9 @@ where
         .as_ref()
         .map(|peer| peer.protocol_version.to_string())
         .unwrap_or_default();
-    let (mut tools, mut cursor, mut bytes) = (Vec::new(), None, 0);
+    let mut tools = Vec::new();
+    let mut cursor = None;
+    let mut bytes = 0;
     for _ in 0..MOST_TOOLS {
         let page = match client
             .list_tools(Some(PaginatedRequestParams::default().with_cursor(cursor)))

@@ -161,7 +161,8 @@ async fn converse(
     tokio::pin!(errors, requests, replies);
     let listing = list_tools(client_end, mode);
     tokio::pin!(listing);
-    let (mut errors_open, mut requests_open) = (true, true);
+    let mut errors_open = true;
+    let mut requests_open = true;
     loop {
         tokio::select! {
             biased;

@@ -49,7 +49,8 @@ pub struct Wire {
 
 impl Wire {
     pub fn open(mut request: RequestBuilder, body: Option<String>) -> Self {
-        let (written, (sender, reads)) = (Arc::new(OnceLock::new()), mpsc::channel(BACKLOG));
+        let written = Arc::new(OnceLock::new());
+        let (sender, reads) = mpsc::channel(BACKLOG);
         if let Some(body) = body {
             request = request.body(reqwest::Body::wrap(Stamped {
                 bytes: body.into(),

@@ -107,7 +107,8 @@ mod tests {
 
     /// How often `+` counts when it comes at these times, in milliseconds.
     fn counted(times: impl IntoIterator<Item = u64>) -> usize {
-        let (mut repeats, start) = (Repeats::default(), Instant::now());
+        let mut repeats = Repeats::default();
+        let start = Instant::now();
         let mut count = 0;
         for now in times
             .into_iter()

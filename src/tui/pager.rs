@@ -208,7 +208,8 @@ impl Pager {
 }
 
 fn highlighted(row: &str, query: Option<&Regex>) -> Vec<Span<'static>> {
-    let (mut spans, mut done) = (Vec::new(), 0);
+    let mut spans = Vec::new();
+    let mut done = 0;
     for found in query.into_iter().flat_map(|query| query.find_iter(row)) {
         spans.push(Span::raw(row[done..found.start()].to_owned()));
         spans.push(Span::styled(found.as_str().to_owned(), theme::MATCH));

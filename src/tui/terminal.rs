@@ -64,11 +64,9 @@ impl Screen {
             app.draw(frame);
             // Left to crossterm, a suppressed colour would reset bold and reverse as well.
             if !self.has_color {
-                frame
-                    .buffer_mut()
-                    .content
-                    .iter_mut()
-                    .for_each(|cell| _ = cell.set_fg(Color::Reset));
+                for cell in &mut frame.buffer_mut().content {
+                    _ = cell.set_fg(Color::Reset);
+                }
             }
         })?;
         Ok(())

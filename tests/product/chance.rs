@@ -1,5 +1,8 @@
 //! Chance condemns no sound relay, and hides no fault that only some requests meet.
 
+use std::collections::HashMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
+
 use relaygrid::model::{Dialect, Run};
 use relaygrid::verdict::{Conclusion, Extent, Outlook, RowVerdict, Verdicts};
 use strum::VariantArray;
@@ -17,10 +20,22 @@ fn fleet(rows: usize) -> String {
 
 /// Sound relays, on which this share of the requests meets a mishap.
 fn with_mishaps(percent: u8, mishap: fn(&Sent, &mut fastrand::Rng) -> Fate) -> Run {
-    let mut random = fastrand::Rng::with_seed(11);
+    // Each kind of request in a row has its own dice, so that the order of tasks changes nothing.
+    let mut dice = HashMap::new();
     simulate(&fleet(ROWS), plan(CORE, 1), move |sent| {
+        let mut kind = DefaultHasher::new();
+        (
+            sent.row,
+            sent.is_stream,
+            sent.has_results(),
+            sent.body.contains("Shanghai"),
+        )
+            .hash(&mut kind);
+        let random = dice
+            .entry(kind.finish())
+            .or_insert_with_key(|&seed| fastrand::Rng::with_seed(seed));
         if random.u8(..100) < percent {
-            mishap(sent, &mut random)
+            mishap(sent, random)
         } else {
             Fate::sound()
         }

@@ -163,7 +163,9 @@ fn visit(schema: &mut Value, each: &mut impl FnMut(&mut Map<String, Value>)) {
             for (keyword, value) in fields {
                 match value {
                     Value::Object(named) if SCHEMA_MAPS.contains(&keyword.as_str()) => {
-                        named.values_mut().for_each(|schema| visit(schema, each));
+                        for schema in named.values_mut() {
+                            visit(schema, each);
+                        }
                     }
                     _ if DATA_KEYWORDS.contains(&keyword.as_str()) => {}
                     _ => visit(value, each),

@@ -101,9 +101,9 @@ fn each_object(value: &mut Value, change: &impl Fn(&mut serde_json::Map<String, 
     match value {
         Value::Object(fields) => {
             change(fields);
-            fields
-                .values_mut()
-                .for_each(|value| each_object(value, change));
+            for value in fields.values_mut() {
+                each_object(value, change);
+            }
         }
         Value::Array(items) => items
             .iter_mut()

@@ -184,7 +184,9 @@ pub const RELAYS: &[Relay] = &[
         symptom: fails("parallel", "call-id-duplicated"),
         deviation: Deviation::Reply(|_, completion| {
             if let [first, rest @ ..] = &mut completion.calls[..] {
-                rest.iter_mut().for_each(|call| call.id = first.id.clone());
+                for call in rest.iter_mut() {
+                    call.id = first.id.clone();
+                }
             }
         }),
     },
@@ -279,10 +281,9 @@ pub const RELAYS: &[Relay] = &[
 ];
 
 fn arguments(completion: &mut Completion, change: fn(&str) -> String) {
-    completion
-        .calls
-        .iter_mut()
-        .for_each(|call| call.arguments = change(&call.arguments));
+    for call in &mut completion.calls {
+        call.arguments = change(&call.arguments);
+    }
 }
 
 fn join_calls(request: &Request, completion: &mut Completion) {

@@ -192,10 +192,9 @@ pub const RELAYS: &[Relay] = &[
         symptom: fails("fragments", "gemini-schema-field-ignored"),
         deviation: Deviation::Request(|request| {
             if request.body.to_string().contains("parametersJsonSchema") {
-                request
-                    .tools
-                    .iter_mut()
-                    .for_each(|tool| tool.schema = Value::Null);
+                for tool in &mut request.tools {
+                    tool.schema = Value::Null;
+                }
             }
             Ok(())
         }),
@@ -262,7 +261,9 @@ pub const RELAYS: &[Relay] = &[
         dialects: ALL,
         symptom: fails("results", "tool-history-dropped"),
         deviation: Deviation::Request(|request| {
-            results(request).for_each(|parts| parts.truncate(1));
+            for parts in results(request) {
+                parts.truncate(1);
+            }
             Ok(())
         }),
     },

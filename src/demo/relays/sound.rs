@@ -35,9 +35,9 @@ pub const RELAYS: &[Relay] = &[
         dialects: FRAGMENTED,
         symptom: None,
         deviation: Deviation::Frames(|_, frames| {
-            frames
-                .iter_mut()
-                .for_each(|frame| *frame = frame.replace('\n', "\r\n").replace("data: ", "data:"));
+            for frame in frames.iter_mut() {
+                *frame = frame.replace('\n', "\r\n").replace("data: ", "data:");
+            }
             frames[0].insert(0, '\u{feff}');
         }),
     },

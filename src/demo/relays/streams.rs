@@ -257,8 +257,8 @@ fn remove(value: &mut Value, name: &str) {
 
 fn replace(frames: &mut [String], pairs: &[(&str, &str)]) {
     for frame in frames {
-        pairs
-            .iter()
-            .for_each(|(from, to)| *frame = frame.replace(from, to));
+        for (from, to) in pairs {
+            *frame = frame.replace(from, to);
+        }
     }
 }

@@ -1,3 +1,5 @@
+//! Joins a Chat Completions reply, streamed or whole, and notes where it breaks the API's rules.
+
 use std::collections::HashMap;
 
 use serde_json::{Map, Value, json};
@@ -222,10 +224,8 @@ impl Chat {
 
     /// Finds the call that a delta belongs to, by its index, as clients do.
     fn call_of(&mut self, delta: &Json, offset: usize, reply: &mut Reply) -> usize {
-        let (id, name) = (
-            filled(delta.get("id")),
-            filled(delta.get("function").get("name")),
-        );
+        let id = filled(delta.get("id"));
+        let name = filled(delta.get("function").get("name"));
         let index = delta.get("index").as_u64();
         let known = match index {
             Some(index) => self.positions.get(&index).copied(),
@@ -417,9 +417,9 @@ fn merge_item(list: &mut Vec<Value>, item: &Json) {
                         .is_none_or(|so_far| item.get(name.as_str()).as_str() != Some(so_far))
                 });
             }
-            fields
-                .iter()
-                .for_each(|(name, value)| merge(last, name, value));
+            for (name, value) in fields.iter() {
+                merge(last, name, value);
+            }
         }
         _ => list.push(item.into()),
     }

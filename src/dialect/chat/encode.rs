@@ -1,3 +1,5 @@
+//! Writes a conversation as a Chat Completions request.
+
 use serde_json::{Value, json};
 
 use crate::dialect::{Encoded, SYSTEM_PROMPT, Target};

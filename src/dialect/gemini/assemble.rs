@@ -1,3 +1,5 @@
+//! Joins a Gemini reply, streamed or whole, and notes where it breaks the API's rules.
+
 use std::collections::HashMap;
 
 use serde_json::Value;
@@ -96,10 +98,8 @@ impl Assembler for Gemini {
 
 impl Gemini {
     fn part(&mut self, part: &Json, offset: usize, reply: &mut Reply) {
-        let (text, is_thought) = (
-            string(part.get("text")),
-            part.get("thought").as_bool() == Some(true),
-        );
+        let text = string(part.get("text"));
+        let is_thought = part.get("thought").as_bool() == Some(true);
         let is_signed = filled(part.get("thoughtSignature")).is_some();
         reply.reasoned |= is_signed;
         if is_thought {

@@ -1,3 +1,5 @@
+//! Joins a Messages reply, streamed or whole, and notes where it breaks the API's rules.
+
 use std::collections::HashMap;
 
 use serde_json::{Value, json};
@@ -77,7 +79,8 @@ impl Assembler for Messages {
         {
             "message_start" => self.start(json.get("message"), offset, reply),
             "content_block_start" => {
-                let (index, position) = (json.get("index").as_u64(), self.blocks.len());
+                let index = json.get("index").as_u64();
+                let position = self.blocks.len();
                 if index != Some(position as u64) {
                     reply.observe(Fault::BlockIndexBroken, offset, || match index {
                         Some(index) => {
@@ -225,10 +228,8 @@ impl Messages {
                 Kind::Thinking
             }
             "tool_use" => {
-                let (id, name) = (
-                    block.get("id").as_str().map(String::from),
-                    string(block.get("name")).into(),
-                );
+                let id = block.get("id").as_str().map(String::from);
+                let name = string(block.get("name")).into();
                 Kind::Call(reply.add_call(Call {
                     id,
                     name,

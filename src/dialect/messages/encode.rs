@@ -1,3 +1,5 @@
+//! Writes a conversation as a Messages request.
+
 use serde_json::{Value, json};
 
 use crate::dialect::{Encoded, SYSTEM_PROMPT, SYSTEM_REMINDER, Target};

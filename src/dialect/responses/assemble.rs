@@ -1,3 +1,5 @@
+//! Joins a Responses reply, streamed or whole, and notes where it breaks the API's rules.
+
 use std::collections::HashMap;
 
 use serde_json::Value;
@@ -39,7 +41,8 @@ impl Assembler for Responses {
 
     fn event(&mut self, event: &Event, reply: &mut Reply) {
         let Event { json, offset, .. } = *event;
-        let (index, item) = (json.get("output_index").as_u64(), json.get("item"));
+        let index = json.get("output_index").as_u64();
+        let item = json.get("item");
         let broken = |reply: &mut Reply, detail: &'static str| {
             reply.observe(Fault::ItemLifecycleBroken, offset, || detail)
         };
@@ -239,7 +242,8 @@ impl Responses {
             );
         }
         // What only the final copy holds.
-        let (streamed, has_text) = (reply.calls.len(), !reply.text.is_empty());
+        let streamed = reply.calls.len();
+        let has_text = !reply.text.is_empty();
         let messages = output
             .iter()
             .filter(|item| !has_text && string(item.get("type")) == "message");

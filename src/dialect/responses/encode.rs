@@ -1,3 +1,5 @@
+//! Writes a conversation as a Responses request.
+
 use serde_json::{Value, json};
 
 use crate::dialect::{Encoded, NAMESPACE, SYSTEM_PROMPT, Target};

@@ -212,10 +212,8 @@ fn timeline(index: usize, exchange: &Exchange, span: u32, room: usize) -> Line<'
             theme::ACCENT,
         ),
     });
-    let (number, time) = (
-        format!("{}  ", index + 1),
-        format!(" {:>5}", duration(end_ms(exchange))),
-    );
+    let number = format!("{}  ", index + 1);
+    let time = format!(" {:>5}", duration(end_ms(exchange)));
     Line::from_iter(
         [Span::styled(number, theme::FAINT)]
             .into_iter()
