@@ -51,7 +51,7 @@ async fn send(
     expect: Expect<'_>,
     about: Option<&Failure>,
 ) -> Control {
-    if !probe.can_afford(1) {
+    if !is_allowed(probe, 1, about) {
         return Control::new(experiment, Outcome::Untested, Reading::OverBudget);
     }
     let label = match experiment {
@@ -61,6 +61,12 @@ async fn send(
     };
     let tried = probe.send(&label, conversation.again(), expect).await;
     outcome_of(experiment, &tried, about)
+}
+
+/// The budget holds back controls that only place blame, never those that decide whether a cell fails.
+fn is_allowed(probe: &Probe<'_>, requests: usize, about: Option<&Failure>) -> bool {
+    let is_undecided = about.is_some_and(|about| about.case.finding.status == Status::Inconclusive);
+    is_undecided || probe.can_afford(requests)
 }
 
 /// Works only if the changed request works each time while the step's own, sent in between, fails each
@@ -88,7 +94,7 @@ pub async fn contrast(
         return first;
     }
     for &count in rounds {
-        if !probe.can_afford(count + 1) {
+        if !is_allowed(probe, count + 1, Some(failure)) {
             return Control::new(experiment, Outcome::Untested, Reading::OverBudget);
         }
         let own = probe.send("as at first", step.conversation.again(), expect);

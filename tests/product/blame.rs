@@ -90,6 +90,16 @@ fn a_control_that_meets_an_outage_is_untested() {
 }
 
 #[test]
+fn a_costly_fault_in_one_check_leaves_another_check_its_verdict() {
+    let row = row(Chat, CORE, |sent| match sent.is_stream {
+        true => Fate::relay("loses-fragment"),
+        false => Fate::relay("refuses-results"),
+    });
+    let statuses: Vec<_> = row.cells.iter().map(|cell| cell.status()).collect();
+    assert_eq!(statuses, [Some(Status::Fail); 3]);
+}
+
+#[test]
 fn one_lucky_control_names_no_cause() {
     let mut lucky = true;
     let row = row(Chat, &["parallel"], move |sent| {

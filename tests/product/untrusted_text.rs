@@ -26,7 +26,8 @@ async fn run_saying(text: &'static str) -> (Run, Mock) {
                 stream,
                 200,
                 "",
-                streamed_call(0, text) + &format!(": {}\n\n", text.replace('\n', "\n: ")),
+                streamed_call(0, &format!("{{}}{}", json!({"city": text})))
+                    + &format!(": {}\n\n", text.replace('\n', "\n: ")),
             )
         } else {
             reply(
@@ -83,7 +84,7 @@ async fn no_report_holds_a_control_character_and_the_xml_parses() {
     let xml = roxmltree::Document::parse(&xml).unwrap();
     let failures: Vec<_> = xml
         .descendants()
-        .filter(|node| node.has_tag_name("failure") || node.has_tag_name("error"))
+        .filter(|node| node.has_tag_name("failure"))
         .collect();
     assert_eq!(failures.len(), 2);
     assert!(failures[0].text().unwrap().contains("]]></failure>"));
