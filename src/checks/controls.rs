@@ -231,20 +231,23 @@ pub async fn reads_description(probe: &Probe<'_>, conversation: &Conversation) -
     about_the_model(probe, Experiment::CodeInDescription, &quiz, &expect).await
 }
 
-/// Fails only on a reply that lacks what was asked for. Any other fault says nothing of the model.
+/// Fails only when [`TRIES`] replies lack what was asked for. Any other fault says nothing of the model.
 async fn about_the_model(
     probe: &Probe<'_>,
     experiment: Experiment,
     conversation: &Conversation,
     expect: Expect<'_>,
 ) -> Control {
-    let mut control = send(probe, experiment, conversation, expect, None).await;
-    if control.reading == Reading::Finding(Fault::ResultMissing.into()) {
-        control.reading = Reading::Once;
-    } else if control.outcome == Outcome::Fails {
-        control.outcome = Outcome::Untested;
+    for _ in 0..TRIES {
+        let mut control = send(probe, experiment.clone(), conversation, expect, None).await;
+        if control.reading != Reading::Finding(Fault::ResultMissing.into()) {
+            if control.outcome == Outcome::Fails {
+                control.outcome = Outcome::Untested;
+            }
+            return control;
+        }
     }
-    control
+    Control::new(experiment, Outcome::Fails, Reading::Tries(TRIES))
 }
 
 /// About 300 tokens of harmless text, short enough for any tool description.

@@ -17,7 +17,8 @@ const CORE_BUDGET: usize = 18;
 pub struct Memory {
     /// The core checks share an entry, under None: they send the same tools, and meet the same causes.
     diagnoses: Mutex<HashMap<Option<CheckId>, Arc<tokio::sync::Mutex<Diagnoses>>>>,
-    warnings_seen: Mutex<HashSet<Code>>,
+    /// Those that luck can cause, and that have repeated. Whoever holds this is the one who confirms.
+    pub(super) confirmed_warnings: tokio::sync::Mutex<HashSet<Code>>,
     core_requests: AtomicUsize,
     core_budget: usize,
 }
@@ -37,7 +38,7 @@ impl Memory {
     pub fn new(attempts_per_cell: usize) -> Self {
         Self {
             diagnoses: Mutex::default(),
-            warnings_seen: Mutex::default(),
+            confirmed_warnings: tokio::sync::Mutex::default(),
             core_requests: AtomicUsize::new(0),
             core_budget: CORE_BUDGET * attempts_per_cell,
         }
@@ -51,14 +52,6 @@ impl Memory {
             .entry(scope)
             .or_default()
             .clone()
-    }
-
-    /// Notes a warning, and returns whether it is the row's first of its kind.
-    pub(super) fn is_first_sighting(&self, code: &Code) -> bool {
-        self.warnings_seen
-            .lock()
-            .expect("no holder panics")
-            .insert(code.clone())
     }
 
     pub(super) fn spend(&self, check: &Check, requests: usize) {

@@ -17,6 +17,8 @@ use crate::model::{
 /// How often in a row something that luck can cause must happen before it counts. A model that slips
 /// once in 20 replies then fails fewer than one row in 1,000.
 pub const TRIES: usize = 3;
+/// For a step that keeps failing, but in different ways.
+const MOST_TRIES: usize = 5;
 
 pub struct Probe<'a> {
     check: &'a Check,
@@ -128,21 +130,27 @@ impl<'a> Probe<'a> {
         Err(Box::new(Failure { case, answer }))
     }
 
-    /// Sends the step again if it has the row's first warning of a kind that luck can cause.
+    /// Sends the step again if it has a warning that luck can cause, and that has yet to repeat in this row.
     async fn confirm_warning(&self, step: &Step<'_>, answer: &Answer) -> Option<Tried> {
         let is_doubtful =
             |found: &&Finding| found.status == Status::Warn && chance(found).is_some();
         let warning = answer.findings.iter().find(is_doubtful)?;
-        if self.role == Role::Control || !self.memory.is_first_sighting(&warning.code) {
+        if self.role == Role::Control {
+            return None;
+        }
+        let mut confirmed = self.memory.confirmed_warnings.lock().await;
+        if confirmed.contains(&warning.code) {
             return None;
         }
         let again = self.resend(step, answer).await?;
-        if !again.as_ref().is_ok_and(|again| {
+        if again.as_ref().is_ok_and(|again| {
             again
                 .findings
                 .iter()
                 .any(|found| found.code == warning.code)
         }) {
+            confirmed.insert(warning.code.clone());
+        } else {
             self.note_slip(warning);
         }
         Some(again)
@@ -168,10 +176,22 @@ impl<'a> Probe<'a> {
         Err(failure)
     }
 
-    /// Sends the step again for as long as its failure may be chance, up to [`TRIES`] times in all.
+    /// Sends the step again for as long as its failure may be chance, until one failure has come [`TRIES`] times.
     async fn confirm(&self, step: &Step<'_>, mut failure: Box<Failure>) -> Tried {
         let mut earlier: Vec<Finding> = Vec::new();
-        while failure.may_be_chance() && earlier.len() + 1 < TRIES {
+        let times = |earlier: &[Finding], failure: &Failure| {
+            1 + earlier
+                .iter()
+                .filter(|found| found.code == failure.case.finding.code)
+                .count()
+        };
+        while failure.may_be_chance()
+            && times(&earlier, &failure) < TRIES
+            && earlier.len() + 1 < MOST_TRIES
+        {
+            if failure.may_be_burst() && failure.answer.exchange.is_some() {
+                self.relay.back_off(earlier.len()).await;
+            }
             let Some(again) = self.resend(step, &failure.answer).await else {
                 break;
             };
@@ -187,9 +207,7 @@ impl<'a> Probe<'a> {
             };
         }
         if failure.may_be_chance() && failure.answer.exchange.is_some() && !earlier.is_empty() {
-            let is_same = earlier
-                .iter()
-                .all(|found| found.code == failure.case.finding.code);
+            let is_same = times(&earlier, &failure) >= TRIES.min(earlier.len() + 1);
             let outcome = if is_same {
                 Outcome::Fails
             } else {

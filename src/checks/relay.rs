@@ -17,6 +17,8 @@ pub trait Relay: Sync {
         role: Role,
         conversation: Conversation,
     ) -> BoxFuture<'a, Answer>;
+    /// Waits, so that a burst of trouble can pass.
+    fn back_off(&self, earlier_resends: usize) -> BoxFuture<'_, ()>;
     /// Marks an exchange whose request was sent again.
     fn set_aside(&self, exchange: usize);
     /// The tools of the user's MCP servers, once all have answered.

@@ -25,8 +25,12 @@ async fn run(probe: &Probe<'_>) -> Tried<()> {
     };
     // The agent CLIs stream, so it matters whether a gateway's fault spares streams.
     let decided = &decide(&failure.case)[0];
-    let convicts_gateway = decided.status == Status::Fail && decided.blame == Blame::Gateway;
-    if convicts_gateway && !failure.case.fails(&Experiment::OtherMode) {
+    let may_be_gateways = decided.blame == Blame::Gateway
+        || (decided.blame == Blame::Unknown && failure.case.is_error());
+    if decided.status == Status::Fail
+        && may_be_gateways
+        && !failure.case.fails(&Experiment::OtherMode)
+    {
         let streamed = round_trip(&probe.for_controls(), true).await;
         let control = outcome_of(Experiment::StreamedTrip, &streamed, Some(&failure));
         failure.case.controls.push(control);

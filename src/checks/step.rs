@@ -108,6 +108,11 @@ impl Failure {
         is_cut || is_own_writing || all().all(|finding| chance(finding).is_some())
     }
 
+    /// Whether it is of a kind that comes in bursts, as a model's slips do not.
+    pub fn may_be_burst(&self) -> bool {
+        chance(&self.case.finding) != Some(Chance::Model) && !self.case.is_run_together()
+    }
+
     /// Whether it says anything of the request, as a spent quota or an outage does not.
     pub fn is_telling(&self) -> bool {
         let is_passing = self

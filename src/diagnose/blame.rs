@@ -1,8 +1,14 @@
 //! Decides what a failure is called and whose fault it is, from the controls that were run on it.
 //!
-//! [`RULES`] is all of it. The first rule that applies decides; where none does, the catalogue's entry
-//! stands. A rule affects only the finding of the case that it matches, and through that the cell.
-//! Checks collect cases and controls but change no finding, and `verdict` only reads findings.
+//! The first of the [`RULES`] that applies decides; where none does, the catalogue's entry stands. Nothing
+//! outside this file changes a case's finding. What a rule changes, and all that follows from it:
+//!
+//! - A name or a status: the cell, the clients, the conclusion, the rank and the exit code. A case that
+//!   is no problem before its controls gets none (`checks::investigation`).
+//! - Blame: the remedy and the conclusion's sentence, and three more things. `Gateway` makes a one-call
+//!   row skip more checks, as `Account` does any row (`verdict::groundwork`). `Gateway`, or `Unknown` for
+//!   an error, earns a failed round trip its streamed control (`checks::round_trip`). `Config` moves a
+//!   failure to the MCP server's side (`verdict::summary`).
 
 use super::catalogue::{Class, catalogue, finding};
 use super::effects::weigh;
@@ -139,13 +145,13 @@ pub fn decide(case: &Case) -> Vec<Finding> {
         Some(&Ruling::Blame(blame)) => blamed(case.finding.clone(), blame),
         Some(&Ruling::Lighten(status)) => lightened(case.finding.clone(), status, case.context),
     };
-    // These two say how far the harm goes, whoever is at fault.
+    // The two controls that are whole trips say how far the harm goes, whoever is at fault.
     if case.works(&Experiment::OneAtATime) {
         for support in decided.clients.values_mut() {
             *support = Support::Degraded;
         }
     }
-    if case.is_untested(&Experiment::StreamedTrip) {
+    if case.is_untested(&Experiment::StreamedTrip) || case.is_untested(&Experiment::OneAtATime) {
         decided = lightened(decided, Status::Inconclusive, case.context);
     }
     let others = case

@@ -265,6 +265,7 @@ impl Scheduler {
                     recorder: Recorder::new(endpoint, reporter, is_watched),
                     vitals,
                     user_tools,
+                    met_server_error: false.into(),
                 };
                 let report = check.run(&sender, &memory).await;
                 Message::Attempt(sender.recorder.finish(report))

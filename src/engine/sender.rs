@@ -2,6 +2,7 @@
 //! out rate limits. A failure of tool calling is the check's own business.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
@@ -31,6 +32,8 @@ pub struct Sender {
     /// For the core checks, which are the ones that find a row dead.
     pub vitals: Option<Arc<Vitals>>,
     pub user_tools: UserTools,
+    /// A test has ended in a server's error. Controls then ask whether it repeats, so they are not retried.
+    pub met_server_error: AtomicBool,
 }
 
 /// One request on its way to an answer.
@@ -91,6 +94,10 @@ impl Relay for Sender {
             let answer = self.run(&mut errand).await;
             self.close(errand, answer).await
         })
+    }
+
+    fn back_off(&self, earlier_resends: usize) -> BoxFuture<'_, ()> {
+        Box::pin(tokio::time::sleep(backoff(earlier_resends as u32)))
     }
 
     fn set_aside(&self, exchange: usize) {
@@ -281,10 +288,17 @@ impl Sender {
                     Next::Stop
                 }
             }
-            // A control is often sent to see whether a server's error repeats.
-            Setback::Server if errand.role == Role::Control => Next::Stop,
-            _ if errand.retries == MOST_RETRIES => Next::Stop,
-            _ => Next::Retry(asked.unwrap_or(FIRST_WAIT * 2u32.pow(errand.retries))),
+            Setback::Server
+                if errand.role == Role::Control && self.met_server_error.load(Relaxed) =>
+            {
+                Next::Stop
+            }
+            _ if errand.retries == MOST_RETRIES => {
+                self.met_server_error
+                    .fetch_or(setback == Setback::Server, Relaxed);
+                Next::Stop
+            }
+            _ => Next::Retry(asked.unwrap_or(backoff(errand.retries))),
         }
     }
 
@@ -356,8 +370,13 @@ impl Errand<'_> {
         };
         error.entry.adapt.contains(adaptation)
             || adaptation.is_named_in(&error.text)
-            || (error.entry.class == Class::Opaque && !error.entry.transient)
+            // The others are what the endpoint asked for. This one is our guess at a way round.
+            || (*adaptation == Adaptation::NoReasoning && error.entry.class == Class::Opaque && !error.entry.transient)
     }
+}
+
+fn backoff(earlier_retries: u32) -> Duration {
+    FIRST_WAIT * 2u32.pow(earlier_retries.min(MOST_RETRIES))
 }
 
 fn is_untested(finding: &Finding) -> bool {
@@ -382,6 +401,9 @@ fn sign(answer: &Answer, next: &Next, errand: &Errand) -> Sign {
         .error
         .as_ref()
         .is_some_and(|error| error.entry.class.may_be_content());
+    if is_past_one_error && may_be_content {
+        return Sign::Life;
+    }
     Sign::Error {
         findings: vec![first.clone()],
         is_vague: may_be_content && !will_adapt,

@@ -26,7 +26,8 @@ pub fn shortfall(row: &Row) -> Option<Shortfall<'_>> {
             let finding = cell.finding()?;
             let ability = match finding.status {
                 _ if !accepts_tools => Ability::Nothing,
-                // What kept one check from its end while another passed was a passing matter.
+                Status::Inconclusive if finding.blame == Blame::Account => Ability::Nothing,
+                // Whatever else kept one check from its end while another passed was a passing matter.
                 Status::Inconclusive if any_passed => return None,
                 _ if !is_limit(finding) => Ability::AcceptsTools,
                 _ if finding.blame == Blame::Gateway => Ability::CompletesTrips,

@@ -14,10 +14,7 @@ pub fn control(control: &Control) -> String {
         (_, Reading::OverBudget, _) => {
             format!("Not sent {experiment}, since this row has cost enough.")
         }
-        (_, Reading::Tries(tries), Outcome::Fails) => {
-            format!("Sent {tries} times, it fails in the same way each time.")
-        }
-        (_, Reading::Tries(tries), _) => format!("Sent {tries} times, it fails in different ways."),
+
         (_, Reading::Contrast { worked, failed }, _) => {
             format!(
                 "{sent}, it works {worked} times out of {worked}. Sent as at first, it fails {failed} out of {failed}."
@@ -54,6 +51,10 @@ pub fn control(control: &Control) -> String {
         (Experiment::CodeInDescription, ..) => {
             "The model cannot read a code in a tool's description.".into()
         }
+        (_, Reading::Tries(tries), Outcome::Fails) => {
+            format!("Sent {tries} times, it keeps failing in the same way.")
+        }
+        (_, Reading::Tries(tries), _) => format!("Sent {tries} times, it fails in different ways."),
         (_, Reading::Once, _) => format!("{sent}, it works."),
     }
 }

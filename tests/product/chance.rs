@@ -117,6 +117,64 @@ fn overloads_inside_20_percent_of_streams() {
     assert_spared(&with_mishaps(20, |_, _| Fate::Overload));
 }
 
+fn outlook(script: impl FnMut(&Sent) -> Fate + Send + 'static) -> Outlook {
+    RowVerdict::of(&simulate(&fleet(1), plan(CORE, 1), script).rows[0]).outlook()
+}
+
+#[test]
+fn one_outage_at_any_request_changes_no_conclusion() {
+    let rows = [
+        ("one-call-model", Outlook::Limited),
+        ("streams-only", Outlook::Limited),
+        ("refuses-tools", Outlook::Broken),
+        ("new-limit-name", Outlook::Works),
+    ];
+    for (relay, expected) in rows {
+        for nth in 4..20 {
+            let script = move |sent: &Sent| match sent.nth == nth {
+                true => Fate::Error(502, "Upstream request failed"),
+                false => Fate::relay(relay),
+            };
+            assert_eq!(outlook(script), expected, "{relay}, request {nth}");
+        }
+    }
+}
+
+#[test]
+fn a_vague_error_after_an_adaptation_is_sent_again() {
+    for nth in 3..9 {
+        let script = move |sent: &Sent| match sent.nth == nth {
+            true => Fate::Error(400, "Bad request"),
+            false => Fate::relay("new-limit-name"),
+        };
+        assert_eq!(outlook(script), Outlook::Works, "request {nth}");
+    }
+}
+
+#[test]
+fn a_short_burst_of_empty_replies_passes() {
+    let script = |sent: &Sent| match sent.elapsed.as_millis() {
+        ..1500 => Fate::Body(String::new()),
+        _ => Fate::sound(),
+    };
+    assert_eq!(outlook(script), Outlook::Works);
+}
+
+#[test]
+fn three_different_mishaps_are_no_repeat() {
+    let mut mishaps = vec![
+        Fate::Body(String::new()),
+        Fate::relay("idle-model"),
+        Fate::Error(400, "Bad request"),
+    ];
+    let script = move |sent: &Sent| {
+        mishaps
+            .pop_if(|_| !sent.is_stream)
+            .unwrap_or_else(Fate::sound)
+    };
+    assert_eq!(outlook(script), Outlook::Works);
+}
+
 #[test]
 fn a_slip_is_counted_and_lowers_the_rank() {
     let run = simulate(&fleet(2), plan(CORE, 1), |sent| {

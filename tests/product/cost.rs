@@ -85,6 +85,22 @@ fn a_dead_row_costs_at_most_four_and_its_other_checks_name_the_cause() {
 }
 
 #[test]
+fn a_wallet_that_empties_during_the_core_checks_dooms_the_rest() {
+    let run = simulate(
+        &simulated_row("a", Chat, "a"),
+        plan(&up_to(Suite::Full), 1),
+        |sent| {
+            Fate::relay(if sent.nth < 3 {
+                "sound"
+            } else {
+                "empty-wallet"
+            })
+        },
+    );
+    assert_eq!(run.requests(), 5);
+}
+
+#[test]
 fn controls_that_read_only_input_tokens_cap_their_output() {
     let row = full_suite("drops-results", Chat);
     let exchanges = row

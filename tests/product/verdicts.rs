@@ -1,5 +1,6 @@
 //! Every simulated relay, in every dialect where it applies, gets the verdict that its entry states.
 
+use futures_util::{StreamExt, stream};
 use relaygrid::checks::{self, Suite};
 use relaygrid::demo::relays;
 use relaygrid::model::Dialect::{Chat, Gemini, Messages, Responses};
@@ -16,14 +17,13 @@ async fn each_fault_gets_its_status_code_and_blame() {
         "[[mcp_server]]\nname = \"notes\"\nurl = {:?}\n",
         demo.url("mcp")
     );
-    for (relay, symptom) in relays().filter_map(|relay| Some((relay, relay.symptom.as_ref()?))) {
-        for row in run(
-            &(rows(&demo, &[relay.name], relay.dialects) + &server),
-            &[symptom.check],
-        )
-        .await
-        .rows
-        {
+    let faulty = relays().filter_map(|relay| Some((relay, relay.symptom.as_ref()?)));
+    let runs = faulty.map(async |(relay, symptom)| {
+        let config = rows(&demo, &[relay.name], relay.dialects) + &server;
+        (relay, symptom, run(&config, &[symptom.check]).await)
+    });
+    for (relay, symptom, run) in stream::iter(runs).buffered(16).collect::<Vec<_>>().await {
+        for row in run.rows {
             let found = row.cells[0]
                 .finding()
                 .map(|finding| (finding.status, finding.code.as_str(), finding.blame));
