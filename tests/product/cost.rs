@@ -45,7 +45,7 @@ fn a_row_that_fails_the_core_checks_costs_no_more_than_a_sound_one() {
             .filter(|relay| relay.dialects.contains(&dialect))
         {
             let row = full_suite(relay.name, dialect);
-            if RowVerdict::of(&row).outlook() == Outlook::Broken && requests(&row) > sound {
+            if requests(&row) > sound {
                 dearer.push(format!(
                     "{} in {dialect}: {} against {sound}",
                     relay.name,
