@@ -81,13 +81,18 @@ impl<'a> Probe<'a> {
 
     /// Goes on from a step's first outcome as [`Self::test`] does.
     pub async fn pursue(&self, step: &Step<'_>, mut tried: Tried) -> Tried {
+        // Boxed, so that a step that goes well holds no room for an investigation.
         if let Ok(answer) = &tried {
-            tried = self.confirm_warning(step, answer).await.unwrap_or(tried);
+            tried = Box::pin(self.confirm_warning(step, answer))
+                .await
+                .unwrap_or(tried);
         }
         let answer = match tried {
             Ok(answer) => answer,
-            Err(failure) if self.role == Role::Control => self.confirm(step, failure).await?,
-            Err(failure) => self.diagnose(step, failure).await?,
+            Err(failure) if self.role == Role::Control => {
+                Box::pin(self.confirm(step, failure)).await?
+            }
+            Err(failure) => Box::pin(self.diagnose(step, failure)).await?,
         };
         self.accept(&answer);
         Ok(answer)
