@@ -32,6 +32,7 @@ async fn run(probe: &Probe<'_>) -> Tried<()> {
     custom
 }
 
+/// Meets each refusal with the fallback that the real client has for it, and only then investigates.
 async fn shaped_trip(probe: &Probe<'_>, shape: &'static Shape) -> Tried<()> {
     let mut conversation = opening(shape);
     let mut fallbacks: Vec<_> = shape.fallbacks.iter().collect();

@@ -100,6 +100,7 @@ pub async fn run(
     launch(source, &selection, &destination, may_show).await
 }
 
+/// One run from start to report, in the dashboard where that is allowed and a terminal is there.
 pub async fn launch(
     source: Source<'_>,
     selection: &Selection,

@@ -112,6 +112,7 @@ impl<'a> Resolver<'a> {
     fn secrets(&mut self) -> &mut Secrets {
         &mut self.variables.secrets
     }
+    /// A row for each model in each dialect, and at most `room` of them.
     fn provider(
         &mut self,
         spanned: &Spanned<ProviderTable>,

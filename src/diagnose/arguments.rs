@@ -13,6 +13,7 @@ pub fn broken_at(call: &Call) -> Option<usize> {
         .map(|error| position(&call.arguments, &error))
 }
 
+/// Names what is wrong with a call's joined arguments, from the way in which they fail to parse.
 pub(super) fn examine(call: &Call) -> Option<Observation> {
     let text = &call.arguments;
     let shown = |at| around(text, at, 150);

@@ -259,6 +259,7 @@ fn not_a_reply(capture: &Capture, judgement: &mut Judgement) -> Vec<Observation>
     Vec::new()
 }
 
+/// Faults of the body as a whole: its encoding, and whether it streamed as asked.
 fn framing(
     capture: &Capture,
     facts: &RequestFacts,

@@ -102,6 +102,8 @@ struct Stream {
 }
 
 impl Stream {
+    /// Hands one event's JSON to the dialect. Events that ran together are parted, so that the calls in
+    /// them are still judged.
     fn payload(&mut self, frame: &Frame, data: &str) {
         let offset = frame.span.start;
         let reply = &mut self.reply;

@@ -141,6 +141,7 @@ impl Endpoint {
         )
     }
 
+    /// Adds the headers, once as they are sent and once as they may be shown.
     fn address(
         &self,
         url: Url,

@@ -15,6 +15,7 @@ use crate::sse::Ending;
 use crate::text::{count, excerpt};
 use crate::transport::{self, Clients, Outgoing, Reuse};
 
+/// Lists a server's tools over Streamable HTTP, and on a failure gets the reply that explains it.
 pub async fn list(
     url: &Url,
     headers: &[(String, SecretString)],

@@ -134,6 +134,7 @@ impl Outline {
         }
     }
 
+    /// One word of a command line as it may be shown, and what the next is expected to be.
     fn word(
         &mut self,
         word: &str,

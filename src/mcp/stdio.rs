@@ -118,6 +118,8 @@ fn spawn(command: &Command, log: &Log) -> Result<Child, Observation> {
         .map_err(|error| not_started(&error))
 }
 
+/// Stands between the client library and the child, so that every line is kept as evidence and
+/// noise on standard output is held back.
 async fn converse(
     mut child: Child,
     mode: ClientLifecycleMode,

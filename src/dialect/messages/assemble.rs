@@ -124,6 +124,7 @@ impl Assembler for Messages {
         }
     }
 
+    /// What the stream left unsaid. Only the gravest gap in its ending is named.
     fn end(&mut self, last: usize, reply: &mut Reply) {
         let unstopped = self
             .blocks
@@ -261,6 +262,7 @@ impl Messages {
         }
     }
 
+    /// Adds a piece to its block. A misplaced piece that is empty loses nothing, so it weighs less.
     fn delta(&mut self, event: &Json, offset: usize, reply: &mut Reply) {
         let delta = event.get("delta");
         let kind = string(delta.get("type"));
