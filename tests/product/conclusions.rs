@@ -83,11 +83,22 @@ fn adding_a_fault_never_improves_a_verdict() {
     for &dialect in Dialect::VARIANTS {
         let faults =
             relays().filter(|relay| relay.symptom.is_some() && relay.dialects.contains(&dialect));
+        // These can undo another fault, or keep a check from reaching it.
+        let masking = [
+            "counts-ids",
+            "one-call-model",
+            "first-call-only",
+            "drops-params-for-agents",
+        ];
         let names: Vec<_> = faults.map(|relay| relay.name).collect();
+        let additions: Vec<_> = names
+            .iter()
+            .filter(|name| !masking.contains(name))
+            .collect();
         pairs.extend(
             names
                 .iter()
-                .flat_map(|&first| names.iter().map(move |&added| (dialect, first, added))),
+                .flat_map(|&first| additions.iter().map(move |&&added| (dialect, first, added))),
         );
     }
     let claim = |verdict: &RowVerdict| match verdict.outlook() {

@@ -112,7 +112,9 @@ pub const RELAYS: &[Relay] = &[
         about: "Sends empty data as a keep-alive.",
         dialects: &[Chat, Gemini],
         symptom: fails("fragments", "keepalive-as-data"),
-        deviation: Deviation::Frames(|_, frames| frames.insert(1, "data: \n\n".into())),
+        deviation: Deviation::Frames(|_, frames| {
+            frames.insert(frames.len().min(1), "data: \n\n".into())
+        }),
     },
     Relay {
         name: "single-newlines",
