@@ -1,4 +1,4 @@
-//! All that can happen to a run. [`Run::apply`] is the only code that changes one.
+//! All that can happen to a run. Once it has started, only [`Run::apply`] changes it.
 
 use std::sync::Arc;
 

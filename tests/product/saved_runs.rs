@@ -1,5 +1,7 @@
 use std::io::{BufRead, BufReader};
+use std::process::Child;
 
+use relaygrid::demo::Demo;
 use serde_json::Value;
 
 use crate::support::*;
@@ -121,20 +123,23 @@ fn an_older_run_is_never_opened_in_place_of_a_damaged_latest() {
     }
 }
 
-#[tokio::test(flavor = "multi_thread")]
-async fn a_run_that_is_killed_keeps_the_rows_that_had_ended() {
-    let (demo, silent) = (
-        demo(),
-        Mock::new(|_, stream| std::io::Read::read(stream, &mut [0]).map(drop)),
-    );
-    let home = Home::with_config(
-        &(provider("quick", &demo.url("sound"), "") + &provider("silent", &silent.url, "")),
-    );
-    let mut child = home
+/// Its first row ends, and its second never gets an answer.
+fn start_a_run_that_half_ends(demo: &Demo) -> (Home, Child) {
+    let silent = Mock::new(|_, stream| std::io::Read::read(stream, &mut [0]).map(drop));
+    let config = provider("quick", &demo.url("sound"), "") + &provider("silent", &silent.url, "");
+    let home = Home::with_config(&config);
+    let child = home
         .command(Home::BINARY)
         .args("run -c c.toml --check fragments".split(' '))
         .spawn()
         .unwrap();
+    (home, child)
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_run_that_is_killed_keeps_the_rows_that_had_ended() {
+    let demo = demo();
+    let (home, mut child) = start_a_run_that_half_ends(&demo);
     wait_for(|| !home.saved_runs().is_empty());
     child.kill().unwrap();
     child.wait().unwrap();
@@ -161,18 +166,8 @@ fn a_run_that_cannot_be_saved_is_still_reported() {
 #[cfg(unix)]
 #[tokio::test(flavor = "multi_thread")]
 async fn an_interrupted_run_is_saved_and_exits_130() {
-    let (demo, silent) = (
-        demo(),
-        Mock::new(|_, stream| std::io::Read::read(stream, &mut [0]).map(drop)),
-    );
-    let home = Home::with_config(
-        &(provider("quick", &demo.url("sound"), "") + &provider("silent", &silent.url, "")),
-    );
-    let mut child = home
-        .command(Home::BINARY)
-        .args("run -c c.toml --check fragments".split(' '))
-        .spawn()
-        .unwrap();
+    let demo = demo();
+    let (home, mut child) = start_a_run_that_half_ends(&demo);
     BufReader::new(child.stderr.take().unwrap())
         .lines()
         .find(|line| line.as_ref().unwrap().contains("[1/2]"));

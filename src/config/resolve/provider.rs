@@ -1,10 +1,7 @@
-//! Checks the config as written, applies defaults and the environment, and expands lists into rows.
+//! A `[[provider]]`, as the rows that it stands for.
 
-use std::collections::HashSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::path::Path;
 use std::str::FromStr;
-use std::time::Duration;
 
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::Value;
@@ -12,108 +9,18 @@ use strum::VariantArray;
 use toml::Spanned;
 use url::Url;
 
-use super::error::{Problem, unknown};
-use super::file::{Field, Fields, File, Number, ProviderTable, ServerTable, Text};
-use super::variables::{Variables, is_identifier};
-use super::{Command, Config, Connection, Environment, McpServer, Provider, Proxy, address};
-use crate::model::{Auth, Dialect, Fault, Observation};
-use crate::redact::{Secrets, is_secret_field, without_scheme};
+use crate::config::error::{Problem, unknown};
+use crate::config::file::{Field, Number, ProviderTable, Text};
+use crate::config::variables::is_identifier;
+use crate::config::{Provider, Proxy, address};
+use crate::model::{Auth, Dialect, Fault};
+use crate::redact::{Secrets, without_scheme};
 
-const MOST_ROWS: usize = 5_000;
-const LONGEST_TIMEOUT: f64 = 86_400.0;
+use super::{MOST_ROWS, Resolver, exposed, seconds};
 
-pub fn resolve(file: File, folder: &Path, environment: Environment) -> Result<Config, Problem> {
-    let File {
-        defaults,
-        provider: providers,
-        mcp_server: servers,
-    } = file;
-    let misplaced = [
-        &defaults.name,
-        &defaults.base_url,
-        &defaults.api_key,
-        &defaults.api_key_env,
-    ];
-    let message =
-        "[defaults] cannot hold name, base_url, keys or headers; move this into each [[provider]]";
-    if let Some(field) = misplaced.into_iter().flatten().next() {
-        return Err(Problem::at(field, message));
-    }
-    if let Some(headers) = &defaults.headers {
-        return Err(Problem::at(headers, message));
-    }
-
-    let mut config = Config::default();
-
-    let mut identities = HashSet::new();
-    for table in &providers {
-        let mut resolver = Resolver::new(environment, folder);
-        let rows = resolver.provider(table, &defaults, MOST_ROWS - config.providers.len())?;
-        config.secrets.append(resolver.variables.secrets);
-        for row in rows
-            .into_iter()
-            .filter(|_| table.get_ref().enabled.or(defaults.enabled) != Some(false))
-        {
-            if !identities.insert((row.name.clone(), row.model.clone(), row.dialect)) {
-                return Err(Problem::at(
-                    table,
-                    "another provider has the same name, model and dialect; rename one",
-                ));
-            }
-            config.providers.push(row);
-        }
-    }
-    for table in &servers {
-        let mut resolver = Resolver::new(environment, folder);
-        let server = resolver.server(table)?;
-        config.secrets.append(resolver.variables.secrets);
-        if table.get_ref().enabled != Some(false) {
-            if config.servers.iter().any(|other| other.name == server.name) {
-                return Err(Problem::at(
-                    table,
-                    "another MCP server has the same name; rename one",
-                ));
-            }
-            config.servers.push(server);
-        }
-    }
-    // A header that routes by model name would otherwise have that name masked everywhere.
-    config.secrets.allow(
-        &config
-            .providers
-            .iter()
-            .map(|row| row.model.as_str())
-            .collect(),
-    );
-    Ok(config)
-}
-
-/// Resolves one entry.
-struct Resolver<'a> {
-    variables: Variables<'a>,
-    folder: &'a Path,
-    /// What stands in the entry's way, without making the file wrong.
-    obstacle: Option<Observation>,
-}
-
-impl<'a> Resolver<'a> {
-    fn new(environment: Environment<'a>, folder: &'a Path) -> Self {
-        Self {
-            variables: Variables::new(environment),
-            folder,
-            obstacle: None,
-        }
-    }
-
-    fn take_obstacle(&mut self) -> Option<Observation> {
-        self.variables.unset.take().or(self.obstacle.take())
-    }
-
-    fn secrets(&mut self) -> &mut Secrets {
-        &mut self.variables.secrets
-    }
+impl Resolver<'_> {
     /// A row for each model in each dialect, and at most `room` of them.
-    fn provider(
+    pub(super) fn provider(
         &mut self,
         spanned: &Spanned<ProviderTable>,
         defaults: &ProviderTable,
@@ -229,69 +136,6 @@ impl<'a> Resolver<'a> {
         Ok(rows.collect())
     }
 
-    fn server(&mut self, spanned: &Spanned<ServerTable>) -> Result<McpServer, Problem> {
-        let table = spanned.get_ref();
-        let connection = match (&table.command, &table.url) {
-            (Some(command), None) if table.headers.is_empty() => {
-                let args: Vec<_> = table
-                    .args
-                    .iter()
-                    .map(|argument| self.variables.expand(argument))
-                    .collect();
-                let command = self.variables.expand(command.get_ref());
-                self.secrets().add_arguments(&args);
-                self.secrets().add_arguments(std::slice::from_ref(&command));
-                let cwd = table
-                    .cwd
-                    .as_ref()
-                    .map(|cwd| self.folder.join(self.variables.expand(cwd.get_ref())));
-                let env = self.fields(&table.env, Secrets::add_setting);
-                Connection::Stdio(Command {
-                    program: command,
-                    args,
-                    env,
-                    cwd,
-                })
-            }
-            (None, Some(url))
-                if table.args.is_empty() && table.env.is_empty() && table.cwd.is_none() =>
-            {
-                let url = self.url(url)?;
-                let headers = self.headers(&table.headers)?;
-                if !table.allow_http {
-                    self.forbid_plain_http(&url, false, &headers);
-                }
-                Connection::Http { url, headers }
-            }
-            _ => {
-                return Err(Problem::at(
-                    spanned,
-                    "an MCP server has either `command` with `args`, `env` and `cwd`, or `url` with `headers`",
-                ));
-            }
-        };
-        let timeout = seconds(table.timeout.as_ref(), 30)?;
-        let mut hasher = DefaultHasher::new();
-        match &connection {
-            Connection::Stdio(Command {
-                program,
-                args,
-                env,
-                cwd,
-            }) => (program, args, exposed(env), cwd).hash(&mut hasher),
-            Connection::Http { url, headers } => (url, exposed(headers)).hash(&mut hasher),
-        }
-        (table.name.get_ref(), timeout).hash(&mut hasher);
-        Ok(McpServer {
-            fingerprint: hasher.finish(),
-            name: table.name.get_ref().to_string(),
-            connection,
-            timeout,
-            obstacle: self.take_obstacle(),
-            variables: self.variables.names.clone(),
-        })
-    }
-
     /// Only sole references are filled in, since a body may hold a template of the relay's own.
     fn fill_in(&mut self, value: &mut Value) {
         match value {
@@ -304,17 +148,6 @@ impl<'a> Resolver<'a> {
             }
             _ => {}
         }
-    }
-
-    fn url(&mut self, field: &Spanned<Text>) -> Result<Url, Problem> {
-        let url = match address::parse(&self.variables.expand(field.get_ref())) {
-            // An unset variable stops this entry only.
-            Err(_) if self.variables.unset.is_some() => address::parse("unset.invalid"),
-            parsed => parsed,
-        };
-        let url = url.map_err(|message| Problem::at(field, message))?;
-        self.secrets().add_url(&url);
-        Ok(url)
     }
 
     /// The key, and the name of the variable that it came from.
@@ -380,41 +213,6 @@ impl<'a> Resolver<'a> {
         ))
     }
 
-    /// A field whose references come to nothing, as `${NAME:-}` may, is left out.
-    fn fields(
-        &mut self,
-        fields: &Fields,
-        note: fn(&mut Secrets, &str, &str),
-    ) -> Vec<(String, SecretString)> {
-        let mut resolved = Vec::new();
-        for (name, written) in fields {
-            let value = self.variables.expand(written.get_ref());
-            note(self.secrets(), name, &value);
-            if !value.is_empty() || written.get_ref().is_empty() {
-                resolved.push((name.to_string(), value.into()));
-            }
-        }
-        resolved
-    }
-
-    fn headers(&mut self, fields: &Fields) -> Result<Vec<(String, SecretString)>, Problem> {
-        for (name, value) in fields {
-            if reqwest::header::HeaderName::from_str(name).is_err()
-                || value.get_ref().contains(char::is_control)
-            {
-                return Err(Problem::at(
-                    value,
-                    "this header's name or value has a character that HTTP does not allow",
-                ));
-            }
-        }
-        Ok(self
-            .fields(fields, Secrets::add_field)
-            .into_iter()
-            .map(|(name, value)| (name.to_lowercase(), value))
-            .collect())
-    }
-
     fn proxy(&mut self, field: &Spanned<Text>) -> Result<Proxy, Problem> {
         let text = self.variables.expand(field.get_ref());
         if ["", "none", "direct"].contains(&text.to_lowercase().as_str()) {
@@ -438,28 +236,6 @@ impl<'a> Resolver<'a> {
         })?;
         self.secrets().add_url(&url);
         Ok(Proxy::Through(url))
-    }
-
-    fn forbid_plain_http(&mut self, url: &Url, has_key: bool, headers: &[(String, SecretString)]) {
-        let mut url_secrets = Secrets::default();
-        url_secrets.add_url(url);
-        let has_secret = has_key
-            || url_secrets.has_key()
-            || !url.username().is_empty()
-            || url
-                .query_pairs()
-                .any(|(name, value)| is_secret_field(&name, &value))
-            || headers
-                .iter()
-                .any(|(name, value)| is_secret_field(name, value.expose_secret()));
-        if has_secret && url.scheme() == "http" && !address::is_private(url) {
-            let host = url.host_str().unwrap_or_default();
-            let detail = format!(
-                "{host} is a public host, the URL is plain HTTP, and allow_http is not set."
-            );
-            self.obstacle
-                .get_or_insert(Fault::PlainHttp.observed(detail));
-        }
     }
 }
 
@@ -511,26 +287,6 @@ fn positive(own: &Field<Number>, shared: &Field<Number>, default: u32) -> Result
             "this must be a whole number, at least 1",
         )),
     }
-}
-
-fn seconds(field: Option<&Spanned<Number>>, default: u64) -> Result<Duration, Problem> {
-    let Some(field) = field else {
-        return Ok(Duration::from_secs(default));
-    };
-    match *field.get_ref() {
-        Number(seconds @ 0.001..=LONGEST_TIMEOUT) => Ok(Duration::from_secs_f64(seconds)),
-        _ => Err(Problem::at(
-            field,
-            format!("a timeout is in seconds, above 0 and at most {LONGEST_TIMEOUT}"),
-        )),
-    }
-}
-
-fn exposed(fields: &[(String, SecretString)]) -> Vec<(&str, &str)> {
-    fields
-        .iter()
-        .map(|(name, value)| (name.as_str(), value.expose_secret()))
-        .collect()
 }
 
 fn fingerprint(row: &Provider) -> u64 {
