@@ -16,6 +16,7 @@ pub mod wording;
 
 pub mod verdict;
 
+pub mod capture;
 pub mod checks;
 pub mod mcp;
 

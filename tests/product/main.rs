@@ -1,6 +1,7 @@
 //! The product from outside, in one binary so that it links once. Everything talks to loopback only.
 
 mod blame;
+mod captures;
 mod chance;
 mod command_line;
 mod conclusions;
