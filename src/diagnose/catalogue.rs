@@ -1,11 +1,11 @@
-//! The wording and weight of every finding, read from `findings.toml` and `errors.toml`.
+//! The wording and weight of every finding, read from `findings.toml` and `errors/families/`.
 
-use std::sync::{LazyLock, OnceLock};
+use std::sync::LazyLock;
 
 use indexmap::IndexMap;
-use regex::bytes::{Regex, RegexBuilder};
 use serde::Deserialize;
 
+use super::errors::pattern::Pattern;
 use crate::model::{Adaptation, Blame, Code, Finding, Observation, Status};
 
 #[derive(Deserialize)]
@@ -33,13 +33,34 @@ pub struct Entry {
     /// HTTP statuses that mean this when no pattern matches.
     #[serde(default)]
     pub statuses: Vec<u16>,
-    /// Under an error status, the same text means something else.
     #[serde(default)]
-    pub only_on_success: bool,
+    pub scope: Scope,
+    /// Regular expressions over the unwrapped message and its code, in lower case, with quotes and
+    /// escapes removed and underscores as spaces.
     #[serde(default)]
-    patterns: Vec<String>,
-    #[serde(skip)]
-    regex: OnceLock<Regex>,
+    pub(super) patterns: Vec<Pattern>,
+    /// A text that matches one of these belongs to another entry, whatever `patterns` say.
+    #[serde(default)]
+    pub(super) unless: Vec<Pattern>,
+    /// Errors that must land here. A test runs them.
+    #[serde(default)]
+    pub examples: Vec<String>,
+}
+
+/// Where an entry's patterns apply. Elsewhere the same text means something else.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Scope {
+    #[default]
+    Any,
+    /// With no error status.
+    Success,
+    /// With a status of 500 or more.
+    ServerError,
+    /// In a text given to `explain`, and never in a relay's reply.
+    Pasted,
+    /// The same, with a status of 400 or 422.
+    PastedRefusal,
 }
 
 /// Whose bad luck can cause a finding.
@@ -70,6 +91,13 @@ pub enum Class {
     ToolCount,
     ToolChoice,
     Thinking,
+    Image,
+    /// The limit on the reply is set higher than the model allows.
+    OutputLimit,
+    /// The conversation does not fit the model's context.
+    Window,
+    /// The request has too many bytes.
+    BodySize,
 }
 
 impl Class {
@@ -83,12 +111,23 @@ fn accepted_request() -> String {
     "A valid request gets a reply from the model.".into()
 }
 
-/// Errors first, in the order in which they are tried.
+/// In the order in which errors are tried; the first match wins. The head of each family says why it
+/// stands where it does.
 pub fn catalogue() -> &'static IndexMap<Code, Entry> {
     static CATALOGUE: LazyLock<IndexMap<Code, Entry>> = LazyLock::new(|| {
         toml::from_str(concat!(
-            include_str!("errors.toml"),
-            include_str!("findings.toml")
+            include_str!("errors/families/mcp.toml"),
+            include_str!("errors/families/client-checks.toml"),
+            include_str!("errors/families/edges.toml"),
+            include_str!("errors/families/features.toml"),
+            include_str!("errors/families/history.toml"),
+            include_str!("errors/families/tools.toml"),
+            include_str!("errors/families/limits.toml"),
+            include_str!("errors/families/messages.toml"),
+            include_str!("errors/families/accounts.toml"),
+            include_str!("errors/families/parsers.toml"),
+            include_str!("findings.toml"),
+            include_str!("errors/families/wrappers.toml"),
         ))
         .expect("the tests parse the catalogue")
     });
@@ -97,18 +136,8 @@ pub fn catalogue() -> &'static IndexMap<Code, Entry> {
 
 impl Entry {
     pub(super) fn matches(&self, normalised: &str) -> bool {
-        let compile = || {
-            let mut builder = RegexBuilder::new(&self.patterns.join("|"));
-            builder
-                .unicode(false)
-                .build()
-                .expect("the tests compile every pattern")
-        };
-        !self.patterns.is_empty()
-            && self
-                .regex
-                .get_or_init(compile)
-                .is_match(normalised.as_bytes())
+        let any = |patterns: &[Pattern]| patterns.iter().any(|each| each.is_match(normalised));
+        any(&self.patterns) && !any(&self.unless)
     }
 
     pub(super) fn remedy(&self, blame: Blame) -> String {
@@ -172,6 +201,11 @@ mod tests {
             assert!(
                 raised.contains(code) || !entry.patterns.is_empty(),
                 "nothing raises {code}"
+            );
+            assert_eq!(
+                entry.patterns.is_empty(),
+                entry.examples.is_empty(),
+                "{code} needs both patterns and examples, or neither"
             );
             assert!(
                 !entry.matches("a harmless sentence"),

@@ -1,123 +1,167 @@
 //! The catalogue places families of wording, not only the messages that it was written from.
 
-use relaygrid::diagnose::explain;
+use relaygrid::diagnose::{Class, catalogue, explain};
 use serde_json::json;
 
 use crate::support::*;
 
+fn assert_placed<'a>(cases: impl IntoIterator<Item = (&'a str, &'a str)>) {
+    let wrong: Vec<_> = cases
+        .into_iter()
+        .map(|(text, code)| (text, code, explain(text, None).remove(0).code))
+        .filter(|(_, wanted, found)| found.as_str() != *wanted)
+        .map(|(text, wanted, found)| format!("{found} in place of {wanted}: {text}"))
+        .collect();
+    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+}
+
 #[test]
-fn messages_land_in_their_family() {
-    let cases = [
+fn every_example_lands_on_its_own_entry() {
+    assert_placed(catalogue().iter().flat_map(|(code, entry)| {
+        let examples = entry.examples.iter();
+        examples.map(|example| (example.as_str(), code.as_str()))
+    }));
+}
+
+#[test]
+fn a_code_is_explained_in_any_case() {
+    assert_placed([("Index-Collapsed", "index-collapsed")]);
+}
+
+#[test]
+fn what_names_no_cause_stays_unknown() {
+    let texts = [
+        "the frobnicator is askew",
+        "API Error: 400 the frobnicator is askew",
+        "Bad request",
+        "Unexpected token 'u', \"undefined\" is not valid JSON",
+        "请使用 gpt-5-codex",
+        "The image of the frobnicator is askew",
+        "mcp__docs__search is askew",
+    ];
+    assert_placed(texts.map(|text| (text, "error-unknown")));
+}
+
+#[test]
+fn a_status_is_read_from_the_text() {
+    assert_placed([
+        ("API Error: 402 no idea", "quota-exhausted"),
+        ("Error code: 429 - {'error': 'no idea'}", "rate-limited"),
+        ("HTTP 500: no idea", "upstream-error"),
+        ("acme [401]: no idea", "key-invalid"),
         (
-            "messages.2: `tool_use` ids were found without `tool_result` blocks immediately after: toolu_1",
-            "tool-result-missing",
-        ),
-        (
-            "Every tool call must have a matching tool result",
-            "tool-result-missing",
-        ),
-        ("工具调用 call_9 缺少对应的结果", "tool-result-missing"),
-        (
-            "unexpected `tool_use_id` found in `tool_result` blocks",
-            "call-dropped-result-orphaned",
-        ),
-        (
-            "tool_result block refers to an unknown tool_use id",
-            "call-dropped-result-orphaned",
-        ),
-        (
-            "Invalid parameter: 'tool_call_id' of 'call_7' not found in 'tool_calls' of previous message",
-            "call-dropped-result-orphaned",
-        ),
-        (
-            "Invalid schema for function 'x': 'y' is not valid",
-            "schema-refused",
-        ),
-        (
-            "json.decoder.JSONDecodeError: Expecting ',' delimiter: line 1 column 19",
-            "client-broken-arguments",
-        ),
-        (
-            "Extra data: line 1 column 20 (char 19)",
-            "client-extra-data",
-        ),
-        ("Your API key expired on 2026-12-01", "key-invalid"),
-        ("This token has been revoked", "key-invalid"),
-        ("该令牌已过期", "key-invalid"),
-        (
-            "Your credit balance is too low to access the API",
-            "quota-exhausted",
-        ),
-        ("You have used up your monthly allowance", "quota-exhausted"),
-        ("账户余额不足，请充值", "quota-exhausted"),
-        (
-            "Budget has been exceeded! Current cost: 10",
-            "quota-exhausted",
-        ),
-        ("请求过于频繁，请稍后再试", "rate-limited"),
-        (
-            "This key may only be used with the Codex CLI",
-            "client-restricted",
-        ),
-        ("本站仅支持 Claude Code 客户端", "client-restricted"),
-        (
-            "The model `x` does not exist or you do not have access to it",
-            "model-unknown",
-        ),
-        ("getaddrinfo ENOTFOUND api.acme.example", "dns-failed"),
-        ("SSL: CERTIFICATE_VERIFY_FAILED", "tls-failed"),
-        (
-            "<!DOCTYPE html><title>Attention Required! | Cloudflare</title>",
-            "firewall-blocked",
-        ),
-        (
-            "Invalid 'tools': array too long. Expected an array with maximum length 128",
-            "too-many-tools",
-        ),
-        (
-            "Unexpected token 'u', \"undefined\" is not valid JSON",
-            "error-unknown",
-        ),
-        (
-            "Streaming with tools is not supported",
-            "tools-unsupported-in-streams",
-        ),
-        (
-            "'parallel_tool_calls' is not supported with this model",
-            "parallel-flag-unsupported",
-        ),
-        (
-            "Model claude-sonnet-5-6-thinking is not supported",
-            "model-unknown",
-        ),
-        ("请使用 gpt-5-codex", "error-unknown"),
-        (
-            "The model is not available right now, it is overloaded",
+            "Request failed with status code 503",
             "upstream-unavailable",
         ),
-        ("模型服务暂时不可用", "upstream-unavailable"),
-        (
-            "Invalid API key. Check your key and billing details",
-            "key-invalid",
-        ),
-        (
-            "Account temporarily blocked due to too many requests",
-            "rate-limited",
-        ),
-        (
-            "Your request was blocked by our content policy",
-            "content-moderated",
-        ),
-        ("Invalid tool parameters", "client-arguments-lost"),
-        ("the frobnicator is askew", "error-unknown"),
-        ("Index-Collapsed", "index-collapsed"),
+        ("unexpected status 404, no idea", "url-wrong"),
+        ("upstream_status: HTTP 413; no idea", "request-too-large"),
+        ("403 status code (no body)", "access-denied"),
+        ("Gave up after 3 attempts: 402 {no idea", "quota-exhausted"),
+        ("API Error: 401 token askew", "key-invalid"),
+        ("状态码：429", "rate-limited"),
+        ("{\"error\": {\"code\": \"429\", \"mess", "rate-limited"),
+    ]);
+    let given = explain("API Error: 402 no idea", Some(401)).remove(0);
+    assert_eq!(given.code.as_str(), "key-invalid");
+}
+
+#[test]
+fn no_other_number_is_taken_for_a_status() {
+    let texts = [
+        "askew at line 1 column 429",
+        "frobs[404] is askew",
+        "error: 500 tokens are askew",
+        "error 4290",
+        "error 401.5",
+        "askew on localhost:503",
+        "request id 7f-429-a1",
+        "exit code 401",
     ];
-    let wrong: Vec<_> = cases
-        .iter()
-        .map(|(text, code)| (text, code, explain(text, None).remove(0).code))
-        .filter(|case| case.2.as_str() != *case.1)
-        .collect();
-    assert!(wrong.is_empty(), "{wrong:#?}");
+    assert_placed(texts.map(|text| (text, "error-unknown")));
+}
+
+#[test]
+fn a_damaged_paste_still_lands() {
+    assert_placed([
+        (
+            r#"{"error":{"message":"Provider returned error","metadata":{"raw":"{\"message\":\"Param Incorrect\",\"param\":\"messages[2].role is invalid"#,
+            "history-malformed",
+        ),
+        (
+            r#"{'error': {'message': 'Error code: 400 - {\'message\': \'roles must\\nalternate\'}'}}"#,
+            "message-order-refused",
+        ),
+        (
+            r#"{"message": "\\u4f59\\u989d\\u4e0d\\u8db3"#,
+            "quota-exhausted",
+        ),
+        (
+            "│ API Error: 400 prompt is │\n│ too long │",
+            "context-exceeded",
+        ),
+        (
+            "⎿ API Error: 400 prompt is to\n    o long",
+            "context-exceeded",
+        ),
+    ]);
+}
+
+#[test]
+fn a_cause_beats_its_wrapper_and_the_name_of_its_status() {
+    let wrapped = |status: u16, raw: serde_json::Value| {
+        let metadata = json!({"raw": raw.to_string()});
+        json!({"error": {"message": "Provider returned error", "code": status, "metadata": metadata}})
+            .to_string()
+    };
+    let in_param =
+        json!({"message": "Param Incorrect", "param": "messages[1].content is required"});
+    assert_placed([
+        (&*wrapped(400, in_param), "history-malformed"),
+        (&wrapped(429, json!({"message": "no idea"})), "rate-limited"),
+        (
+            &wrapped(404, json!({"message": "no idea"})),
+            "upstream-error",
+        ),
+        (
+            "429 Too Many Requests: 上游负载已饱和",
+            "upstream-saturated",
+        ),
+        ("429 Too Many Requests: no idea", "rate-limited"),
+        (
+            r#"{"message": "格式转换错误", "type": "proxy_error"}"#,
+            "conversion-failed",
+        ),
+    ]);
+}
+
+#[test]
+fn what_is_meant_for_pastes_never_judges_a_reply() {
+    let first_code = |message: &str| {
+        let body = json!({"error": {"message": message}}).to_string();
+        let found = Home::new()
+            .pipe("inspect - --status 400 --format json", &body)
+            .json();
+        found["findings"][0]["code"].clone()
+    };
+    assert_eq!(first_code("spawn claude ENOENT"), "error-unknown");
+    assert_eq!(first_code("Improperly formed request"), "error-unknown");
+    assert_eq!(first_code("tool_calls must be askew"), "error-unknown");
+}
+
+#[test]
+fn only_an_error_about_the_request_is_investigated() {
+    let entry = |text| &catalogue()[&explain(text, None)[0].code];
+    for (text, class) in [
+        ("this model does not support images", Class::Image),
+        ("max_tokens: 9000 > 8192", Class::OutputLimit),
+        ("prompt is too long", Class::Window),
+        ("payload too large", Class::BodySize),
+    ] {
+        assert_eq!(entry(text).class, class);
+        assert!(class.may_be_content());
+    }
+    let unserved = entry("HTTP 500: messages is not supported by openai");
+    assert!(!unserved.transient && !unserved.class.may_be_content());
 }
 
 #[test]
