@@ -53,6 +53,10 @@ for row in index(recordings):
         calls = json.loads(row["expected_tool_calls"])
         status = "inconclusive" if "token-limit" in name else "warn" if name in WARNINGS else "pass"
         expect(name, (seen["dialect"], seen["tool_calls"], seen["status"]), (row["dialect"], calls, status))
+for row in index(recordings / "misjudged"):
+    seen = relaygrid("inspect", recordings / "misjudged" / row["file"], "--status", row["http_status"])
+    status, *code = row["deserved"].split()
+    expect(row["file"], [seen["status"], *(finding["code"] for finding in seen["findings"][: len(code)])], [status, *code])
 seen = relaygrid("inspect", recordings / "misjudged/llama-server-responses.sse")
 expect("llama-server's Responses stream", (len(seen["tool_calls"]), seen["status"]), (1, "warn"))
 for row in index(captures):

@@ -8,7 +8,8 @@ use super::relay::Answer;
 use super::step::{Expect, Failure, Step, Tried, anything};
 use super::weather::{fresh_code, holds_code};
 use crate::model::{
-    Control, Conversation, Experiment, Fault, Outcome, Part, Reading, Reply, Status, Turn,
+    Control, Conversation, Experiment, Fault, Outcome, OutputLimit, Part, Reading, Reply, Status,
+    Turn,
 };
 
 /// Far fewer tokens than [`padding`] has under any tokenizer, and far more than a nonce varies by.
@@ -116,14 +117,25 @@ pub async fn contrast(
 }
 
 /// Whether lengthening a part of an answered request raises the relay's count of input tokens. Of
-/// results, those with these codes are lengthened.
+/// results and instructions, those with these codes are lengthened.
 pub async fn reaches_model(
     probe: &Probe<'_>,
     part: Part,
     answer: &Answer,
     codes: &[&str],
 ) -> Control {
-    let experiment = Experiment::Padded(part);
+    let padded = answer.conversation.with(|c| pad(c, part, codes));
+    changes_count(probe, Experiment::Padded(part), answer, padded).await
+}
+
+/// Works if the relay counts far more input tokens for the changed request, or for a picture far fewer.
+/// Fails if it counts the same.
+pub async fn changes_count(
+    probe: &Probe<'_>,
+    experiment: Experiment,
+    answer: &Answer,
+    changed: Conversation,
+) -> Control {
     let untested = |reading| Control::new(experiment.clone(), Outcome::Untested, reading);
     let Some(before) = answer.reply.usage.input.filter(|&tokens| tokens > 0) else {
         return untested(Reading::NoMeter);
@@ -131,12 +143,15 @@ pub async fn reaches_model(
     if !probe.can_afford(3) {
         return untested(Reading::OverBudget);
     }
-    let padded = answer.conversation.with(|c| pad(c, part, codes));
-    let Some(after) = input_tokens(probe, &experiment.to_string(), padded).await else {
+    let Some(after) = input_tokens(probe, &experiment.to_string(), changed).await else {
         return untested(Reading::NoMeter);
     };
     let reading = Reading::Tokens { before, after };
-    if after >= before.saturating_add(RISE) {
+    let change = match experiment {
+        Experiment::PictureUncounted => before.saturating_sub(after),
+        _ => after.saturating_sub(before),
+    };
+    if change >= RISE {
         return Control::new(experiment, Outcome::Works, reading);
     }
     if after.abs_diff(before) < RISE / 2 && meter_works(probe, answer.conversation.stream).await {
@@ -146,26 +161,36 @@ pub async fn reaches_model(
 }
 
 fn pad(conversation: &mut Conversation, part: Part, codes: &[&str]) {
-    match (part, conversation.turns.last_mut()) {
-        (Part::Description, _) => {
-            if let Some(tool) = conversation.tools.first_mut() {
-                tool.description += &padding();
-            }
+    let mut texts: Vec<&mut String> = Vec::new();
+    let user_turns = conversation.turns.iter_mut().filter_map(|turn| match turn {
+        Turn::User { results, text } => Some((results, text)),
+        _ => None,
+    });
+    match part {
+        Part::Description => texts.extend(
+            conversation
+                .tools
+                .first_mut()
+                .map(|tool| &mut tool.description),
+        ),
+        Part::Result => {
+            let results = user_turns.flat_map(|(results, _)| results);
+            texts.extend(results.flat_map(|result| &mut result.parts));
         }
-        (Part::Result, Some(Turn::User { results, .. })) => {
-            for text in results.iter_mut().flat_map(|result| &mut result.parts) {
-                if codes.iter().any(|code| text.contains(code)) {
-                    *text += &padding();
-                }
-            }
+        Part::SideText => texts.extend(user_turns.filter_map(|(_, text)| text.as_mut())),
+        Part::Instructions => texts.extend(
+            conversation
+                .instructions
+                .iter_mut()
+                .chain(&mut conversation.reminder),
+        ),
+        // Its check makes the longer file.
+        Part::Picture => {}
+    }
+    for text in texts {
+        if codes.is_empty() || codes.iter().any(|code| text.contains(code)) {
+            *text += &padding();
         }
-        (
-            Part::SideText,
-            Some(Turn::User {
-                text: Some(text), ..
-            }),
-        ) => *text += &padding(),
-        _ => {}
     }
 }
 
@@ -181,7 +206,7 @@ async fn meter_works(probe: &Probe<'_>, stream: bool) -> bool {
 }
 
 async fn input_tokens(probe: &Probe<'_>, label: &str, conversation: Conversation) -> Option<u64> {
-    let capped = conversation.with(|c| c.output_cap = Some(OUTPUT_CAP));
+    let capped = conversation.with(|c| c.limit = OutputLimit::AtMost(OUTPUT_CAP));
     let answer = probe
         .send(label, capped, &anything)
         .await
@@ -191,7 +216,6 @@ async fn input_tokens(probe: &Probe<'_>, label: &str, conversation: Conversation
 
 /// Whether the model can copy `wanted` out of a user message, with no tools in the way.
 pub async fn copies(probe: &Probe<'_>, text: &str, wanted: &[&str]) -> Control {
-    let prompt = format!("Repeat the following text exactly, and nothing else.\n\n{text}");
     let expect = |reply: &Reply| {
         let said = reply.text.to_lowercase();
         match wanted
@@ -202,13 +226,14 @@ pub async fn copies(probe: &Probe<'_>, text: &str, wanted: &[&str]) -> Control {
             None => Ok(()),
         }
     };
-    about_the_model(
-        probe,
-        Experiment::CopyFromMessage,
-        &Conversation::new(prompt, Vec::new()),
-        &expect,
-    )
-    .await
+    copies_so(probe, text, &expect).await
+}
+
+/// The same, where `expect` finds a bad copy to be [`Fault::ResultMissing`].
+pub async fn copies_so(probe: &Probe<'_>, text: &str, expect: Expect<'_>) -> Control {
+    let prompt = format!("Repeat the following text exactly, and nothing else.\n\n{text}");
+    let conversation = Conversation::new(prompt, Vec::new());
+    about_the_model(probe, Experiment::CopyFromMessage, &conversation, expect).await
 }
 
 /// Whether the model shows that it sees the tools, by reading a code in them or by calling one.
@@ -251,7 +276,7 @@ async fn about_the_model(
 }
 
 /// About 300 tokens of harmless text, short enough for any tool description.
-fn padding() -> String {
+pub fn padding() -> String {
     let readings =
         (0..40).map(|hour| format!(" Reading {hour}: {} hPa.", fastrand::u16(980..1040)));
     format!(" Station log:{}", readings.collect::<String>())

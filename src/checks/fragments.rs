@@ -13,6 +13,7 @@ pub static CHECK: Check = Check {
     expected: "One streamed call whose fragments join into a JSON object with a city.",
     suite: Suite::Core,
     requests: 1,
+    tokens: 250,
     reach: Reach::EveryTool,
     needs: Ability::Nothing,
     run: |probe| Box::pin(run(probe)),

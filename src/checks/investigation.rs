@@ -1,11 +1,11 @@
 //! Which controls a failure calls for. What they then mean is in `diagnose::blame`.
 
-use futures_util::future::join_all;
-
 use super::controls::{contrast, copies, once, reaches_model, reads_description};
+use super::narrowing::narrow;
 use super::probe::Probe;
 use super::step::{Failure, Step, anything};
 use super::weather::{any_call, holds_code};
+use crate::diagnose::Class;
 use crate::diagnose::blame::{Case, decide};
 use crate::dialect::api;
 use crate::model::{
@@ -29,7 +29,7 @@ pub async fn investigate(probe: &Probe<'_>, step: &Step<'_>, failure: &Failure) 
     if failure.answer.exchange.is_none() || is_unsteady || !decide(case)[0].status.is_problem() {
         return Vec::new();
     }
-    if investigation.is_explained_by_a_suspect().await {
+    if investigation.is_explained_by_a_suspect().await || step.is_sparing {
         return investigation.controls;
     }
     if case.is_error() {
@@ -66,7 +66,16 @@ impl Investigation<'_> {
         experiment: Experiment,
         changed: &crate::model::Conversation,
     ) -> bool {
-        let control = contrast(self.probe, experiment, changed, self.step, self.failure).await;
+        let control = if self.step.is_sparing && !self.case().has_class(&[Class::Opaque]) {
+            let expect = if self.case().is_error() {
+                &anything
+            } else {
+                self.step.expect
+            };
+            once(self.probe, experiment, changed, expect, self.failure).await
+        } else {
+            contrast(self.probe, experiment, changed, self.step, self.failure).await
+        };
         self.add(control) == Outcome::Works
     }
 
@@ -92,11 +101,10 @@ impl Investigation<'_> {
                 .is_cured(suspect.experiment.clone(), &suspect.cleared)
                 .await
             {
-                let parts = suspect.parts.iter();
-                let parts = parts.map(|(experiment, part)| {
-                    once(probe, experiment.clone(), part, &anything, self.failure)
-                });
-                self.controls.extend(join_all(parts).await);
+                if let Some(parts) = &suspect.parts {
+                    self.controls
+                        .extend(narrow(probe, parts, self.failure).await);
+                }
                 return true;
             }
         }

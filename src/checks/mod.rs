@@ -7,8 +7,10 @@ mod arguments;
 mod client_shape;
 mod controls;
 mod fragments;
+mod images;
 mod investigation;
 mod memory;
+mod narrowing;
 mod parallel;
 mod probe;
 mod reasoning;
@@ -16,6 +18,7 @@ mod relay;
 mod results;
 mod round_trip;
 mod schema;
+mod size;
 mod step;
 mod tool_choice;
 mod tool_names;
@@ -31,7 +34,7 @@ use step::Tried;
 
 pub use client_shape::CHECK as CLIENT_SHAPE;
 pub use memory::Memory;
-pub use relay::{Answer, Relay, ServerTool};
+pub use relay::{Answer, Pace, Relay, ServerTool};
 
 /// In the order of the matrix's columns, which is also their weight in the ranking.
 pub static CHECKS: &[&Check] = &[
@@ -44,6 +47,8 @@ pub static CHECKS: &[&Check] = &[
     &tool_names::CHECK,
     &reasoning::CHECK,
     &results::CHECK,
+    &images::CHECK,
+    &size::CHECK,
     &client_shape::CHECK,
     &your_tools::CHECK,
 ];
@@ -56,6 +61,8 @@ pub struct Check {
     pub suite: Suite,
     /// The most that a sound row costs.
     pub requests: usize,
+    /// An estimate of the same, in and out together, for a model that thinks little.
+    pub tokens: usize,
     pub reach: Reach,
     /// With less than this, the core checks doom it, and it is skipped.
     pub needs: Ability,
@@ -89,6 +96,22 @@ pub enum Ability {
     /// One call at a time, and none is lost.
     KeepsCalls,
     ParallelCalls,
+}
+
+/// The most that some checks cost, where the rows are sound.
+#[derive(Clone, Copy, Default)]
+pub struct Cost {
+    pub requests: usize,
+    pub tokens: usize,
+}
+
+impl std::iter::Sum for Cost {
+    fn sum<I: Iterator<Item = Self>>(costs: I) -> Self {
+        costs.fold(Self::default(), |sum, cost| Self {
+            requests: sum.requests + cost.requests,
+            tokens: sum.tokens + cost.tokens,
+        })
+    }
 }
 
 /// What one attempt at a check found.

@@ -16,6 +16,7 @@ pub static CHECK: Check = Check {
     expected: "Two distinct streamed calls, and then an answer that holds both results' codes.",
     suite: Suite::Core,
     requests: 2,
+    tokens: 750,
     reach: Reach::EveryTool,
     needs: Ability::Nothing,
     run: |probe| Box::pin(run(probe)),

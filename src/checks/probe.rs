@@ -107,7 +107,7 @@ impl<'a> Probe<'a> {
             .reply
             .calls
             .iter()
-            .all(|call| call.custom || call.parsed().is_ok());
+            .all(|call| call.is_custom() || call.parsed().is_ok());
         let is_met = calls_are_whole && !unmet.as_ref().is_some_and(stops_check);
         // These matter only where they explain why the reply is not what was asked for.
         let explanations = [
@@ -117,9 +117,12 @@ impl<'a> Probe<'a> {
         ];
         let is_needless =
             |found: &Finding| is_met && explanations.iter().any(|&fault| found.is(fault));
+        // Whether an empty reply will do is for the expectation to say.
+        let is_blank =
+            |found: &Finding| found.is(Fault::ReplyEmpty) || found.is(Fault::NothingToAdd);
         answer
             .findings
-            .retain(|found| !found.is(Fault::ReplyEmpty) && !is_needless(found));
+            .retain(|found| !is_blank(found) && !is_needless(found));
         if !answer.findings.iter().any(stops_check) {
             answer.findings.extend(unmet);
         }
@@ -231,7 +234,7 @@ impl<'a> Probe<'a> {
     }
 
     /// None if nothing could be sent, so that the earlier answer stands.
-    async fn resend(&self, step: &Step<'_>, earlier: &Answer) -> Option<Tried> {
+    pub async fn resend(&self, step: &Step<'_>, earlier: &Answer) -> Option<Tried> {
         let exchange = earlier.exchange?;
         let again = self
             .send(step.label, step.conversation.again(), step.expect)
@@ -261,6 +264,19 @@ impl<'a> Probe<'a> {
     pub fn failure(&self, observation: Observation, answer: Answer) -> Box<Failure> {
         let case = self.case(self.finding(observation, &answer), &answer);
         Box::new(Failure { case, answer })
+    }
+
+    /// An error that means something else in this check than its own entry says.
+    pub fn restated(&self, failure: &Failure, fault: Fault, before: &str) -> Box<Failure> {
+        let detail = format!("{before}{}", failure.case.finding.message);
+        let mut answer = failure.answer.clone();
+        answer.error = None;
+        self.failure(fault.observed(detail), answer)
+    }
+
+    /// Keeps a note or a warning that the check itself has made.
+    pub fn remark(&self, observation: Observation, answer: &Answer) {
+        self.keep(self.case(self.finding(observation, answer), answer));
     }
 
     /// Keeps a failure, so that the check's other steps can go on.
@@ -316,6 +332,7 @@ impl<'a> Probe<'a> {
             dialect: self.dialect(),
             is_gemini_model: self.dialect() == Dialect::Gemini
                 || self.model().to_lowercase().contains("gemini"),
+            is_gpt_model: self.model().to_lowercase().contains("gpt"),
             streamed: conversation.stream,
             sets_choice: conversation.choice != ToolChoice::Unset
                 || conversation.parallel == Some(false),

@@ -17,6 +17,7 @@ pub static CHECK: Check = Check {
     expected: "With thinking on, a call, and then an answer that holds the result's code.",
     suite: Suite::Full,
     requests: 2,
+    tokens: 1500,
     reach: Reach::SomeTools,
     needs: Ability::KeepsCalls,
     run: |probe| Box::pin(run(probe)),

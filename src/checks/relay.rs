@@ -5,7 +5,7 @@ use std::sync::Arc;
 use futures_util::future::BoxFuture;
 
 use crate::diagnose::ApiError;
-use crate::model::{Conversation, Dialect, Finding, Reply, Role, Tool, ToolResult, Turn};
+use crate::model::{Capture, Conversation, Dialect, Finding, Reply, Role, Tool, ToolResult, Turn};
 
 /// One row's endpoint, with passing errors, adaptations and rate limits taken care of.
 pub trait Relay: Sync {
@@ -44,6 +44,29 @@ pub struct Answer {
     pub exchange: Option<usize>,
     /// How many requests it took.
     pub requests: usize,
+    pub pace: Pace,
+}
+
+/// How a reply arrived.
+#[derive(Clone, Copy, Default)]
+pub struct Pace {
+    pub longest_silence_ms: u32,
+    /// From the tenth part of its first call's arguments to their end.
+    pub arguments_ms: u32,
+}
+
+impl Pace {
+    pub fn of(capture: &Capture, reply: &Reply) -> Self {
+        let arguments_ms = reply.calls.first().map_or(0, |call| {
+            let arrival = |byte| capture.arrival_of(call.offset_of(byte));
+            let length = call.arguments.len();
+            arrival(length).saturating_sub(arrival(length / 10))
+        });
+        Self {
+            longest_silence_ms: capture.longest_silence_ms(),
+            arguments_ms,
+        }
+    }
 }
 
 impl Answer {

@@ -12,9 +12,10 @@ use crate::model::{CheckId, Experiment, Fault, Part, Reply, ToolResult, Turn};
 pub static CHECK: Check = Check {
     id: CheckId::new("results"),
     short: "rslt",
-    expected: "Results arrive in reverse order, as arrays, as errors, empty and with text beside them; no id is reused.",
+    expected: "Results arrive in reverse order, as arrays, as errors, empty and with text beside them; calls to the same tool get new ids.",
     suite: Suite::Full,
     requests: 4,
+    tokens: 1900,
     reach: Reach::SomeTools,
     needs: Ability::ParallelCalls,
     run: |probe| Box::pin(run(probe)),
@@ -30,7 +31,7 @@ async fn run(probe: &Probe<'_>) -> Tried<()> {
         .await?;
     let mut tools = FakeTools::default();
     let answer = odd_results(probe, &calls, &mut tools).await?;
-    empty_result(probe, &answer, &mut tools).await
+    empty_result(probe, &answer).await
 }
 
 /// An array and an error, in reverse order, with text beside them.
@@ -137,9 +138,12 @@ async fn check_pairing(
     probe.pursue(&step, Err(swapped)).await.map(drop)
 }
 
-/// Two more calls, whose ids must be new, and an empty result for the first.
-async fn empty_result(probe: &Probe<'_>, answer: &Answer, tools: &mut FakeTools) -> Tried<()> {
-    let request = "Now call the get_time tool for Beijing and for Shanghai, at once, and tell me any report code in the results.";
+/// The same two calls again, whose ids must be new, and an empty result for the first. Ids that are made
+/// from a call's name or place collide only so.
+async fn empty_result(probe: &Probe<'_>, answer: &Answer) -> Tried<()> {
+    let tools = &mut FakeTools::default();
+    let request = "Now the weather has changed. Call the get_weather tool again for Beijing and for Shanghai, at once, \
+        and tell me any new report code in the results.";
     let conversation = answer.continued(tools.results(&answer.reply), Some(request.into()));
     let more = probe
         .test(&Step::new("two more calls", conversation, &anything))

@@ -14,6 +14,7 @@ pub static CHECK: Check = Check {
     expected: "A call, and then an answer that holds the code from the tool's result.",
     suite: Suite::Core,
     requests: 2,
+    tokens: 600,
     reach: Reach::EveryTool,
     needs: Ability::Nothing,
     run: |probe| Box::pin(run(probe)),

@@ -1,9 +1,12 @@
 //! One request of a check: what is sent, what must come back, and what to suspect if it does not.
 
+use super::narrowing::Parts;
 use super::relay::Answer;
 use crate::diagnose::blame::Case;
 use crate::diagnose::{Chance, Class, catalogue};
-use crate::model::{Conversation, Experiment, Fault, Finding, Observation, Reply, Status};
+use crate::model::{
+    Adaptation, Conversation, Experiment, Fault, Finding, Observation, Reply, Status,
+};
 
 pub type Expect<'a> = &'a (dyn Fn(&Reply) -> Result<(), Observation> + Sync);
 pub type Tried<T = Answer> = Result<T, Box<Failure>>;
@@ -22,6 +25,9 @@ pub struct Step<'a> {
     pub awaited: Vec<Issued>,
     /// The first answer to those results, if the model has made more calls since.
     pub first_answer: Option<Answer>,
+    /// It takes too many tokens to contrast, or its check has controls of its own: a failure gets one
+    /// request for a suspect, and no other. Only a vague error is still contrasted.
+    pub is_sparing: bool,
 }
 
 /// Something particular to a request that may be why it fails.
@@ -31,8 +37,8 @@ pub struct Suspect {
     pub experiment: Experiment,
     /// The request without it.
     pub cleared: Conversation,
-    /// Sent once each when it proves to be the cause, to narrow it down.
-    pub parts: Vec<(Experiment, Conversation)>,
+    /// Bisected when it proves to be the cause of a refusal.
+    pub parts: Option<Parts>,
 }
 
 /// The kind of failure that a suspect can explain.
@@ -65,12 +71,33 @@ impl<'a> Step<'a> {
             suspects: Vec::new(),
             awaited: Vec::new(),
             first_answer: None,
+            is_sparing: false,
         }
     }
 
     pub fn suspecting(mut self, suspect: Suspect) -> Self {
         self.suspects.push(suspect);
         self
+    }
+
+    /// One suspect for several kinds of bad reply.
+    pub fn suspecting_for(
+        mut self,
+        faults: &[Fault],
+        experiment: Experiment,
+        cleared: &Conversation,
+    ) -> Self {
+        let suspect =
+            |&fault| Suspect::new(Sign::Fault(fault), experiment.clone(), cleared.clone());
+        self.suspects.extend(faults.iter().map(suspect));
+        self
+    }
+
+    pub fn sparing(self) -> Self {
+        Self {
+            is_sparing: true,
+            ..self
+        }
     }
 }
 
@@ -80,7 +107,7 @@ impl Suspect {
             sign,
             experiment,
             cleared,
-            parts: Vec::new(),
+            parts: None,
         }
     }
 
@@ -127,6 +154,14 @@ impl Failure {
 
     pub fn is_like(&self, other: &Self) -> bool {
         self.answer.exchange.is_some() && self.case.finding.code == other.case.finding.code
+    }
+
+    /// Whether it is an error that a lower output limit may get past.
+    pub fn may_be_about_limit(&self) -> bool {
+        self.case.error.as_ref().is_some_and(|error| {
+            let is_vague = error.entry.class == Class::Opaque && !error.entry.transient;
+            is_vague || error.entry.adapt.contains(&Adaptation::LowerLimit)
+        })
     }
 
     pub fn error_text(&self) -> &str {

@@ -16,6 +16,7 @@ pub static CHECK: Check = Check {
     expected: "A call when one is required, the named tool, no call when forbidden, and one call with parallel calls off.",
     suite: Suite::Full,
     requests: 4,
+    tokens: 1000,
     reach: Reach::SomeTools,
     needs: Ability::ParallelCalls,
     run: |probe| Box::pin(run(probe)),

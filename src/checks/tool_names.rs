@@ -1,6 +1,10 @@
 //! Names as MCP clients make them come back byte for byte.
 
+use std::sync::Arc;
+
 use futures_util::future::join_all;
+
+use super::narrowing::{Part, Parts};
 
 use super::probe::Probe;
 use super::step::{Sign, Step, Suspect, Tried};
@@ -15,6 +19,7 @@ pub static CHECK: Check = Check {
     expected: "A call to each tool, under exactly the name that was declared.",
     suite: Suite::Full,
     requests: 1,
+    tokens: 500,
     reach: Reach::SomeTools,
     needs: Ability::ParallelCalls,
     run: |probe| Box::pin(run(probe)),
@@ -49,9 +54,19 @@ fn asking_for(tools: &[(&str, &str)]) -> Conversation {
 }
 
 async fn run(probe: &Probe<'_>) -> Tried<()> {
-    let alone = |&tool: &(&str, &str)| (Experiment::Only(tool.0.into()), asking_for(&[tool]));
+    let part = |(name, _): (&'static str, &str)| Part {
+        experiment: Experiment::Only(name.into()),
+        words: vec![name],
+    };
+    let parts = Parts {
+        each: TOOLS.map(part).into(),
+        build: Arc::new(|places| {
+            let tools: Vec<_> = places.iter().map(|&place| TOOLS[place]).collect();
+            asking_for(&tools)
+        }),
+    };
     let step = Step::new("four names", asking_for(&TOOLS), &any_call).suspecting(Suspect {
-        parts: TOOLS.iter().map(alone).collect(),
+        parts: Some(parts),
         ..Suspect::new(Sign::Refusal, Experiment::PlainTools, weather::one_city())
     });
     let answer = probe.test(&step).await?;

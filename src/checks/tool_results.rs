@@ -21,20 +21,22 @@ pub struct FakeTools {
 
 impl FakeTools {
     pub fn issue(&mut self, tool: &str, subject: String) -> Issued {
-        let fresh = || {
-            let fact = match tool {
-                TIME => format!("{}:{}", fastrand::u8(13..24), fastrand::u8(11..60)),
-                _ => format!("{}.{}", fastrand::u8(11..30), fastrand::u8(1..10)),
-            };
-            Issued {
-                code: fresh_code(),
-                fact,
-            }
+        let key = (tool.to_owned(), subject);
+        if let Some(known) = self.issued.get(&key) {
+            return known.clone();
+        }
+        // Another result's fact in the answer must not pass for this one's.
+        let number = self.issued.len();
+        let fact = match tool {
+            TIME => format!("{}:{}", 13 + number % 11, fastrand::u8(11..60)),
+            _ => format!("{}.{}", 17 + number, fastrand::u8(1..10)),
         };
-        self.issued
-            .entry((tool.into(), subject))
-            .or_insert_with(fresh)
-            .clone()
+        let issued = Issued {
+            code: fresh_code(),
+            fact,
+        };
+        self.issued.insert(key, issued.clone());
+        issued
     }
 
     pub fn answer(&mut self, call: &Call) -> Issued {
@@ -50,11 +52,7 @@ impl FakeTools {
             } else {
                 format!("Sunny, {fact} degrees.")
             };
-            ToolResult {
-                call: call.clone(),
-                parts: vec![format!("{report} Report code: {code}")],
-                is_error: false,
-            }
+            ToolResult::new(call, format!("{report} Report code: {code}"))
         });
         results.collect()
     }
@@ -125,7 +123,7 @@ pub async fn await_codes(
     }
 }
 
-fn shows_codes(reply: &Reply, awaited: &[Issued]) -> Result<(), Observation> {
+pub fn shows_codes(reply: &Reply, awaited: &[Issued]) -> Result<(), Observation> {
     let codes = awaited.iter().map(|issued| &issued.code);
     let absent: Vec<_> = codes
         .filter(|code| !holds_code(&reply.text, code))

@@ -12,6 +12,7 @@ use super::output::{Destination, print, print_matrix, tell};
 use super::selection::Selection;
 use super::{Exit, config_path, process};
 
+use crate::checks::Cost;
 use crate::config::{self, Config, without_credentials};
 use crate::engine::{Plan, Session, first_url};
 use crate::mcp::{self, Detail};
@@ -22,7 +23,7 @@ use crate::report::table;
 use crate::text::{count, list, visible};
 use crate::tui::{self, Dashboard};
 use crate::verdict;
-use crate::wording::{TOOLS_ARE_SENT, cell_text};
+use crate::wording::{self, TOOLS_ARE_SENT, cell_text};
 
 #[derive(Clone, Default, PartialEq, clap::Args)]
 pub struct Args {
@@ -155,7 +156,7 @@ pub async fn launch(
         let rows = count(session.run.rows.len(), "row");
         tell(&format!(
             "Testing {rows}: up to {} if all are sound.",
-            count(cost, "request")
+            wording::cost(cost)
         ));
         tokio::select! {
             followed = AssertUnwindSafe(follow(&mut session, &mut autosave)).catch_unwind() => match followed {
@@ -251,13 +252,12 @@ async fn follow(session: &mut Session, autosave: &mut Autosave) {
     }
 }
 
-/// The most requests that the rows cost if all are sound.
-fn cost(config: &Config, plan: &Plan) -> usize {
+fn cost(config: &Config, plan: &Plan) -> Cost {
     let ready = config
         .providers
         .iter()
         .filter(|provider| provider.obstacle.is_none());
-    ready.map(|provider| plan.requests(provider.dialect)).sum()
+    ready.map(|provider| plan.cost(provider.dialect)).sum()
 }
 
 fn dry_run(config: Config, plan: &Plan) -> String {
@@ -289,7 +289,7 @@ fn dry_run(config: Config, plan: &Plan) -> String {
     ));
     lines.push(format!(
         "Up to {} for {}, and more to narrow down a failure.",
-        count(cost, "request"),
+        wording::cost(cost),
         count(ready.count(), "row")
     ));
     if plan.starts_servers() {

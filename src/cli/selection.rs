@@ -5,7 +5,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use indexmap::IndexSet;
 use strum::VariantArray;
 
-use crate::checks::{CHECKS, Suite};
+use crate::checks::{CHECKS, Check, Suite};
 use crate::clients::profile;
 use crate::config::{Config, Provider};
 use crate::engine::{MOST_REPEATS, Plan};
@@ -22,6 +22,10 @@ pub struct Selection {
     #[arg(long = "check", value_name = "ID", value_delimiter = ',')]
     #[arg(value_parser = PossibleValuesParser::new(CHECKS.iter().map(|check| check.id.as_str())))]
     checks: Vec<String>,
+    /// Leave this check out; repeatable
+    #[arg(long = "skip", value_name = "ID", value_delimiter = ',')]
+    #[arg(value_parser = PossibleValuesParser::new(CHECKS.iter().map(|check| check.id.as_str())))]
+    skipped: Vec<String>,
     /// Test only this provider; repeatable
     #[arg(long = "provider", value_name = "NAME")]
     providers: Vec<String>,
@@ -83,10 +87,18 @@ impl Selection {
             checks.extend((is_named || is_implied).then_some(check));
         }
         let plan = Plan::new(checks, self.repeat.unwrap_or(1).into());
-        Ok(self
+        let plan = self
             .clients
             .iter()
-            .fold(plan, |plan, &client| plan.with_client(client)))
+            .fold(plan, |plan, &client| plan.with_client(client));
+        let is_skipped = |check: &&Check| self.skipped.iter().any(|id| id == check.id.as_str());
+        let plan = plan.without(CHECKS.iter().copied().filter(is_skipped).collect());
+        ensure!(!plan.checks.is_empty(), "--skip leaves no check to run");
+        ensure!(
+            !self.mcp || plan.starts_servers(),
+            "--mcp adds only your-tools, which --skip leaves out"
+        );
+        Ok(plan)
     }
 
     /// The config with only the chosen rows.

@@ -4,13 +4,17 @@
 //! Tolerances were measured against mock streams. The SDKs were driven through their accumulating
 //! stream helpers, and one "breaks" if its Python or its JavaScript version does.
 
+mod shape;
+
 use std::collections::{BTreeMap, HashMap};
 use std::sync::LazyLock;
 
 use serde::Deserialize;
 use strum::VariantArray;
 
-use crate::model::{Client, Code, Dialect, Feature, Support};
+use crate::model::{Client, Code, Dialect, Support};
+
+pub use shape::{Outfit, Shape};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -27,43 +31,10 @@ pub struct Profile {
     adds_version: bool,
     /// An agent CLI has one. An SDK sends whatever its user writes.
     shape: Option<Shape>,
+    /// Faults that it meets in any long session, whatever its tools are.
+    #[serde(default)]
+    pub everyday: Vec<Code>,
     tolerance: HashMap<Dialect, Tolerance>,
-}
-
-/// What an agent CLI's requests hold beyond the plain ones of the three rounds.
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Shape {
-    pub features: Vec<Feature>,
-    #[serde(default)]
-    pub beta_flags: Vec<String>,
-    /// What it tries by itself after a refusal, in order.
-    #[serde(default)]
-    pub fallbacks: Vec<Fallback>,
-    /// What it calls a tool of an MCP server, with `{server}` and `{tool}`.
-    tool_name: String,
-    custom_tool: Option<CustomTool>,
-    /// Words of errors that some gateway spares the real client, which it knows by its user agent.
-    #[serde(default)]
-    pub spared_errors: Vec<String>,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Fallback {
-    /// The error holds all of these.
-    pub words: Vec<String>,
-    /// Dropped if the request has it, and else added.
-    pub toggle: Feature,
-}
-
-/// The one tool with free-text input that a client declares, to the models that it knows.
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct CustomTool {
-    name: String,
-    /// How their names start.
-    models: Vec<String>,
 }
 
 /// The codes of findings, by what they were seen to do to the client.
@@ -147,6 +118,7 @@ impl Profile {
         self.tolerance
             .values()
             .flat_map(|each| each.breaks.iter().chain(&each.degraded).chain(&each.works))
+            .chain(&self.everyday)
     }
 
     /// A row's base URL in the form that this client wants, as in `ANTHROPIC_BASE_URL=https://host`.
@@ -159,23 +131,5 @@ impl Profile {
                 .unwrap_or(url);
         }
         self.setting.replace("{url}", url)
-    }
-}
-
-impl Shape {
-    pub fn tool_name(&self, server: &str, tool: &str) -> String {
-        self.tool_name
-            .replace("{server}", server)
-            .replace("{tool}", tool)
-    }
-
-    /// The name of the custom tool that the client would declare to this model.
-    pub fn custom_tool(&self, model: &str) -> Option<&str> {
-        let tool = self.custom_tool.as_ref()?;
-        let model = model.rsplit('/').next().unwrap_or(model);
-        tool.models
-            .iter()
-            .any(|start| model.starts_with(start))
-            .then_some(&tool.name)
     }
 }

@@ -20,9 +20,20 @@ pub use simulator::{Served, Simulator};
 
 pub const MODEL: &str = "simulated-model";
 
-/// Codex sends a custom tool only to a model that it knows by name.
-const CUSTOM_TOOL_MODEL: &str = "gpt-5.5-simulated";
-const CUSTOM_TOOL_RELAYS: [&str; 2] = ["skips-custom-tools", "apply-patch-only"];
+/// The relays whose fault shows only in a shape that Codex keeps for a model that it knows by name.
+const CODEX_MODELS: [(&str, &[&str]); 2] = [
+    (
+        "gpt-5.5-simulated",
+        &[
+            "skips-custom-tools",
+            "apply-patch-only",
+            "skips-tool-search",
+            "skips-found-tools",
+            "search-as-function",
+        ],
+    ),
+    ("gpt-6-astra-simulated", &["skips-additional-tools"]),
+];
 
 /// What `relaygrid demo` shows.
 const LINE_UP: [(&str, &[Dialect]); 10] = [
@@ -53,11 +64,10 @@ impl Demo {
         } else {
             format!("{dialects:?}")
         };
-        let model = if CUSTOM_TOOL_RELAYS.contains(&relay) {
-            CUSTOM_TOOL_MODEL
-        } else {
-            MODEL
-        };
+        let known = CODEX_MODELS
+            .iter()
+            .find(|(_, relays)| relays.contains(&relay));
+        let model = known.map_or(MODEL, |(model, _)| model);
         format!(
             "[[provider]]\nname = {name:?}\nbase_url = \"{}/v1\"\nmodel = \"{model}\"\ndialect = {dialects}\napi_key = \"sk-{:016x}\"\n",
             self.url(relay),

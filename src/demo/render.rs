@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::request::{Request, SIGNATURE};
+use super::request::{Kind, Request, SIGNATURE};
 use super::scripted_model::{Completion, THOUGHT, ToolCall};
 use crate::model::Dialect;
 
@@ -13,7 +13,7 @@ pub fn render(request: &Request, completion: &Completion) -> (Value, Vec<Value>)
         Dialect::Chat => chat(request, completion, &id),
         Dialect::Messages => messages(request, completion, &id),
         Dialect::Responses => responses(request, completion, &id),
-        Dialect::Gemini => gemini(completion),
+        Dialect::Gemini => gemini(completion, &id),
     }
 }
 
@@ -60,7 +60,7 @@ fn chat(request: &Request, completion: &Completion, id: &str) -> (Value, Vec<Val
     let chunk = |delta: Value, finish: Option<&str>| {
         with(
             head("chat.completion.chunk"),
-            json!({"choices": [{"index": 0, "delta": delta, "finish_reason": finish}]}),
+            json!({"choices": [{"index": 0, "delta": delta, "logprobs": null, "finish_reason": finish}]}),
         )
     };
     let call = |call: &ToolCall, arguments: &str| json!({"id": call.id, "type": "function", "function": {"name": call.name, "arguments": arguments}});
@@ -106,7 +106,8 @@ fn chat(request: &Request, completion: &Completion, id: &str) -> (Value, Vec<Val
             json!({"choices": [], "usage": usage}),
         ));
     }
-    let choices = json!([{"index": 0, "message": message, "finish_reason": finish}]);
+    let choices =
+        json!([{"index": 0, "message": message, "logprobs": null, "finish_reason": finish}]);
     (
         with(
             head("chat.completion"),
@@ -194,7 +195,7 @@ fn responses(request: &Request, completion: &Completion, id: &str) -> (Value, Ve
         ));
     }
     if !completion.text.is_empty() {
-        let part = |text: &str| json!({"type": "output_text", "text": text, "annotations": []});
+        let part = |text: &str| json!({"type": "output_text", "text": text, "annotations": [], "logprobs": []});
         let item = |status, content| json!({"type": "message", "id": format!("msg_{id}"), "role": "assistant", "status": status, "content": content});
         let event = |kind: &str, fields| with(json!({"type": kind, "content_index": 0}), fields);
         let mut between = vec![event(
@@ -222,7 +223,19 @@ fn responses(request: &Request, completion: &Completion, id: &str) -> (Value, Ve
         ));
     }
     for (place, call) in completion.calls.iter().enumerate() {
-        let (kind, field) = if call.custom {
+        if call.kind == Kind::Search {
+            let item = |status, arguments| {
+                json!({"type": "tool_search_call", "id": format!("tsc_{id}{place}"), "call_id": call.id,
+                    "execution": "client", "arguments": arguments, "status": status})
+            };
+            items.push((
+                item("completed", input(call)),
+                item("in_progress", json!({})),
+                Vec::new(),
+            ));
+            continue;
+        }
+        let (kind, field) = if call.kind == Kind::Custom {
             ("custom_tool_call", "input")
         } else {
             ("function_call", "arguments")
@@ -285,7 +298,7 @@ fn responses(request: &Request, completion: &Completion, id: &str) -> (Value, Ve
     )
 }
 
-fn gemini(completion: &Completion) -> (Value, Vec<Value>) {
+fn gemini(completion: &Completion, id: &str) -> (Value, Vec<Value>) {
     let thought = completion
         .thinks
         .then(|| json!({"text": THOUGHT, "thought": true}));
@@ -315,7 +328,8 @@ fn gemini(completion: &Completion) -> (Value, Vec<Value>) {
     let output = completion.output_tokens();
     let response = |parts: Value, end: Value| {
         json!({"candidates": [with(json!({"content": {"role": "model", "parts": parts}, "index": 0}), end)],
-            "usageMetadata": {"promptTokenCount": input, "candidatesTokenCount": output, "totalTokenCount": input + output}})
+            "usageMetadata": {"promptTokenCount": input, "candidatesTokenCount": output, "totalTokenCount": input + output},
+            "modelVersion": super::MODEL, "responseId": id})
     };
     let end = json!({"finishReason": finish(completion, ["MAX_TOKENS", "STOP", "STOP"])});
     let events = parts

@@ -1,11 +1,18 @@
 //! The scripted model behind every simulated relay. It knows only what reaches it.
 
+use std::io::Cursor;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
-use super::request::{Choice, Item, REASONED, Request, Tool, each};
+use super::request::{Choice, Item, Kind, REASONED, Request, Tool, each};
 use crate::model::Dialect;
 
 pub const THOUGHT: &str = "The user wants facts that I should look up.";
+
+const SEARCH_TOOLS: [&str; 2] = ["ToolSearch", "tool_search"];
+/// What a picture counts as, in bytes of text.
+const PICTURE_SIZE: usize = 700;
 
 pub struct Completion {
     pub thinks: bool,
@@ -24,12 +31,13 @@ pub struct ToolCall {
     pub name: String,
     pub arguments: String,
     pub namespace: Option<String>,
-    pub custom: bool,
+    pub kind: Kind,
 }
 
 pub fn complete(request: &Request) -> Completion {
     let history = &request.history[..];
-    let is_call = |item: &&Item| matches!(item, Item::Call { .. });
+    // A search is only a step towards the errand, and what comes beside its result is no new one.
+    let is_call = |item: &&Item| matches!(item, Item::Call { name, .. } if !SEARCH_TOOLS.contains(&name.as_str()));
     let after_calls = history
         .iter()
         .rposition(|item| is_call(&item))
@@ -52,7 +60,16 @@ pub fn complete(request: &Request) -> Completion {
     if !request.parallel {
         calls.truncate(1);
     }
-    let mut heard: Vec<_> = history[errand..].iter().filter_map(Item::result).collect();
+    let mut heard: Vec<_> = history[errand..].iter().filter_map(gist).collect();
+    if user_text(history).contains("your instructions") {
+        heard.extend(
+            request
+                .instructions
+                .iter()
+                .chain(&request.reminders)
+                .cloned(),
+        );
+    }
     heard.push(news);
     let text = match heard.join("\n").trim() {
         _ if !calls.is_empty() => String::new(),
@@ -69,6 +86,31 @@ pub fn complete(request: &Request) -> Completion {
     }
 }
 
+/// The first line of a result, or the colours of a picture.
+fn gist(item: &Item) -> Option<String> {
+    match item {
+        Item::Picture(png) => colours(png),
+        _ => Some(item.result()?.lines().next().unwrap_or_default().into()),
+    }
+}
+
+fn colours(png: &str) -> Option<String> {
+    let file = BASE64_STANDARD.decode(png).ok()?;
+    let mut reader = png::Decoder::new(Cursor::new(file)).read_info().ok()?;
+    let row = reader.next_row().ok()??;
+    let names = row.data().chunks(3).map(|pixel| match pixel {
+        [255, 0, 0] => "red",
+        [0, 255, 0] => "green",
+        [0, 0, 255] => "blue",
+        [255, 255, 0] => "yellow",
+        [0, 0, 0] => "black",
+        _ => "white",
+    });
+    let mut names: Vec<_> = names.collect();
+    names.dedup();
+    Some(format!("The picture is {}.", names.join(", ")))
+}
+
 fn user_text(items: &[Item]) -> String {
     let texts = items.iter().filter_map(|item| match item {
         Item::User(text) => Some(text.as_str()),
@@ -78,21 +120,19 @@ fn user_text(items: &[Item]) -> String {
 }
 
 fn calls_for(request: &Request, prompt: &str) -> Vec<ToolCall> {
+    let tools = || request.visible_tools();
+    let is_search = |tool: &&Tool| SEARCH_TOOLS.contains(&tool.name.as_str());
     let mentioned = |tool: &&Tool| {
-        prompt.contains(&tool.name)
-            || (tool.name.ends_with("weather") && prompt.contains("weather in"))
+        let is_for_weather = tool.name.ends_with("weather") && prompt.contains("weather in");
+        !is_search(tool) && (prompt.contains(&tool.name) || is_for_weather)
     };
+    let has_none = !tools().any(|tool| mentioned(&tool));
     let chosen: Vec<_> = match &request.choice {
         Choice::None => Vec::new(),
-        Choice::Named(name) => request
-            .tools
-            .iter()
-            .filter(|tool| tool.name == *name)
-            .collect(),
-        Choice::Required if !request.tools.iter().any(|tool| mentioned(&tool)) => {
-            request.tools.iter().take(1).collect()
-        }
-        _ => request.tools.iter().filter(mentioned).collect(),
+        Choice::Named(name) => tools().filter(|tool| tool.name == *name).collect(),
+        Choice::Required if has_none => tools().take(1).collect(),
+        _ if has_none && prompt.contains("weather in") => tools().filter(is_search).collect(),
+        _ => tools().filter(mentioned).collect(),
     };
     chosen
         .into_iter()
@@ -110,7 +150,7 @@ fn calls(request: &Request, tool: &Tool, prompt: &str) -> Vec<ToolCall> {
         .collect();
     cities.extend(cities.is_empty().then_some("Beijing"));
     let arguments = match dictated {
-        _ if tool.custom => vec!["Beijing is sunny.".into()],
+        _ if tool.kind == Kind::Custom => vec!["Beijing is sunny.".into()],
         Some((json, _)) => vec![json.trim().into()],
         None if tool.schema["properties"].get("city").is_some() => cities
             .iter()
@@ -133,7 +173,7 @@ fn calls(request: &Request, tool: &Tool, prompt: &str) -> Vec<ToolCall> {
         name: tool.name.clone(),
         arguments,
         namespace: tool.namespace.clone(),
-        custom: tool.custom,
+        kind: tool.kind,
     });
     said.collect()
 }
@@ -177,9 +217,14 @@ fn size(request: &Request) -> usize {
     let history = request.history.iter().map(|item| match item {
         Item::User(text) => text.len(),
         Item::Result { parts, .. } => parts.iter().map(String::len).sum(),
-        Item::Call { .. } | Item::Signature => 60,
+        Item::Picture(_) => PICTURE_SIZE,
+        Item::Call { .. } | Item::Reference(_) | Item::Signature => 60,
     });
-    tools.chain(history).sum()
+    let instructions = request.instructions.iter().chain(&request.reminders);
+    tools
+        .chain(history)
+        .chain(instructions.map(String::len))
+        .sum()
 }
 
 impl Completion {

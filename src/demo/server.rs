@@ -111,11 +111,15 @@ async fn serve_relay(
             Duration::from_millis(35),
         ),
     };
-    let due = Instant::now() + wait;
+    let mut due = Instant::now() + wait;
     let response = match shared.relays.answer(&name, &path, headers, &body) {
         Served::Json { status, body } => json_response(status, &body),
         Served::Events(frames) if between.is_zero() => {
             stream_response(vec![frames.concat()], between)
+        }
+        Served::Held(time, whole) => {
+            due += time;
+            stream_response(vec![whole], between)
         }
         Served::Events(pieces) | Served::Packets(pieces) => stream_response(pieces, between),
     };

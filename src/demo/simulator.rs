@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Mutex;
+use std::time::Duration;
 
 use axum::http::HeaderMap;
 use serde_json::{Value, json};
@@ -10,6 +11,8 @@ use super::relays::{Deviation, relays};
 use super::request::{ErrorReply, Item, Request, refuse};
 use super::{render, scripted_model};
 use crate::model::Dialect;
+
+const LONG_STREAM: usize = 16_000;
 
 #[derive(Default)]
 pub struct Simulator {
@@ -35,6 +38,8 @@ pub enum Served {
     Events(Vec<Vec<u8>>),
     /// A stream whose pieces must not be joined.
     Packets(Vec<Vec<u8>>),
+    /// A stream that is held back for this long, and then sent at once.
+    Held(Duration, Vec<u8>),
 }
 
 impl Simulator {
@@ -136,16 +141,16 @@ fn stream(request: &Request, mut events: Vec<Value>, deviations: &[Deviation]) -
             change(request, &mut frames);
         }
     }
+    let whole = || frames.concat().into_bytes();
     for deviation in deviations {
-        if let Deviation::Packets(size) = deviation {
-            return Served::Packets(
-                frames
-                    .concat()
-                    .as_bytes()
-                    .chunks(*size)
-                    .map(Vec::from)
-                    .collect(),
-            );
+        match *deviation {
+            Deviation::Packets(size) => {
+                return Served::Packets(whole().chunks(size).map(Vec::from).collect());
+            }
+            Deviation::HoldsLong(time) if whole().len() > LONG_STREAM => {
+                return Served::Held(time, whole());
+            }
+            _ => {}
         }
     }
     Served::Events(frames.into_iter().map(Vec::from).collect())

@@ -2,25 +2,25 @@
 
 use serde_json::{Error, Value};
 
-use crate::model::{Call, Fault, Observation};
+use crate::model::{Call, Fault, Observation, RequestFacts};
 use crate::text::around;
 
 /// The byte at which the arguments stop being JSON.
 pub fn broken_at(call: &Call) -> Option<usize> {
     call.parsed()
         .err()
-        .filter(|_| !call.custom)
+        .filter(|_| !call.is_custom())
         .map(|error| position(&call.arguments, &error))
 }
 
 /// Names what is wrong with a call's joined arguments, from the way in which they fail to parse.
-pub(super) fn examine(call: &Call) -> Option<Observation> {
+pub(super) fn examine(call: &Call, facts: &RequestFacts) -> Option<Observation> {
     let text = &call.arguments;
     let shown = |at| around(text, at, 150);
     let error = match call.parsed() {
-        _ if call.custom => return None,
+        _ if call.is_custom() => return None,
         Ok(Value::Object(_)) => {
-            let at = text.find('\u{fffd}').or_else(|| text.find("\\ufffd"))?;
+            let at = split_character(text).filter(|_| !facts.has_replacement_character)?;
             let detail = format!(
                 "The arguments hold U+FFFD, the mark of a broken character: {}",
                 shown(at)
@@ -78,6 +78,17 @@ pub(super) fn examine(call: &Call) -> Option<Observation> {
         python_error(text, &error, at)
     );
     Some(fault.observed(detail).at(call.offset_of(at)))
+}
+
+/// Where U+FFFD stands as a split character leaves it: once for each piece, or amid other text that is
+/// not ASCII. One by itself is what a file may hold.
+fn split_character(text: &str) -> Option<usize> {
+    let is_wide = |c: char| !c.is_ascii();
+    let mut marks = text.match_indices('\u{fffd}');
+    let amid = marks.find(|&(at, mark)| {
+        text[..at].ends_with(is_wide) || text[at + mark.len()..].starts_with(is_wide)
+    });
+    amid.map(|(at, _)| at).or_else(|| text.find("\\ufffd\\u"))
 }
 
 fn fragments(call: &Call) -> impl Iterator<Item = &str> {

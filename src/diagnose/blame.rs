@@ -13,6 +13,7 @@
 use super::catalogue::{Class, catalogue, finding};
 use super::effects::weigh;
 use super::errors::ApiError;
+use crate::clients::{agent, profile};
 use crate::model::{
     Blame, Control, Dialect, Experiment, Fault, Feature, Finding, Outcome, Part, Status, Support,
 };
@@ -35,11 +36,13 @@ pub struct Case {
 pub struct Context {
     pub dialect: Dialect,
     pub is_gemini_model: bool,
+    pub is_gpt_model: bool,
     pub streamed: bool,
     /// The request set `tool_choice`, or the switch for parallel calls.
     pub sets_choice: bool,
     /// It asked for thinking, outside any agent CLI's shape.
     pub asks_to_think: bool,
+
     /// The reply held neither text nor a call.
     pub is_silent: bool,
 }
@@ -83,8 +86,20 @@ const RULES: &[Rule] = {
         // --- Errors: what gets a request accepted names what is refused ---
         rule(|case| case.is_error() && case.works(&NoThinking), Rename(NoReasoning)),
         rule(|case| case.is_error() && case.works(&NoChoice), Rename(ToolChoiceRefused)),
+        rule(|case| case.works(&StrictSchema) && case.is_openais_own_rule(), Lighten(Status::Pass)),
+        rule(|case| case.works(&StrictSchema), Rename(SchemaLooseRejected)),
         rule(|case| case.is_error() && case.works(&PlainSchema), Rename(SchemaKeywordRejected)),
         rule(|case| case.is_error() && case.works(&PlainTools), Rename(ToolNameRefused)),
+        rule(|case| case.is_error() && case.works(&NoPicture) && case.has_class(&[Class::Image]), RenameBlaming(ImageRefused, Blame::Model)),
+        rule(|case| case.is_error() && case.works(&NoPicture), Rename(ImageRefused)),
+        rule(|case| case.is_about_limit() && (case.works(&ShortHistory) || case.works(&ShortCall)), Rename(ModelLimit)),
+        rule(|case| case.is_about_limit() && case.fails(&Adding(Feature::OutputLimit)), Rename(ClientLimitRefused)),
+        rule(|case| case.is_error() && case.works(&ShortHistory), Rename(LongHistoryRefused)),
+        // We wrote that history, so if it fails when it is short too, the fault may be ours.
+        rule(|case| case.is_error() && case.outcome(&ShortHistory).is_some(), Lighten(Status::Inconclusive)),
+        rule(|case| case.fails(&ShortHistory) || case.is_untested(&ShortHistory), Rename(LongHistoryUnproven)),
+        rule(|case| case.is_error() && case.works(&Without(Feature::ToolSearch)), Rename(ToolSearchLost)),
+        rule(|case| case.works(&PlainSearch), Rename(ToolSearchLost)),
         rule(|case| case.works(&PlainShape) && case.has_class(&[Class::Thinking]), RenameBlaming(ClientShapeRefused, Blame::Model)),
         rule(|case| case.works(&PlainShape), Rename(ClientShapeRefused)),
         rule(|case| case.works(&AsFunction), Rename(CustomToolLost)),
@@ -103,6 +118,13 @@ const RULES: &[Rule] = {
         rule(|case| case.works(&PlainSchema), Rename(SchemaSilentlyStripped)),
         rule(|case| case.works(&OlderSchemaField), Rename(GeminiSchemaFieldIgnored)),
         rule(|case| case.works(&Without(Feature::Namespace)), Rename(NamespaceToolLost)),
+        rule(|case| case.works(&Without(Feature::AdditionalTools)), Rename(AdditionalToolsLost)),
+        // A weak model may not manage a search that reaches it whole.
+        rule(|case| case.works(&Without(Feature::ToolSearch)), Rename(ToolSearchUnused)),
+        // No model writes a short text whole and a long one as nothing, or as half of its JSON, each time.
+        rule(|case| case.works(&ShortCall), RenameBlaming(LongCallLost, Blame::Gateway)),
+        rule(|case| case.works(&ShortHistory) && case.fails(&Padded(Part::Result)), Rename(LongHistoryCut)),
+        rule(|case| case.works(&ShortHistory), Rename(LongHistoryUnread)),
         rule(|case| case.is(NoCall) && case.is_lost_in_streams(), Rename(CallsDroppedFromReply)),
         rule(|case| case.is(ArgumentMissing) && case.is_lost_in_streams(), Rename(ToolInputNeverStreamed)),
         rule(|case| case.is(ArgsDiffer) && case.is_lost_in_streams(), Rename(ArgsTextAltered)),
@@ -119,13 +141,22 @@ const RULES: &[Rule] = {
         rule(|case| case.is(ResultMissing) && case.works(&OtherFacts), Rename(ResultIgnored)),
         rule(|case| case.fails(&Padded(Part::Result)), Rename(ToolHistoryDropped)),
         rule(|case| case.fails(&Padded(Part::SideText)), Rename(SiblingTextLost)),
+        rule(|case| case.fails(&Padded(Part::Instructions)), Rename(InstructionsLost)),
+        rule(|case| case.works(&Padded(Part::Picture)), Rename(ImageAsText)),
+        rule(|case| case.fails(&PictureUncounted), Rename(ImageDropped)),
+        rule(|case| case.is(ImageUnread), Lighten(Status::Warn)),
         // Some relays count the tokens of messages only, so the model must also fail to read a tool.
         rule(|case| case.fails(&Padded(Part::Description)) && case.fails(&CodeInDescription) && case.works(&CopyFromMessage), Rename(ToolsDropped)),
         // An empty reply may have been emptied on its way, so it is never held against the model.
         rule(|case| case.context.is_silent, Ruling::Stands),
         rule(|case| case.works(&ForcedCall) || case.works(&CodeInDescription), Ruling::Blame(Blame::Model)),
         rule(|case| case.is(ResultMissing) && case.fails(&CopyFromMessage), Rename(ResultIgnored)),
-        rule(|case| case.is(ArgsDiffer) && case.fails(&CopyFromMessage), Ruling::Blame(Blame::Model)),
+        rule(|case| case.is(InstructionsMissing) && case.fails(&CopyFromMessage), Ruling::Blame(Blame::Model)),
+        // What filters markup from calls may filter it from text too.
+        rule(|case| case.is(ArgsMarkupChanged) && case.fails(&CopyFromMessage), Ruling::Stands),
+        rule(|case| (case.is(ArgsDiffer) || case.is_converters_work()) && case.fails(&CopyFromMessage), Ruling::Blame(Blame::Model)),
+        // The same mechanical change each time, and no other, from a model that can copy the text.
+        rule(|case| case.is_converters_work() && case.works(&CopyFromMessage), Ruling::Blame(Blame::Gateway)),
         rule(|case| case.is(ToolNameNotRestored) && case.fails(&CopyFromMessage), Ruling::Blame(Blame::Model)),
         // The name changed each time, though the model can spell it.
         rule(|case| case.is(ToolNameNotRestored) && case.works(&CopyFromMessage), Ruling::Blame(Blame::Gateway)),
@@ -154,6 +185,10 @@ pub fn decide(case: &Case) -> Vec<Finding> {
     if case.is_untested(&Experiment::StreamedTrip) || case.is_untested(&Experiment::OneAtATime) {
         decided = lightened(decided, Status::Inconclusive, case.context);
     }
+    if let Some(settings) = case.curing_settings() {
+        let client = &profile(agent(case.context.dialect)).name;
+        decided.remedy = format!("Run {client} with {settings}. A round trip then works.");
+    }
     let others = case
         .others
         .iter()
@@ -166,6 +201,10 @@ fn renamed(case: &Case, fault: Fault) -> Finding {
     let observed = &case.finding;
     let message = match (fault, culprits(&case.controls)) {
         (Fault::UnstreamedOnly, _) => format!("{}. {}", observed.title, observed.message),
+        (Fault::ModelLimit, _) if case.works(&Experiment::ShortCall) => {
+            format!("A call of 12 KB does not fit. {}", observed.message)
+        }
+        (Fault::ModelLimit, _) => format!("A history of 100 KB does not fit. {}", observed.message),
         (_, Some(culprits)) => format!("{culprits} {}", observed.message),
         (_, None) => observed.message.clone(),
     };
@@ -179,19 +218,24 @@ fn renamed(case: &Case, fault: Fault) -> Finding {
 
 /// The parts of a refused request that controls singled out.
 fn culprits(controls: &[Control]) -> Option<String> {
-    let mut refused = Vec::new();
-    let mut cures = Vec::new();
-    for control in controls {
-        match (&control.experiment, control.outcome) {
-            (Experiment::Only(part), Outcome::Fails) => refused.push(part),
-            (Experiment::Without(feature), Outcome::Works) => cures.push(feature.to_string()),
-            _ => {}
-        }
-    }
-    if !refused.is_empty() {
-        return Some(format!("Refused: {}.", list(refused)));
-    }
-    (!cures.is_empty()).then(|| format!("It works without {}.", cures.join(", or without ")))
+    let refused = controls
+        .iter()
+        .filter_map(|control| match &control.experiment {
+            _ if control.outcome != Outcome::Fails => None,
+            Experiment::Only(part) => Some(part.clone()),
+            Experiment::Adding(feature) => Some(feature.to_string()),
+            _ => None,
+        });
+    let refused = list(refused);
+    let has_more = |control: &Control| {
+        control.experiment == Experiment::TheRest && control.outcome == Outcome::Fails
+    };
+    let more = if controls.iter().any(has_more) {
+        ", and more"
+    } else {
+        ""
+    };
+    (!refused.is_empty()).then(|| format!("Refused: {refused}{more}."))
 }
 
 fn blamed(finding: Finding, blame: Blame) -> Finding {
@@ -270,6 +314,39 @@ impl Case {
         ]
         .iter()
         .any(|&fault| self.is(fault))
+    }
+
+    /// A change to dictated arguments of a kind that converters and parsers make.
+    pub fn is_converters_work(&self) -> bool {
+        use Fault::*;
+        let kinds = [
+            ArgsOptionalFilled,
+            ArgsEmptyLost,
+            ArgsLastLost,
+            ArgsTypeChanged,
+            ArgsBlanksChanged,
+            ArgsMarkupChanged,
+        ];
+        kinds.iter().any(|&fault| self.is(fault))
+    }
+
+    fn curing_settings(&self) -> Option<&str> {
+        self.controls
+            .iter()
+            .find_map(|control| match &control.experiment {
+                Experiment::Settings(settings) if control.works() => Some(settings.as_str()),
+                _ => None,
+            })
+    }
+
+    /// The window or the output limit is in the way, by the relay's own word.
+    pub fn is_about_limit(&self) -> bool {
+        self.has_class(&[Class::Window, Class::OutputLimit]) || self.is(Fault::TokenLimit)
+    }
+
+    fn is_openais_own_rule(&self) -> bool {
+        let is_worded_so = |error: &ApiError| error.text.contains("array schema missing items");
+        self.context.is_gpt_model && self.error.as_ref().is_some_and(is_worded_so)
     }
 
     fn calls_tool_invalid(&self) -> bool {

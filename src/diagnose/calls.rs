@@ -2,33 +2,16 @@
 
 use std::collections::HashSet;
 
-use serde_json::Value;
-
-use super::arguments;
+use super::{arguments, leaks};
 
 use crate::dialect::api;
-use crate::model::{Dialect, Fault, Finish, Observation, Reply, RequestFacts, ToolChoice};
-use crate::text::{around, excerpt, list};
+use crate::model::{Dialect, Fault, Finish, Observation, Reply, RequestFacts, ToolChoice, Usage};
+use crate::text::{excerpt, list};
 
 /// The longest id that OpenAI's Chat API takes back.
 const PORTABLE_ID_LENGTH: usize = 40;
-/// Markup that opens a call written in JSON.
-const JSON_MARKERS: [&str; 4] = [
-    "<tool_call>",
-    "[TOOL_CALLS]",
-    "<|python_tag|>",
-    "<tool_calls>",
-];
-/// Other markup that opens a call, and what a whole call then holds.
-const CALL_MARKERS: [(&str, &str); 7] = [
-    ("<｜DSML｜", "invoke"),
-    ("<｜tool▁call", "end｜>"),
-    ("<|tool_call_begin|>", "<|tool_call_end|>"),
-    ("<function=", "</function>"),
-    ("<invoke name=", "</invoke>"),
-    ("<arg_key>", "</arg_value>"),
-    ("<|channel|>commentary to=", "<|message|>"),
-];
+/// An empty turn is counted as a few tokens. More were spent on something that did not arrive.
+const EMPTY_TURN_TOKENS: u64 = 16;
 
 pub(super) fn examine(
     reply: &mut Reply,
@@ -37,7 +20,10 @@ pub(super) fn examine(
     facts: &RequestFacts,
     last: usize,
 ) {
-    let mut found: Vec<_> = reply.calls.iter().filter_map(arguments::examine).collect();
+    let calls = reply.calls.iter();
+    let mut found: Vec<_> = calls
+        .filter_map(|call| arguments::examine(call, facts))
+        .collect();
     found.extend(names(reply, facts));
     found.extend(ids(reply, api(dialect).needs_call_ids, streamed));
     found.extend(reused_id(reply, facts));
@@ -54,9 +40,10 @@ pub(super) fn examine(
 fn drop_consequences(reply: &mut Reply, facts: &RequestFacts) {
     use Fault::*;
 
-    let used_up = facts
-        .limit
-        .is_some_and(|limit| reply.usage.output >= Some(limit));
+    let used_up = reply.was_cut_upstream
+        || facts
+            .limit
+            .is_some_and(|limit| reply.usage.output >= Some(limit));
     let causes: [(Fault, &[Fault], &[Fault]); 3] = [
         (TokenLimit, &[], &[ArgsFragmentLost, ArgsCopiesDiffer]),
         (
@@ -110,6 +97,10 @@ fn names<'a>(reply: &'a Reply, facts: &'a RequestFacts) -> impl Iterator<Item = 
             return None;
         } else if let Some(tool) = declared().find(|tool| is_respelling(tool, &name)) {
             Fault::ToolNameNotRestored.observed(format!("The tool {tool} came back as {name}."))
+        } else if facts.foreign_tools.contains(&call.name) {
+            Fault::CallOfAnotherRequest.observed(format!(
+                "The reply calls {name}, which only another request declared."
+            ))
         } else {
             Fault::ToolUndeclared.observed(format!(
                 "The reply calls {name}; the tools are {}.",
@@ -177,6 +168,7 @@ fn ending(reply: &Reply, facts: &RequestFacts) -> Option<Observation> {
         }
         Some(Finish::MalformedCall) => Fault::ModelCallMalformed
             .observed("The finish reason says that the call was malformed."),
+        Some(Finish::Queued) => Fault::ReplyQueued.observed("The response has no output yet."),
         // OpenAI itself ends a forced call with `stop`.
         Some(Finish::Stop) if has_calls && facts.choice == ToolChoice::Unset => {
             Fault::FinishReasonWrong.observed("The reply holds a call but ends as a plain answer.")
@@ -189,56 +181,25 @@ fn ending(reply: &Reply, facts: &RequestFacts) -> Option<Observation> {
         }
         Some(Finish::ToolCalls) => Fault::CallsDroppedFromReply
             .observed("The reply ends as a tool turn but holds no call."),
-        _ if is_blank => leak(&reply.reasoning, facts)
+        _ if is_blank && reply.has_other_output => return None,
+        _ if is_blank => leaks::examine(&reply.reasoning, facts)
             .filter(|leak| leak.fault == Fault::CallLeakedAsText)
             .unwrap_or_else(|| {
-                Fault::ReplyEmpty.observed("The reply holds neither text nor a call.")
+                blank(reply, facts).observed("The reply holds neither text nor a call.")
             }),
-        _ => return leak(&reply.text, facts),
+        _ => return leaks::examine(&reply.text, facts),
     })
 }
 
-/// A well-formed call in the model's own markup should have been parsed by the server. A broken
-/// one, or bare JSON, may be the model's own slip.
-fn leak(text: &str, facts: &RequestFacts) -> Option<Observation> {
-    if facts.stream.is_some() && facts.tools.is_empty() {
-        return None;
+/// After a result, a model may have nothing to add. Where the request is not known, the reply must
+/// account for itself: a real count of input, and no output that is missing.
+fn blank(reply: &Reply, facts: &RequestFacts) -> Fault {
+    let Usage { input, output } = reply.usage;
+    let may_follow_result = facts.ends_with_result || (facts.stream.is_none() && input > Some(0));
+    let lost_output = output > Some(EMPTY_TURN_TOKENS) && !reply.reasoned;
+    if may_follow_result && !lost_output && reply.finish.is_some() {
+        Fault::NothingToAdd
+    } else {
+        Fault::ReplyEmpty
     }
-    let quote = |at| format!("The text holds: {}", around(text, at + 100, 100));
-    let names_a_tool = facts.tools.is_empty() || facts.tools.iter().any(|tool| text.contains(tool));
-    let whole = |&(open, close): &(&str, &str)| {
-        text.find(open)
-            .filter(|&at| names_a_tool && text[at..].contains(close))
-    };
-    if let Some(at) = CALL_MARKERS.iter().find_map(whole) {
-        return Some(Fault::CallLeakedAsText.observed(quote(at)));
-    }
-    let marked = JSON_MARKERS
-        .iter()
-        .find_map(|marker| Some((text.find(marker)?, marker.len())));
-    if let Some((at, length)) = marked {
-        let body = text[at + length..].trim_start();
-        let fault = if called_name(body, facts).is_some() {
-            Fault::CallLeakedAsText
-        } else {
-            Fault::CallWrittenAsText
-        };
-        return body
-            .starts_with(['{', '['])
-            .then(|| fault.observed(quote(at)));
-    }
-    let at = text.find('{').filter(|_| !facts.tools.is_empty())?;
-    called_name(&text[at..], facts).map(|_| Fault::CallWrittenAsText.observed(quote(at)))
-}
-
-fn called_name(text: &str, facts: &RequestFacts) -> Option<String> {
-    let value: Value = serde_json::Deserializer::from_str(text)
-        .into_iter()
-        .next()?
-        .ok()?;
-    let call = value.get(0).unwrap_or(&value);
-    let name = call["name"]
-        .as_str()
-        .filter(|_| call["arguments"].is_object() || call["parameters"].is_object())?;
-    (facts.tools.is_empty() || facts.tools.iter().any(|tool| tool == name)).then(|| name.into())
 }

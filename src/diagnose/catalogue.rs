@@ -87,6 +87,8 @@ pub enum Class {
     Opaque,
     Parameter,
     History,
+    /// A history whose reasoning or signatures are missing or wrong.
+    ReasoningState,
     Schema,
     ToolCount,
     ToolChoice,

@@ -8,6 +8,7 @@ mod catalogue;
 mod effects;
 mod errors;
 mod judge;
+mod leaks;
 
 pub use arguments::broken_at;
 pub use catalogue::{Chance, Class, Entry, catalogue, finding, stops_check};

@@ -218,6 +218,18 @@ pub fn append(field: &mut Value, more: &str) {
     }
 }
 
+/// A call's id. One that is a number is noted, and read as its digits.
+pub fn call_id(id: &Json, offset: usize, reply: &mut Reply) -> Option<String> {
+    if !id.is_number() {
+        return id.as_str().map(String::from);
+    }
+    let digits = Value::from(id).to_string();
+    reply.observe(Fault::CallIdNotString, offset, || {
+        format!("A call's id is the number {digits}.")
+    });
+    Some(digits)
+}
+
 /// Adds a fragment in a dialect whose arguments are a string of JSON.
 pub fn add_arguments(position: usize, arguments: &Json, offset: usize, reply: &mut Reply) {
     match arguments {
@@ -268,12 +280,16 @@ pub fn set_finish(reason: &str, known: &[(&str, Finish)], offset: usize, reply: 
         reply.observe(Fault::FinishReasonUnmapped, offset, || {
             format!("The reason given is {:?}.", excerpt(reason, 60))
         });
-        match reason.to_lowercase().as_str() {
-            "length" | "max_tokens" | "max_output_tokens" => Finish::Length,
-            "safety" | "content_filter" | "refusal" | "sensitive" => Finish::Refusal,
-            "malformed_function_call" => Finish::MalformedCall,
-            "tool_calls" | "tool_use" => Finish::ToolCalls,
-            _ => Finish::Done,
-        }
+        finish_of_any_api(reason)
     }));
+}
+
+pub fn finish_of_any_api(reason: &str) -> Finish {
+    match reason.to_lowercase().as_str() {
+        "length" | "max_tokens" | "max_output_tokens" => Finish::Length,
+        "safety" | "content_filter" | "refusal" | "sensitive" => Finish::Refusal,
+        "malformed_function_call" => Finish::MalformedCall,
+        "tool_calls" | "tool_use" => Finish::ToolCalls,
+        _ => Finish::Done,
+    }
 }

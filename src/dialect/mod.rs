@@ -10,7 +10,7 @@ mod responses;
 use serde_json::Value;
 use strum::VariantArray;
 
-use crate::model::{Adaptation, Auth, Conversation, Dialect, Header, RequestFacts};
+use crate::model::{Adaptation, Auth, Conversation, Dialect, Header, OutputLimit, RequestFacts};
 use crate::sse::Ending;
 use assemble::{Assembler, Json};
 
@@ -19,8 +19,11 @@ pub use request::read_request;
 
 /// The namespace that holds the tools when a conversation has `Feature::Namespace`.
 pub const NAMESPACE: &str = "mcp__weather";
-const SYSTEM_PROMPT: &str = "You are a helpful assistant. Use the tools that you are given.";
-const SYSTEM_REMINDER: &str = "Keep your answers short.";
+/// What Responses calls its search for deferred tools, whose calls have no name.
+const TOOL_SEARCH: &str = "tool_search";
+/// Google's documented signature for a call that its model did not make.
+const STAND_IN_SIGNATURE: &str = "skip_thought_signature_validator";
+const STAND_IN_THOUGHT: &str = "I will go on with the task.";
 
 /// Everything that differs between the APIs.
 pub struct Api {
@@ -51,12 +54,18 @@ impl Target<'_> {
         self.adaptations.contains(&adaptation)
     }
 
-    fn limit(&self, conversation: &Conversation) -> u32 {
-        let mut limit = self.max_tokens;
+    fn limit(&self, conversation: &Conversation) -> Option<u32> {
+        let mut row = self.max_tokens;
         if self.wants(Adaptation::LowerLimit) {
-            limit = limit.min(1024);
+            row = row.min(1024);
         }
-        conversation.output_cap.map_or(limit, |cap| cap.min(limit))
+        match conversation.limit {
+            OutputLimit::Row => Some(row),
+            OutputLimit::AtMost(most) => Some(row.min(most)),
+            OutputLimit::AtLeast(least) => Some(row.max(least)),
+            OutputLimit::Exactly(limit) => Some(limit),
+            OutputLimit::Unset => None,
+        }
     }
 }
 
@@ -78,6 +87,10 @@ impl Encoded {
             body,
         }
     }
+}
+
+fn data_url(png: &str) -> String {
+    format!("data:image/png;base64,{png}")
 }
 
 pub fn api(dialect: Dialect) -> &'static Api {

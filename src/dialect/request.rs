@@ -7,6 +7,9 @@ use crate::model::{Dialect, RequestFacts, ToolChoice};
 pub fn read_request(dialect: Dialect, path: &str, body: &[u8]) -> RequestFacts {
     let mut facts = RequestFacts {
         dialect: Some(dialect),
+        has_replacement_character: ["\u{fffd}", "\\ufffd", "\\uFFFD"]
+            .iter()
+            .any(|spelling| memchr::memmem::find(body, spelling.as_bytes()).is_some()),
         ..RequestFacts::default()
     };
     if let Ok(body) = serde_json::from_slice::<Json>(body) {

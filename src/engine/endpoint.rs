@@ -1,6 +1,7 @@
 //! One row's way to its relay: builds the HTTP request, and remembers what the relay demands.
 
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use secrecy::ExposeSecret;
 use serde_json::{Map, Value};
@@ -18,6 +19,9 @@ use crate::model::{
 use crate::redact::is_secret_field;
 use crate::transport::USER_AGENT;
 
+/// The timeout is set for a few dozen tokens, and a long call takes thousands.
+const SLOW_REPLY_FACTOR: u32 = 3;
+
 pub struct Endpoint {
     pub provider: Provider,
     pub limiter: Arc<Limiter>,
@@ -33,6 +37,7 @@ pub struct Prepared {
     pub url: Url,
     pub headers: Vec<Header>,
     pub body: Option<String>,
+    pub timeout: Duration,
     /// The same headers with placeholders for secrets.
     shown_headers: Vec<Header>,
     replays_a_reply: bool,
@@ -116,6 +121,9 @@ impl Endpoint {
     }
 
     pub fn prepare(&self, conversation: &Conversation, adaptations: &[Adaptation]) -> Prepared {
+        let mut adaptations = adaptations.to_vec();
+        adaptations.retain(|&adaptation| conversation.allows(adaptation));
+        let adaptations = &adaptations[..];
         let Encoded {
             path,
             query,
@@ -128,6 +136,12 @@ impl Endpoint {
         let prepared = self.address(url, headers, Some(body.to_string()), adaptations);
         Prepared {
             replays_a_reply: !conversation.turns.is_empty(),
+            timeout: prepared.timeout
+                * if conversation.is_slow {
+                    SLOW_REPLY_FACTOR
+                } else {
+                    1
+                },
             ..prepared
         }
     }
@@ -197,6 +211,7 @@ impl Endpoint {
             shown_headers: headers(true),
             body,
             replays_a_reply: false,
+            timeout: provider.timeout,
         }
     }
 

@@ -1,6 +1,6 @@
 //! What to run.
 
-use crate::checks::{CHECKS, CLIENT_SHAPE, Check, Suite};
+use crate::checks::{CHECKS, CLIENT_SHAPE, Check, Cost, Suite};
 use crate::clients::profile;
 use crate::model::{Client, Dialect};
 
@@ -13,6 +13,8 @@ pub struct Plan {
     pub repeat: usize,
     /// The clients for whose rows alone `client-shape` runs. None if it runs for every row.
     shape_only_for: Option<Vec<Client>>,
+    /// The user left these out, so no later offer adds them.
+    skipped: Vec<&'static Check>,
 }
 
 impl Plan {
@@ -21,8 +23,14 @@ impl Plan {
             checks: Vec::new(),
             repeat,
             shape_only_for: None,
+            skipped: Vec::new(),
         }
         .with_checks(checks)
+    }
+
+    pub fn without(mut self, skipped: Vec<&'static Check>) -> Self {
+        self.skipped = skipped;
+        self.with_checks([])
     }
 
     /// With these checks too, for every row.
@@ -31,7 +39,8 @@ impl Plan {
         let checks = CHECKS
             .iter()
             .copied()
-            .filter(|check| self.has(check) || more.contains(&&check.id));
+            .filter(|check| self.has(check) || more.contains(&&check.id))
+            .filter(|check| self.skipped.iter().all(|skipped| skipped.id != check.id));
         let shape_only_for = self
             .shape_only_for
             .clone()
@@ -39,6 +48,7 @@ impl Plan {
         Self {
             checks: checks.collect(),
             repeat: self.repeat,
+            skipped: self.skipped.clone(),
             shape_only_for,
         }
     }
@@ -63,10 +73,11 @@ impl Plan {
     /// Whether a row in this dialect gets the check.
     pub fn runs(&self, check: &Check, dialect: Dialect) -> bool {
         match &self.shape_only_for {
+            _ if !self.has(check) => false,
             Some(clients) if check.id == CLIENT_SHAPE.id => clients
                 .iter()
                 .any(|&client| profile(client).speaks(dialect)),
-            _ => self.has(check),
+            _ => true,
         }
     }
 
@@ -75,9 +86,18 @@ impl Plan {
         self.checks.iter().any(|check| check.suite == Suite::Mcp)
     }
 
-    /// The most requests that a sound row in this dialect costs.
-    pub fn requests(&self, dialect: Dialect) -> usize {
-        let checks = self.checks.iter().filter(|check| self.runs(check, dialect));
-        self.repeat * checks.map(|check| check.requests).sum::<usize>()
+    /// Of a row in this dialect.
+    pub fn cost(&self, dialect: Dialect) -> Cost {
+        self.cost_beyond(&Self::new([], self.repeat), dialect)
+    }
+
+    /// The same, of only the checks that the other plan lacks.
+    pub fn cost_beyond(&self, other: &Self, dialect: Dialect) -> Cost {
+        let is_added = |check: &&&Check| self.runs(check, dialect) && !other.runs(check, dialect);
+        let costs = self.checks.iter().filter(is_added).map(|check| Cost {
+            requests: self.repeat * check.requests,
+            tokens: self.repeat * check.tokens,
+        });
+        costs.sum()
     }
 }

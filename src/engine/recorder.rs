@@ -14,7 +14,7 @@ use super::tasks::{Message, Reporter};
 use crate::checks::Report;
 use crate::diagnose::{Judgement, judge};
 use crate::dialect::{api, read_request};
-use crate::model::{Capture, Exchange, Finding, Observation, RequestFacts, Role, Update};
+use crate::model::{Capture, Exchange, Fault, Finding, Observation, RequestFacts, Role, Update};
 use crate::transport::{Outgoing, Progress, Received, Reuse};
 
 /// Larger replies, and errors, take long enough to judge that other cells must not wait behind them.
@@ -79,6 +79,9 @@ impl Recorder {
             .body
             .as_ref()
             .map(|body| read_request(provider.dialect, prepared.url.path(), body.as_bytes()));
+        if let Some(facts) = &facts {
+            shared.note_tools(&facts.tools);
+        }
         let turn = limiter.enter(|pause| self.report_pause(pause)).await;
         let socket = shared.sockets.acquire().await;
 
@@ -99,7 +102,7 @@ impl Recorder {
         // Whoever waits for the memory must not hold the gate, which its holder may need.
         let turn = Some(turn).filter(|_| !received.is_long());
         let (capture, judgement) = self
-            .judge(index, &mut exchange, received, facts.as_ref())
+            .judge(index, &mut exchange, received, prepared, facts.as_ref())
             .await;
         self.report(Update::Judged {
             exchange: index,
@@ -162,7 +165,7 @@ impl Recorder {
             url: prepared.url.clone(),
             headers: &prepared.headers,
             body: prepared.body.clone(),
-            timeout: provider.timeout,
+            timeout: prepared.timeout,
             ending: api(provider.dialect).ending,
         };
         shared
@@ -177,6 +180,7 @@ impl Recorder {
         index: usize,
         exchange: &mut Exchange,
         received: Received,
+        prepared: &Prepared,
         facts: Option<&RequestFacts>,
     ) -> (Capture, Judgement) {
         let shared = &self.endpoint.shared;
@@ -192,7 +196,7 @@ impl Recorder {
         let is_slow = capture.body.len() > LARGEST_JUDGED_INLINE || capture.status >= Some(400);
         let mut judgement = run_aside_if(is_slow, || {
             let judgement = facts
-                .map(|facts| judge(&capture, facts))
+                .map(|facts| self.judge_among_others(&capture, prepared, facts))
                 .unwrap_or_default();
             let starts = evidence::complete(
                 exchange,
@@ -225,6 +229,32 @@ impl Recorder {
             capture.body.shrink_to_fit();
         }
         (capture, judgement)
+    }
+
+    /// A call to a tool that only another request declared is no invention of the model's.
+    fn judge_among_others(
+        &self,
+        capture: &Capture,
+        prepared: &Prepared,
+        facts: &RequestFacts,
+    ) -> Judgement {
+        let judgement = judge(capture, facts);
+        let mut findings = judgement.findings.iter();
+        if !findings.any(|found| found.is(Fault::ToolUndeclared)) {
+            return judgement;
+        }
+        let body = prepared.body.as_deref().unwrap_or_default();
+        let called = judgement.reply.calls.iter().map(|call| &call.name);
+        let mut foreign_tools = self.endpoint.shared.declared_among(called);
+        foreign_tools.retain(|name| !body.contains(name));
+        if foreign_tools.is_empty() {
+            return judgement;
+        }
+        let facts = RequestFacts {
+            foreign_tools,
+            ..facts.clone()
+        };
+        judge(capture, &facts)
     }
 
     /// The attempt's last update.

@@ -13,7 +13,7 @@ use super::recorder::{Judged, Recorder};
 use super::retry::{self, LONGEST_WAIT, Setback};
 use super::servers::UserTools;
 use super::vitals::{Admission, Pass, Sign, Vitals};
-use crate::checks::{Answer, Relay, ServerTool};
+use crate::checks::{Answer, Pace, Relay, ServerTool};
 use crate::diagnose::{Class, finding};
 use crate::model::{
     Adaptation, Conversation, Dialect, Experiment, Fault, Finding, Observation, Role, Status,
@@ -412,9 +412,13 @@ fn sign(answer: &Answer, next: &Next, errand: &Errand) -> Sign {
 
 fn answer_of(judged: Judged) -> Answer {
     let Judged {
-        index, judgement, ..
+        index,
+        judgement,
+        capture,
+        ..
     } = judged;
     Answer {
+        pace: Pace::of(&capture, &judgement.reply),
         reply: Arc::new(judgement.reply),
         findings: judgement.findings,
         error: judgement.error,

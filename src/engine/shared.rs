@@ -1,6 +1,6 @@
 //! What the rows of a run share: the transport, the redactor, and the limits on requests and memory.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex};
 
 use secrecy::ExposeSecret;
@@ -39,6 +39,8 @@ pub struct Shared {
     pub evidence_room: Allowance,
     redactor: Mutex<Arc<Redactor>>,
     limiters: Mutex<HashMap<Account, Arc<Limiter>>>,
+    /// The names of all tools that any request has declared.
+    declared: Mutex<HashSet<String>>,
 }
 
 impl Shared {
@@ -71,6 +73,7 @@ impl Shared {
             evidence_room: Allowance::default(),
             redactor: Mutex::default(),
             limiters: Mutex::default(),
+            declared: Mutex::default(),
         };
         shared.admit(providers, secrets);
         shared
@@ -91,6 +94,19 @@ impl Shared {
 
     pub fn redactor(&self) -> Arc<Redactor> {
         self.redactor.lock().expect("no holder panics").clone()
+    }
+
+    pub fn note_tools(&self, names: &[String]) {
+        let mut declared = self.declared.lock().expect("no holder panics");
+        declared.extend(names.iter().cloned());
+    }
+
+    /// Those of these names that a request has declared, once each.
+    pub fn declared_among<'a>(&self, names: impl Iterator<Item = &'a String>) -> Vec<String> {
+        let names: HashSet<_> = names.collect();
+        let declared = self.declared.lock().expect("no holder panics");
+        let known = names.into_iter().filter(|&name| declared.contains(name));
+        known.cloned().collect()
     }
 
     pub fn limiter(&self, provider: &Provider) -> Arc<Limiter> {

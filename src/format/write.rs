@@ -105,10 +105,7 @@ impl Rows<'_> {
                 .deciding()
                 .map(|attempt| all(&attempt.findings))
                 .unwrap_or_default(),
-            hint: self
-                .verdicts
-                .passed_elsewhere(self.run, row, column)
-                .map(wording::passed_elsewhere),
+            hint: self.verdicts.hint(self.run, row, column).map(wording::hint),
             evidence: cell.attempts.iter().map(|each| attempt(each)).collect(),
             superseded: cell.superseded.iter().map(|each| attempt(each)).collect(),
         }

@@ -51,8 +51,30 @@ pub enum Experiment {
     Padded(Part),
     #[strum(to_string = "with the same values in plain enums")]
     PlainSchema,
+    #[strum(to_string = "with `items` on the array and a type on the root")]
+    StrictSchema,
+    /// A keyword or a name. It fails if that is what is refused.
     #[strum(to_string = "with only {0}")]
     Only(String),
+    /// It fails if a request that was accepted is refused once it has this too.
+    #[strum(to_string = "with {0} added")]
+    Adding(Feature),
+    #[strum(to_string = "with all but what is refused")]
+    TheRest,
+    /// The whole trip, as the agent CLI makes it with these settings of its own.
+    #[strum(to_string = "as with {0}")]
+    Settings(String),
+    #[strum(to_string = "with the search and its tool as plain functions")]
+    PlainSearch,
+    #[strum(to_string = "with no picture")]
+    NoPicture,
+    /// Works if the relay's count of input tokens falls, and fails if that stays level.
+    #[strum(to_string = "with no picture, to count tokens")]
+    PictureUncounted,
+    #[strum(to_string = "with a short text")]
+    ShortCall,
+    #[strum(to_string = "with a short history")]
+    ShortHistory,
     #[strum(to_string = "with plain tools")]
     PlainTools,
     #[strum(to_string = "with no choice made")]
@@ -86,6 +108,11 @@ pub enum Part {
     Result,
     #[strum(to_string = "text beside the results")]
     SideText,
+    #[strum(to_string = "system message")]
+    Instructions,
+    /// The same pixels, which cost the same unless the file is read as text.
+    #[strum(to_string = "file for the same picture")]
+    Picture,
 }
 
 /// What an outcome rests on.

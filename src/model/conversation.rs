@@ -2,13 +2,17 @@
 
 use std::sync::Arc;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Call, Reply};
 
 #[derive(Clone, Debug, Default)]
 pub struct Conversation {
+    /// System blocks or developer messages. An API that has room for one joins them.
+    pub instructions: Vec<String>,
+    /// Names the deferred tools, where the agent CLI would.
+    pub reminder: Option<String>,
     pub prompt: String,
     /// Ends the prompt, so that no cache can answer it.
     nonce: String,
@@ -19,11 +23,33 @@ pub struct Conversation {
     pub parallel: Option<bool>,
     pub thinking: bool,
     pub features: Vec<Feature>,
-    pub beta_flags: &'static [String],
-    /// A smaller output limit than the row's, where only the count of input tokens is wanted.
-    pub output_cap: Option<u32>,
-    /// Keeps the settings that the agent CLI cannot change, even where the row has adapted them.
-    pub as_agent: bool,
+    pub beta_flags: Vec<&'static str>,
+    pub effort: Option<Effort>,
+    pub limit: OutputLimit,
+    /// The reply is long, and gets more time than the row's timeout.
+    pub is_slow: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum OutputLimit {
+    #[default]
+    Row,
+    /// The row's, but no more than this.
+    AtMost(u32),
+    /// The row's, but no less than this.
+    AtLeast(u32),
+    Exactly(u32),
+    Unset,
+}
+
+/// How hard an agent CLI asks the model to think.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, strum::Display)]
+#[serde(rename_all = "lowercase")]
+pub enum Effort {
+    Low,
+    Medium,
+    High,
+    Xhigh,
 }
 
 impl Conversation {
@@ -45,12 +71,15 @@ impl Conversation {
             .collect();
         // Thinking signatures are bound to all that came before them, so only the last turn may change.
         match fresh.turns.last_mut() {
-            Some(Turn::User { results, .. }) => {
-                if let Some(part) = results
+            Some(Turn::User { results, text }) => {
+                let last_part = results
                     .last_mut()
-                    .and_then(|result| result.parts.last_mut())
-                {
-                    *part += &format!(" (Reading no. {nonce})");
+                    .filter(|result| result.found_tool().is_none())
+                    .and_then(|result| result.parts.last_mut());
+                match (last_part, text) {
+                    (Some(part), _) => *part += &format!(" (Reading no. {nonce})"),
+                    (None, Some(text)) => *text += &format!(" (Message no. {nonce})"),
+                    (None, None) => {}
                 }
             }
             _ => fresh.nonce = nonce,
@@ -78,11 +107,30 @@ impl Conversation {
     pub fn has(&self, feature: Feature) -> bool {
         self.features.contains(&feature)
     }
+
+    /// Whether what the row has learned may change this request.
+    pub fn allows(&self, adaptation: Adaptation) -> bool {
+        use Adaptation::*;
+        // A user chooses the auth style, a client replays only what it knows, and its limit is its own.
+        !self.has(Feature::Unadapted)
+            || matches!(
+                adaptation,
+                BearerAuth | ApiKeyAuth | PlainReplay | LowerLimit
+            )
+    }
+
+    pub fn tool(&self, name: &str) -> Option<&Tool> {
+        self.tools.iter().find(|tool| tool.name == name)
+    }
 }
 
 #[derive(Clone, Debug)]
 pub enum Turn {
     Assistant(Arc<Reply>),
+    /// An assistant's turn that we wrote. It has no signature, which no API demands of turns that a
+    /// user's message has closed.
+    WrittenCall(Call),
+    WrittenText(String),
     /// Results, text, or text beside results.
     User {
         results: Vec<ToolResult>,
@@ -95,7 +143,41 @@ pub struct ToolResult {
     pub call: Call,
     /// One part is sent as a string and several as an array.
     pub parts: Vec<String>,
+    pub attachment: Option<Attachment>,
     pub is_error: bool,
+}
+
+#[derive(Clone, Debug)]
+pub enum Attachment {
+    /// A PNG file, in base64.
+    Picture(String),
+    /// The name of the tool that a search found. It stands in place of the parts while that tool is deferred.
+    FoundTool(String),
+}
+
+impl ToolResult {
+    pub fn new(call: &Call, text: impl Into<String>) -> Self {
+        Self {
+            call: call.clone(),
+            parts: vec![text.into()],
+            attachment: None,
+            is_error: false,
+        }
+    }
+
+    pub fn picture(&self) -> Option<&str> {
+        match &self.attachment {
+            Some(Attachment::Picture(png)) => Some(png),
+            _ => None,
+        }
+    }
+
+    pub fn found_tool(&self) -> Option<&str> {
+        match &self.attachment {
+            Some(Attachment::FoundTool(name)) => Some(name),
+            _ => None,
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -103,8 +185,19 @@ pub struct Tool {
     pub name: String,
     pub description: String,
     pub schema: Value,
+    pub kind: ToolKind,
+    /// The model is not to see it until a search has found it.
+    pub is_deferred: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum ToolKind {
+    #[default]
+    Function,
     /// Takes free text in place of JSON.
-    pub custom: bool,
+    Custom,
+    /// Finds deferred tools. Only Responses tells it from a function.
+    Search,
 }
 
 impl Tool {
@@ -113,7 +206,8 @@ impl Tool {
             name: name.into(),
             description: description.into(),
             schema,
-            custom: false,
+            kind: ToolKind::Function,
+            is_deferred: false,
         }
     }
 }
@@ -128,10 +222,15 @@ pub enum ToolChoice {
 }
 
 /// Something that a request may carry beyond the baseline, mostly as agent CLIs send it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, strum::Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize, strum::Display)]
 #[serde(rename_all = "kebab-case")]
 pub enum Feature {
-    #[strum(to_string = "a system prompt")]
+    /// What the row has learned does not apply, since the agent CLI cannot learn it.
+    #[strum(to_string = "a field that the three rounds had to change")]
+    Unadapted,
+    #[strum(to_string = "the client's output limit")]
+    OutputLimit,
+    #[strum(to_string = "its system or developer messages")]
     SystemPrompt,
     #[strum(to_string = "a system-role message")]
     SystemRole,
@@ -139,12 +238,19 @@ pub enum Feature {
     CacheMarkers,
     #[strum(to_string = "beta flags")]
     BetaFlags,
-    #[strum(to_string = "context_management")]
+    #[strum(to_string = "context_management and thinking.display")]
     ContextManagement,
+    /// Adaptive thinking, a summary of the reasoning, or thoughts included.
     #[strum(to_string = "reasoning settings")]
     ReasoningSettings,
-    #[strum(to_string = "the other form of the thinking setting")]
-    OtherThinking,
+    #[strum(to_string = "a thinking budget")]
+    ThinkingBudget,
+    #[strum(to_string = "an effort level")]
+    Effort,
+    #[strum(to_string = "an effort level on a message")]
+    TurnEffort,
+    #[strum(to_string = "text.verbosity")]
+    Verbosity,
     #[strum(to_string = "metadata")]
     Metadata,
     #[strum(to_string = "an explicit tool_choice")]
@@ -155,10 +261,45 @@ pub enum Feature {
     ArrayResults,
     #[strum(to_string = "a namespace tool")]
     Namespace,
+    #[strum(to_string = "the hosted web_search tool")]
+    WebSearch,
+    #[strum(to_string = "tool search")]
+    ToolSearch,
+    #[strum(to_string = "tools in an additional_tools item")]
+    AdditionalTools,
     #[strum(to_string = "sampling settings")]
     Sampling,
+    #[strum(to_string = "a picture inside its result")]
+    NestedPicture,
+    #[strum(to_string = "stand-ins for reasoning state")]
+    StandInReasoning,
     #[strum(to_string = "the older schema field")]
     OlderSchemaField,
+}
+
+impl Feature {
+    /// By which an error may name it.
+    pub fn words(self) -> &'static [&'static str] {
+        match self {
+            Self::Unadapted => &["max_completion_tokens", "stream_options", "include"],
+            Self::OutputLimit => &["max_tokens"],
+            Self::SystemPrompt | Self::SystemRole => &["system", "System", "developer"],
+            Self::CacheMarkers => &["cache_control"],
+            Self::BetaFlags => &["beta"],
+            Self::ContextManagement => &["context_management", "display"],
+            Self::ReasoningSettings | Self::ThinkingBudget => &["thinking", "summary"],
+            Self::Effort | Self::TurnEffort => &["effort", "output_config", "thinking_level"],
+            Self::Verbosity => &["verbosity"],
+            Self::Metadata => &["metadata", "prompt_cache_key"],
+            Self::AutoChoice => &["tool_choice", "parallel_tool_calls"],
+            Self::Namespace => &["namespace"],
+            Self::WebSearch => &["web_search", "external_web_access"],
+            Self::ToolSearch => &["tool_search", "defer_loading"],
+            Self::AdditionalTools => &["additional_tools"],
+            Self::Sampling => &["temperature", "top_p", "topP", "topK"],
+            _ => &[],
+        }
+    }
 }
 
 /// A change that an endpoint can demand of our requests without being at fault.

@@ -47,6 +47,16 @@ impl Capture {
             .get(index)
             .map_or(self.total_ms, |arrival| arrival.ms)
     }
+
+    /// The longest wait for a byte of the body, from the request on.
+    pub fn longest_silence_ms(&self) -> u32 {
+        let times = || self.arrivals.iter().map(|arrival| arrival.ms);
+        let before = std::iter::once(0).chain(times());
+        let gaps = before
+            .zip(times())
+            .map(|(from, to)| to.saturating_sub(from));
+        gaps.max().unwrap_or(self.total_ms)
+    }
 }
 
 /// What a request asks for, read from its bytes. Of a reply captured elsewhere, nothing may be known.
@@ -61,6 +71,12 @@ pub struct RequestFacts {
     pub limit: Option<u64>,
     /// The ids of the calls in its history.
     pub call_ids: Vec<String>,
+    /// Whether its last turn holds a tool's result.
+    pub ends_with_result: bool,
+    /// Whether it holds U+FFFD, which the model may then copy.
+    pub has_replacement_character: bool,
+    /// Tools that it never names, and that another request to the relay declared.
+    pub foreign_tools: Vec<String>,
 }
 
 /// Why a request was sent.

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use super::{Fault, Observation};
+use super::{Fault, Observation, ToolKind};
 
 #[derive(Clone, Debug, Default)]
 pub struct Reply {
@@ -11,6 +11,10 @@ pub struct Reply {
     /// Whether there was any sign of reasoning: text, a signature or a token count.
     pub reasoned: bool,
     pub calls: Vec<Call>,
+    /// Whether it holds anything else: a picture, a hosted tool's work, or a request for approval.
+    pub has_other_output: bool,
+    /// The provider's own finish reason, where a gateway passes that on, says that the limit cut it.
+    pub was_cut_upstream: bool,
     pub finish: Option<Finish>,
     pub usage: Usage,
     /// The assistant's turn in its own dialect, to be sent back whole.
@@ -80,6 +84,8 @@ pub enum Finish {
     Length,
     Refusal,
     MalformedCall,
+    /// The work goes on in the background.
+    Queued,
     /// Ended with no word on why, as Responses and Gemini do.
     Done,
 }
@@ -103,8 +109,7 @@ pub struct Call {
     pub id: Option<String>,
     pub name: String,
     pub namespace: Option<String>,
-    /// Its arguments are free text.
-    pub custom: bool,
+    pub kind: ToolKind,
     /// The fragments, joined and never repaired.
     pub arguments: String,
     pub fragments: Vec<Fragment>,
@@ -121,6 +126,10 @@ pub struct Fragment {
 }
 
 impl Call {
+    /// Whether its arguments are free text.
+    pub fn is_custom(&self) -> bool {
+        self.kind == ToolKind::Custom
+    }
     pub fn add_fragment(&mut self, fragment: &str, offset: usize) {
         if !fragment.is_empty() {
             self.arguments.push_str(fragment);

@@ -45,6 +45,7 @@ pub fn render(run: &Run, verdicts: &Verdicts) -> String {
             escaped(&wording::conclusion(&verdict.conclusion)),
             escaped(&wording::clients(verdict))
         );
+        text.extend(wording::long_call(row).map(|timing| format!("  {}\n", escaped(&timing))));
     }
     if verdicts.iter().any(|verdict| !verdict.shape_tested) {
         text += &format!("\n{BASIC_ONLY}\n");
@@ -168,8 +169,8 @@ fn problems(run: &Run, verdicts: &Verdicts) -> String {
                     cell_text(cell)
                 ))
             );
-            if let Some(other) = verdicts.passed_elsewhere(run, id, column) {
-                text += &format!("{}\n\n", escaped(&wording::passed_elsewhere(other)));
+            if let Some(hint) = verdicts.hint(run, id, column) {
+                text += &format!("{}\n\n", escaped(&wording::hint(hint)));
             }
             text += &markup::attempt(attempt, &cell.check, Reader::User);
         }

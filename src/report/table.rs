@@ -2,7 +2,7 @@
 
 use crate::checks;
 use crate::clients::profile;
-use crate::model::{Cell, CheckId, Client, Run, Status};
+use crate::model::{Cell, CheckId, Client, Finding, RowId, Run, Status};
 use crate::text::{clip, excerpt, fit, visible, width};
 use crate::verdict::{Best, Sides, Summary, Verdicts};
 use crate::wording::{self, BASIC_ONLY, cell_text, server_facts, tag};
@@ -83,33 +83,16 @@ fn grid(run: &Run, verdicts: &Verdicts, detail: Detail) -> Vec<String> {
 
 pub fn render(run: &Run, verdicts: &Verdicts) -> String {
     let mut lines = grid(run, verdicts, Detail::Everything);
-    for (row, verdict) in run.rows.iter().zip(verdicts.iter()) {
+    for id in run.row_ids() {
+        let verdict = &verdicts[id];
         let conclusion = format!(
             "{}: {}",
-            wording::row_title(row),
+            wording::row_title(&run[id]),
             wording::conclusion(&verdict.conclusion)
         );
         lines.push(format!("\n{}", visible(&conclusion)));
-        let mut said = Vec::new();
-        for (cell, finding) in row
-            .cells
-            .iter()
-            .filter_map(|cell| Some((cell, cell.finding()?)))
-        {
-            if finding.status.is_problem() && !said.contains(&&finding.code) {
-                said.push(&finding.code);
-                lines.push(format!(
-                    "  {}",
-                    visible(&format!(
-                        "{}: {}. {}",
-                        cell.check,
-                        tag(finding),
-                        excerpt(&finding.message, 400)
-                    ))
-                ));
-                lines.push(format!("    Remedy: {}", visible(&finding.remedy)));
-            }
-        }
+        lines.extend(problems(run, verdicts, id));
+        lines.extend(wording::long_call(&run[id]).map(|timing| format!("  {}", visible(&timing))));
         if verdict.status != Some(Status::Inconclusive) {
             lines.push(format!("  {}", visible(&wording::clients(verdict))));
         }
@@ -153,6 +136,37 @@ pub fn render(run: &Run, verdicts: &Verdicts) -> String {
         lines.push(BASIC_ONLY.into());
     }
     lines.join("\n") + "\n"
+}
+
+/// Each of the row's faults once. A cell that goes on past one can have several.
+fn problems(run: &Run, verdicts: &Verdicts, row: RowId) -> Vec<String> {
+    let mut lines = Vec::new();
+    let mut said = Vec::new();
+    for (column, cell) in run[row].cells.iter().enumerate() {
+        let Some((attempt, first)) = cell.deciding().zip(cell.finding()) else {
+            continue;
+        };
+        let has_own_request = |finding: &&Finding| finding.exchange != first.exchange;
+        for finding in [first]
+            .into_iter()
+            .chain(attempt.findings.iter().filter(has_own_request))
+        {
+            if !finding.status.is_problem() || said.contains(&&finding.code) {
+                continue;
+            }
+            said.push(&finding.code);
+            let observed = format!(
+                "{}: {}. {}",
+                cell.check,
+                tag(finding),
+                excerpt(&finding.message, 400)
+            );
+            let remedy = wording::remedy(finding, verdicts.hint(run, row, column));
+            lines.push(format!("  {}", visible(&observed)));
+            lines.push(format!("    Remedy: {}", visible(&remedy)));
+        }
+    }
+    lines
 }
 
 fn best(run: &Run, verdicts: &Verdicts, client: Client) -> String {

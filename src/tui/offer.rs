@@ -10,7 +10,7 @@ use crate::engine::{Plan, Scheduler};
 use crate::mcp::{self, Detail};
 use crate::model::{Client, Run};
 use crate::text::count;
-use crate::wording::TOOLS_ARE_SENT;
+use crate::wording::{self, TOOLS_ARE_SENT};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Offer {
@@ -18,12 +18,6 @@ pub enum Offer {
     Mcp,
     /// `client-shape`, for the rows that this client can use.
     Client(Client),
-}
-
-/// What an offer adds to a run, if its rows are sound.
-pub struct Cost {
-    pub requests: usize,
-    pub rows: usize,
 }
 
 impl Offer {
@@ -35,17 +29,17 @@ impl Offer {
         }
     }
 
-    pub fn cost(self, present: &Plan, run: &Run) -> Cost {
+    /// What it adds to a run, as in "10 requests and about 4400 tokens for 2 rows". None if it adds nothing.
+    pub fn cost(self, present: &Plan, run: &Run) -> Option<String> {
         let plan = self.plan(present);
         let added = run
             .rows
             .iter()
-            .map(|row| plan.requests(row.dialect) - present.requests(row.dialect));
-        let added: Vec<_> = added.filter(|&requests| requests > 0).collect();
-        Cost {
-            requests: added.iter().sum(),
-            rows: added.len(),
-        }
+            .map(|row| plan.cost_beyond(present, row.dialect));
+        let added: Vec<_> = added.filter(|cost| cost.requests > 0).collect();
+        let rows = count(added.len(), "row");
+        (!added.is_empty())
+            .then(|| format!("{} for {rows}", wording::cost(added.into_iter().sum())))
     }
 
     pub fn title(self) -> String {
@@ -65,17 +59,15 @@ impl Offer {
     ) -> Result<Page, &'static str> {
         let present = scheduler.plan();
         let cost = self.cost(present, run);
-        let cost_line = format!(
-            "This sends up to {} for {}, and more to narrow down a failure.",
-            count(cost.requests, "request"),
-            count(cost.rows, "row")
-        );
+        let cost_line = cost.as_ref().map_or(String::new(), |cost| {
+            format!("This sends up to {cost}, and more to narrow down a failure.")
+        });
         let entries = match self {
             Self::Mcp if scheduler.servers().is_empty() => {
                 return Err("The config has no [[mcp_server]].");
             }
             Self::Mcp if !present.starts_servers() => servers(scheduler, detail, cost_line),
-            _ if cost.requests == 0 => return Err("Those checks would add nothing to the matrix."),
+            _ if cost.is_none() => return Err("Those checks would add nothing to the matrix."),
             _ => {
                 let mut entries = vec![Entry::prose(cost_line, theme::STRONG), Entry::blank()];
                 let plan = self.plan(present);

@@ -7,8 +7,9 @@ use strum::VariantArray;
 use super::document::{Document, Entry, Section, Spot, raw};
 use super::{keymap, theme};
 use crate::checks::{self, CHECKS};
-use crate::model::{Attempt, CheckId, Control, Exchange, Finding, JoinedCall, Row, Server, Status};
+use crate::model::{Attempt, CheckId, Control, Exchange, Finding, JoinedCall, Server, Status};
 use crate::text::{count, duration, list, size};
+use crate::verdict::Hint;
 use crate::wording::{
     self, BASIC_ONLY, RANK_RULE, call_title, exchange_title, fields, server_facts, whose_fault,
 };
@@ -65,7 +66,7 @@ pub fn expectation(check: &CheckId, status: Option<Status>) -> Entry<'static> {
     }
 }
 
-pub fn explanation(attempt: &Attempt, check: &CheckId, elsewhere: Option<&Row>) -> Document {
+pub fn explanation(attempt: &Attempt, check: &CheckId, elsewhere: Option<Hint>) -> Document {
     let (mut entries, others) = match attempt
         .findings
         .split_first()
@@ -81,8 +82,7 @@ pub fn explanation(attempt: &Attempt, check: &CheckId, elsewhere: Option<&Row>) 
         ),
     };
 
-    entries
-        .extend(elsewhere.map(|other| Entry::field("Elsewhere", wording::passed_elsewhere(other))));
+    entries.extend(elsewhere.map(|hint| Entry::field("Elsewhere", wording::hint(hint))));
     for other in others {
         entries.push(Entry::blank());
         entries.extend(finding(other, Some(check), None));

@@ -217,7 +217,7 @@ impl Screen {
             let Some(attempt) = open.attempt(run, column) else {
                 continue;
             };
-            let elsewhere = verdicts.passed_elsewhere(run, open.row, column);
+            let elsewhere = verdicts.hint(run, open.row, column);
             open.explanation.document = pages::explanation(attempt, &run.checks[column], elsewhere);
             open.evidence.document = pages::evidence(attempt);
             if open.evidence.is_following && attempt.status.is_some() {

@@ -218,6 +218,7 @@ pub(super) fn clients(row: &Row) -> BTreeMap<Client, ClientVerdict> {
 pub fn effect(check: &CheckId, finding: &Finding, client: Client) -> Option<Support> {
     let effect = *finding.clients.get(&client)?;
     Some(match reach(check) {
+        Reach::SomeTools if profile(client).everyday.contains(&finding.code) => effect,
         Reach::SomeTools => effect.min(Support::Degraded),
         Reach::AgentOnly if !profile(client).is_agent() => Support::Works,
         _ => effect,

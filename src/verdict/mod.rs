@@ -3,17 +3,20 @@
 
 mod conclusion;
 pub mod groundwork;
+mod hints;
 mod ranking;
 mod speed;
 mod summary;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::ops::Index;
 
 use crate::model::{Cell, Client, Row, RowId, Run, Status, Support};
+use hints::Passes;
 use ranking::RankKey;
 
 pub use conclusion::{Cause, ClientVerdict, Conclusion, Extent, Outlook, effect};
+pub use hints::Hint;
 pub use ranking::Best;
 pub use speed::{Sample, Speed};
 pub use summary::{Side, Sides, Summary, worst};
@@ -61,18 +64,17 @@ impl RowVerdict {
 /// A verdict for each row of a run.
 pub struct Verdicts {
     rows: Vec<RowVerdict>,
-    /// The rows in which a model of some name has passed the check in some column.
-    passes: HashMap<(String, usize), Vec<RowId>>,
+    passes: Passes,
 }
 
 impl Verdicts {
     pub fn of(run: &Run) -> Self {
         let mut verdicts = Self {
             rows: run.rows.iter().map(RowVerdict::of).collect(),
-            passes: HashMap::new(),
+            passes: Passes::default(),
         };
         for row in run.row_ids() {
-            verdicts.note_passes(run, row);
+            verdicts.passes.note(run, row);
         }
         verdicts
     }
@@ -80,34 +82,15 @@ impl Verdicts {
     /// After a change to one row's cells.
     pub fn update(&mut self, run: &Run, row: RowId) {
         self.rows[row.number()] = RowVerdict::of(&run[row]);
-        self.note_passes(run, row);
+        self.passes.note(run, row);
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &RowVerdict> {
         self.rows.iter()
     }
 
-    fn note_passes(&mut self, run: &Run, row: RowId) {
-        for (column, cell) in run[row].cells.iter().enumerate() {
-            if cell.status().is_some_and(Status::worked) {
-                self.passes
-                    .entry((model_family(&run[row].model), column))
-                    .or_default()
-                    .push(row);
-            }
-        }
-    }
-
-    /// For a failed cell, a row in which a model of the same name passed. Names can lie, so this sets no blame.
-    pub fn passed_elsewhere<'a>(&self, run: &'a Run, row: RowId, column: usize) -> Option<&'a Row> {
-        if run[row].cells[column].status() != Some(Status::Fail) {
-            return None;
-        }
-        let others = self.passes.get(&(model_family(&run[row].model), column))?;
-        others
-            .iter()
-            .map(|&other| &run[other])
-            .find(|other| other.cells[column].status().is_some_and(Status::worked))
+    pub fn hint<'a>(&self, run: &'a Run, row: RowId, column: usize) -> Option<Hint<'a>> {
+        self.passes.hint(run, row, column)
     }
 }
 
@@ -117,8 +100,4 @@ impl Index<RowId> for Verdicts {
     fn index(&self, row: RowId) -> &RowVerdict {
         &self.rows[row.number()]
     }
-}
-
-fn model_family(model: &str) -> String {
-    model.rsplit('/').next().unwrap_or(model).to_lowercase()
 }

@@ -1,6 +1,6 @@
 //! What a control showed.
 
-use crate::model::{Control, Experiment, Outcome, Reading};
+use crate::model::{Control, Experiment, Outcome, Part, Reading};
 
 pub fn control(control: &Control) -> String {
     let Control {
@@ -22,6 +22,17 @@ pub fn control(control: &Control) -> String {
         }
         (_, Reading::Unsteady, _) => {
             format!("{sent}, it works, but the difference does not repeat.")
+        }
+        (Experiment::PictureUncounted, Reading::Tokens { before, after }, Outcome::Works) => {
+            format!("With no picture, input tokens fall from {before} to {after}.")
+        }
+        (Experiment::Padded(Part::Picture), Reading::Tokens { before, after }, Outcome::Works) => {
+            format!("{sent}, input tokens rise from {before} to {after}, as they do only for text.")
+        }
+        (Experiment::Padded(Part::Picture), Reading::Tokens { before, after }, _) => {
+            format!(
+                "{sent}, input tokens stay level ({before}, {after}), so it is not read as text."
+            )
         }
         (_, Reading::Tokens { before, after }, Outcome::Works) => format!(
             "{sent}, input tokens rise from {before} to {after}. That clears nobody: a relay may count what it does not forward."
@@ -55,6 +66,8 @@ pub fn control(control: &Control) -> String {
             format!("Sent {tries} times, it keeps failing in the same way.")
         }
         (_, Reading::Tries(tries), _) => format!("Sent {tries} times, it fails in different ways."),
-        (_, Reading::Once, _) => format!("{sent}, it works."),
+        (_, Reading::Once, Outcome::Works) => format!("{sent}, it works."),
+        (_, Reading::Once, Outcome::Fails) => format!("{sent}, it fails too."),
+        (_, Reading::Once, Outcome::Untested) => format!("{sent}, it could not be tested."),
     }
 }

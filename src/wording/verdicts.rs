@@ -1,9 +1,10 @@
 //! A row's conclusion, its clients and its rank, and the run's summary.
 
+use crate::checks::Cost;
 use crate::clients::profile;
-use crate::model::{Blame, Client, Row, Status};
+use crate::model::{Blame, Cell, Client, Fault, Finding, Row, Status};
 use crate::text::{count, list};
-use crate::verdict::{Cause, Conclusion, Extent, RowVerdict, Sample, Side, Sides, Summary};
+use crate::verdict::{Cause, Conclusion, Extent, Hint, RowVerdict, Sample, Side, Sides, Summary};
 
 pub const RANK_RULE: &str =
     "Rank: the conclusion, what breaks (round trip first), steadiness, then median time.";
@@ -97,10 +98,44 @@ pub fn row_title(row: &Row) -> String {
     format!("{} ({}, {})", row.name, row.model, row.dialect)
 }
 
-pub fn passed_elsewhere(other: &Row) -> String {
+pub fn hint(hint: Hint) -> String {
+    match hint {
+        Hint::PassedElsewhere(other) => format!(
+            "A model of the same name passed this check through {} ({}).",
+            other.name, other.dialect
+        ),
+        Hint::OtherApiOnly(other) => format!(
+            "This API is not served for this model: the same host serves it through {}. Use that dialect, \
+             unless the relay has another URL for this one.",
+            other.dialect
+        ),
+    }
+}
+
+/// A finding's own remedy, unless another row shows a better one.
+pub fn remedy(finding: &Finding, elsewhere: Option<Hint>) -> String {
+    match elsewhere {
+        Some(better @ Hint::OtherApiOnly(_)) => hint(better),
+        _ => finding.remedy.clone(),
+    }
+}
+
+/// How the row's long call arrived, where that was no problem.
+pub fn long_call(row: &Row) -> Option<String> {
+    let mut findings = row.cells.iter().flat_map(Cell::findings);
+    let timed = findings.find(|finding| finding.is(Fault::LongCallTimed))?;
+    Some(timed.message.clone())
+}
+
+/// As in "35 requests and about 49k tokens".
+pub fn cost(cost: Cost) -> String {
+    let tokens = match cost.tokens {
+        0..10_000 => (cost.tokens.div_ceil(100) * 100).to_string(),
+        _ => format!("{}k", cost.tokens.div_ceil(1000)),
+    };
     format!(
-        "A model of the same name passed this check through {} ({}).",
-        other.name, other.dialect
+        "{} and about {tokens} tokens",
+        count(cost.requests, "request")
     )
 }
 

@@ -21,7 +21,7 @@ fn requests(row: &Row) -> usize {
         .sum()
 }
 
-fn full_suite(relay: &'static str, dialect: Dialect) -> Row {
+fn full_suite(relay: &str, dialect: Dialect) -> Row {
     let config = simulated_row(relay, dialect, "a");
     simulate(&config, plan(&up_to(Suite::Full), 1), |sent| {
         Fate::relay(sent.row)
@@ -40,21 +40,74 @@ fn a_row_that_fails_the_core_checks_costs_no_more_than_a_sound_one() {
                 CORE.contains(&symptom.check) && symptom.status == Status::Fail
             })
         };
-        for relay in relays()
+        let faults: Vec<_> = relays()
             .filter(is_core_fault)
             .filter(|relay| relay.dialects.contains(&dialect))
-        {
-            let row = full_suite(relay.name, dialect);
-            if requests(&row) > sound {
-                dearer.push(format!(
-                    "{} in {dialect}: {} against {sound}",
-                    relay.name,
-                    requests(&row)
-                ));
-            }
+            .map(|relay| relay.name)
+            .collect();
+        let spend = |name: &str| (name.to_owned(), requests(&full_suite(name, dialect)));
+        let mut spent: Vec<_> = faults.iter().map(|name| spend(name)).collect();
+        // The dearest faults are those that could add up to more.
+        spent.sort_by_key(|&(_, requests)| std::cmp::Reverse(requests));
+        let dearest: Vec<_> = spent.iter().take(6).map(|(name, _)| name.clone()).collect();
+        for (index, first) in dearest.iter().enumerate() {
+            spent.extend(
+                dearest[..index]
+                    .iter()
+                    .map(|second| spend(&format!("{first}+{second}"))),
+            );
         }
+        spent.push(spend("refuses-results+first-call-only"));
+        spent.retain(|&(_, requests)| requests > sound);
+        dearer.extend(
+            spent
+                .iter()
+                .map(|spent| format!("{spent:?} in {dialect}, against {sound}")),
+        );
     }
     assert!(dearer.is_empty(), "{dearer:#?}");
+}
+
+#[test]
+fn the_estimate_of_tokens_is_near_what_each_check_spends() {
+    for &dialect in Dialect::VARIANTS {
+        for cell in &full_suite("sound", dialect).cells {
+            let exchanges = &cell.attempts[0].exchanges;
+            let spent: u64 = exchanges.iter().map(|each| each.usage.total()).sum();
+            let estimate = relaygrid::checks::find(&cell.check).unwrap().tokens as u64;
+            // The demo counts four bytes as a token, and nothing for a provider's own framing of tools.
+            assert!(
+                (spent..spent * 5).contains(&estimate),
+                "{} in {dialect}: {spent} against {estimate}",
+                cell.check
+            );
+        }
+    }
+}
+
+#[test]
+fn a_dry_run_gives_the_tokens_and_skip_leaves_a_check_out() {
+    let home = Home::with_config(&simulated_row("a", Chat, "a"));
+    let dry_run = |more: &str| home.run(&format!("run -c c.toml --dry-run {more}"));
+    let full = dry_run("--suite full").out;
+    assert!(
+        full.contains("Up to 35 requests and about 49k tokens for 1 row"),
+        "{full}"
+    );
+    let less = dry_run("--suite full --skip size --skip images,arguments").out;
+    assert!(
+        less.contains("tool-names, reasoning, results, client-shape."),
+        "{less}"
+    );
+    assert!(
+        less.contains("Up to 23 requests and about 11k tokens"),
+        "{less}"
+    );
+    let nothing = dry_run("--check size --skip size");
+    assert_eq!(
+        (nothing.code, nothing.err.trim()),
+        (2, "relaygrid: --skip leaves no check to run")
+    );
 }
 
 #[test]

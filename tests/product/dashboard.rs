@@ -271,7 +271,9 @@ async fn keys_that_add_checks_say_the_cost_first() {
         CORE,
     );
     run_to_end(&mut app).await;
-    assert!(screen(&mut app, SMALL, "f").contains("up to 38 requests for 2 rows"));
+    assert!(
+        screen(&mut app, SMALL, "f").contains("up to 60 requests and about 94k tokens for 2 rows")
+    );
     let question = screen(&mut app, SMALL, "nM");
     assert!(question.contains(&demo.url("mcp")) && question.contains("go to every relay"));
     assert!(!app.session.is_running() && app.session.run.servers.is_empty());
@@ -280,8 +282,8 @@ async fn keys_that_add_checks_say_the_cost_first() {
     run_to_end(&mut app).await;
     let shown = screen(&mut app, SMALL, "");
     assert!(
-        shown.contains("trip frag para schm args pick name thnk rslt cli  mine")
-            && shown.contains("merges-calls"),
+        shown.contains("trip frag para schm args pick name thnk rslt imgs size cli")
+            && shown.contains("merges-ca"),
         "{shown}"
     );
     assert!(

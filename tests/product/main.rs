@@ -1,5 +1,6 @@
 //! The product from outside, in one binary so that it links once. Everything talks to loopback only.
 
+mod agents;
 mod blame;
 mod captures;
 mod chance;
@@ -18,6 +19,7 @@ mod mcp;
 mod network;
 mod properties;
 mod ranking;
+mod real_traffic;
 mod saved_runs;
 mod secrets;
 mod support;

@@ -63,7 +63,26 @@ async fn sound_relays_pass_every_check() {
             )
         })
         .collect();
-    assert_eq!(unpassed, ["tools-or-reasoning chat reasoning no-reasoning"]);
+    assert!(unpassed.is_empty(), "{unpassed:#?}");
+}
+
+#[test]
+fn what_only_an_agent_cli_cannot_adapt_to_fails_no_other_check() {
+    let relays = ["new-limit-name", "tools-or-reasoning", "small-context"];
+    let config = relays
+        .map(|relay| simulated_row(relay, Chat, relay))
+        .concat();
+    let run = simulate(&config, plan(&up_to(Suite::Full), 1), |sent| {
+        Fate::relay(sent.row)
+    });
+    for row in &run.rows {
+        let troubled = row
+            .cells
+            .iter()
+            .filter(|cell| cell.status() > Some(Status::Pass));
+        let checks: Vec<_> = troubled.map(|cell| cell.check.as_str()).collect();
+        assert_eq!(checks, ["client-shape"], "{}", row.name);
+    }
 }
 
 #[test]
@@ -80,7 +99,7 @@ fn every_check_has_a_fault_that_it_catches() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn a_sound_row_costs_five_requests_and_at_most_25_on_the_full_suite() {
+async fn a_sound_row_costs_five_requests_and_at_most_35_on_the_full_suite() {
     for dialect in [Chat, Messages, Responses, Gemini] {
         let demo = demo();
         let config = rows(&demo, &["sound"], &[dialect]);
@@ -88,7 +107,7 @@ async fn a_sound_row_costs_five_requests_and_at_most_25_on_the_full_suite() {
         assert_eq!(demo.requests(), 5);
         let full = run(&config, &up_to(Suite::Full)).await;
         assert_eq!(demo.requests() - 5, full.requests());
-        assert!(full.requests() <= 25, "{dialect}: {}", full.requests());
+        assert!(full.requests() <= 35, "{dialect}: {}", full.requests());
         for cell in full.cells() {
             assert!(
                 cell.attempts[0].exchanges.len() <= checks::find(&cell.check).unwrap().requests,
@@ -176,11 +195,8 @@ async fn a_failure_points_at_its_chunk_and_byte() {
     );
     let verdicts = Verdicts::of(&run);
     assert_eq!(
-        verdicts
-            .passed_elsewhere(&run, row_id(&run, 1), 2)
-            .unwrap()
-            .name,
-        "sound"
+        relaygrid::wording::hint(verdicts.hint(&run, row_id(&run, 1), 2).unwrap()),
+        "A model of the same name passed this check through sound (chat)."
     );
 }
 

@@ -20,6 +20,7 @@ pub static CHECK: Check = Check {
     expected: "A request that declares all of your MCP servers' tools is accepted.",
     suite: Suite::Mcp,
     requests: 1,
+    tokens: 100,
     reach: Reach::EveryTool,
     needs: Ability::AcceptsTools,
     run: |probe| Box::pin(run(probe)),

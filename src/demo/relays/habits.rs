@@ -4,8 +4,8 @@
 use serde_json::json;
 
 use super::{ALL, Blame, Chat, Deviation, FRAGMENTED, Gemini, Messages, Relay, Responses, Status};
-use super::{strip, symptom, warns};
-use crate::demo::request::{Choice, Item, refuse_if};
+use super::{fails, strip, symptom, warns};
+use crate::demo::request::{Choice, Item, Kind, refuse_if};
 
 pub const RELAYS: &[Relay] = &[
     Relay {
@@ -110,7 +110,7 @@ pub const RELAYS: &[Relay] = &[
             let has_another = request
                 .tools
                 .iter()
-                .any(|tool| tool.custom && tool.name != "apply_patch");
+                .any(|tool| tool.kind == Kind::Custom && tool.name != "apply_patch");
             refuse_if(
                 has_another,
                 400,
@@ -171,16 +171,44 @@ pub const RELAYS: &[Relay] = &[
         }),
     },
     Relay {
-        name: "small-context",
-        about: "Refuses an output limit that its context cannot hold, as vLLM does.",
+        name: "new-limit-name",
+        about: "Wants max_completion_tokens. Only opencode cannot adapt.",
         dialects: &[Chat],
-        symptom: None,
+        symptom: fails("client-shape", "client-shape-refused"),
         deviation: Deviation::Request(|request| {
-            let limit = request.body["max_tokens"]
-                .as_u64()
-                .or(request.body["max_completion_tokens"].as_u64());
             refuse_if(
-                limit.is_some_and(|limit| limit > 3000),
+                request.body.get("max_tokens").is_some(),
+                400,
+                "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead.",
+            )
+        }),
+    },
+    Relay {
+        name: "tools-or-reasoning",
+        about: "Takes tools only with reasoning off. Only opencode cannot adapt.",
+        dialects: &[Chat],
+        symptom: symptom(
+            "client-shape",
+            Status::Fail,
+            "client-shape-refused",
+            Blame::Model,
+        ),
+        deviation: Deviation::Request(|request| {
+            refuse_if(
+                !request.tools.is_empty() && request.body["reasoning_effort"] != "none",
+                400,
+                "Function tools with reasoning_effort are not supported for this model",
+            )
+        }),
+    },
+    Relay {
+        name: "small-context",
+        about: "Refuses an output limit that its context cannot hold, as vLLM does. Only opencode cannot adapt.",
+        dialects: &[Chat],
+        symptom: fails("client-shape", "client-limit-refused"),
+        deviation: Deviation::Request(|request| {
+            refuse_if(
+                request.limit() > Some(3000),
                 400,
                 "'max_tokens' or 'max_completion_tokens' is too large: 4096. This model's maximum context length is 4096 tokens",
             )

@@ -1,11 +1,18 @@
 //! Every simulated relay. One entry says what it does and what relaygrid must make of it, and a test
 //! holds relaygrid to that in each of the entry's dialects.
 
+mod agents;
+mod arguments;
 mod habits;
+mod pictures;
 mod replies;
 mod requests;
+mod schemas;
+mod sizes;
 mod sound;
 mod streams;
+
+use std::time::Duration;
 
 use serde_json::Value;
 
@@ -49,6 +56,8 @@ pub(super) enum Deviation {
     Frames(fn(&Request, &mut Vec<String>)),
     /// The stream is sent in packets of this many bytes.
     Packets(usize),
+    /// A long stream is held back for this time.
+    HoldsLong(Duration),
 }
 
 pub fn relays() -> impl Iterator<Item = &'static Relay> {
@@ -58,6 +67,11 @@ pub fn relays() -> impl Iterator<Item = &'static Relay> {
         requests::RELAYS,
         replies::RELAYS,
         streams::RELAYS,
+        schemas::RELAYS,
+        arguments::RELAYS,
+        pictures::RELAYS,
+        sizes::RELAYS,
+        agents::RELAYS,
     ]
     .into_iter()
     .flatten()

@@ -204,6 +204,32 @@ pub const RELAYS: &[Relay] = &[
         }),
     },
     Relay {
+        name: "names-ids",
+        about: "Makes each id from the tool's name and the call's place.",
+        dialects: ALL,
+        symptom: fails("results", "call-id-duplicated"),
+        deviation: Deviation::Reply(|_, completion| {
+            for (place, call) in completion.calls.iter_mut().enumerate() {
+                call.id = format!("{}_{place}", call.name);
+            }
+        }),
+    },
+    Relay {
+        name: "mixes-requests",
+        about: "Puts one request's call into the reply to another.",
+        dialects: ALL,
+        symptom: fails("arguments", "call-of-another-request"),
+        deviation: Deviation::Reply(|_, completion| {
+            for call in completion
+                .calls
+                .iter_mut()
+                .filter(|call| call.name == "save_page")
+            {
+                call.name = "get_status".into();
+            }
+        }),
+    },
+    Relay {
         name: "leaks-markup",
         about: "Its server does not parse the calls out of the text.",
         dialects: ALL,

@@ -1,9 +1,7 @@
 //! Relays that refuse or damage a request on its way to the model.
 
-use serde_json::Value;
-
 use super::{
-    ALL, Blame, Chat, Deviation, Gemini, Messages, Relay, Responses, Status, fails, strip, symptom,
+    ALL, Blame, Chat, Deviation, Gemini, Messages, Relay, Responses, Status, fails, symptom,
     untested, warns,
 };
 use crate::demo::request::{Choice, ErrorReply, Item, Request, refuse, refuse_if};
@@ -142,58 +140,8 @@ pub const RELAYS: &[Relay] = &[
         symptom: fails("round-trip", "call-dropped-result-orphaned"),
         deviation: Deviation::Request(|request| {
             for item in &mut request.history {
-                if let Item::Call { id } = item {
+                if let Item::Call { id, .. } = item {
                     id.insert_str(0, "gw_");
-                }
-            }
-            Ok(())
-        }),
-    },
-    Relay {
-        name: "refuses-refs",
-        about: "Its upstream does not know $ref.",
-        dialects: ALL,
-        symptom: fails("schema", "schema-keyword-rejected"),
-        deviation: Deviation::Request(|request| {
-            refuse_if(
-                request
-                    .tools
-                    .iter()
-                    .any(|tool| tool.schema.to_string().contains("$ref")),
-                400,
-                "Invalid schema for function",
-            )
-        }),
-    },
-    Relay {
-        name: "strips-defs",
-        about: "Removes $defs and leaves $ref dangling.",
-        dialects: ALL,
-        symptom: fails("schema", "schema-silently-stripped"),
-        deviation: Deviation::Request(|request| {
-            strip(request, "$defs");
-            Ok(())
-        }),
-    },
-    Relay {
-        name: "eats-pattern",
-        about: "Removes the pattern keyword, and any property of that name.",
-        dialects: ALL,
-        symptom: fails("schema", "schema-silently-stripped"),
-        deviation: Deviation::Request(|request| {
-            strip(request, "pattern");
-            Ok(())
-        }),
-    },
-    Relay {
-        name: "ignores-json-schema",
-        about: "Reads only the older of the two schema fields.",
-        dialects: &[Gemini],
-        symptom: fails("fragments", "gemini-schema-field-ignored"),
-        deviation: Deviation::Request(|request| {
-            if request.body.to_string().contains("parametersJsonSchema") {
-                for tool in &mut request.tools {
-                    tool.schema = Value::Null;
                 }
             }
             Ok(())
@@ -278,53 +226,6 @@ pub const RELAYS: &[Relay] = &[
             {
                 request.history.pop();
             }
-            Ok(())
-        }),
-    },
-    Relay {
-        name: "no-cache-markers",
-        about: "Forwards cache markers to an upstream that does not know them.",
-        dialects: &[Messages],
-        symptom: fails("client-shape", "client-shape-refused"),
-        deviation: Deviation::Request(|request| {
-            refuse_if(
-                request.body.to_string().contains("cache_control"),
-                400,
-                "cache_control: Extra inputs are not permitted",
-            )
-        }),
-    },
-    Relay {
-        name: "no-system-prompt",
-        about: "Refuses a system prompt.",
-        dialects: &[Chat, Gemini],
-        symptom: fails("client-shape", "client-shape-refused"),
-        deviation: Deviation::Request(|request| {
-            refuse_if(
-                request.body["messages"][0]["role"] == "system"
-                    || request.body.get("systemInstruction").is_some(),
-                400,
-                "Bad request",
-            )
-        }),
-    },
-    Relay {
-        name: "skips-namespaces",
-        about: "Skips tools in a namespace, as Codex sends MCP servers.",
-        dialects: &[Responses],
-        symptom: fails("client-shape", "namespace-tool-lost"),
-        deviation: Deviation::Request(|request| {
-            request.tools.retain(|tool| tool.namespace.is_none());
-            Ok(())
-        }),
-    },
-    Relay {
-        name: "skips-custom-tools",
-        about: "Skips custom tools.",
-        dialects: &[Responses],
-        symptom: fails("client-shape", "custom-tool-lost"),
-        deviation: Deviation::Request(|request| {
-            request.tools.retain(|tool| !tool.custom);
             Ok(())
         }),
     },

@@ -1,7 +1,7 @@
 //! Relays that are odd in ways that harm nobody, or that we must adapt to.
 
-use super::{ALL, Chat, Deviation, FRAGMENTED, Gemini, Messages, Relay};
-use crate::demo::request::{Choice, Item, each, refuse_if};
+use super::{ALL, Deviation, FRAGMENTED, Gemini, Messages, Relay};
+use crate::demo::request::{Choice, Item, refuse_if};
 
 pub const RELAYS: &[Relay] = &[
     Relay {
@@ -115,19 +115,6 @@ pub const RELAYS: &[Relay] = &[
         }),
     },
     Relay {
-        name: "new-limit-name",
-        about: "Wants max_completion_tokens.",
-        dialects: &[Chat],
-        symptom: None,
-        deviation: Deviation::Request(|request| {
-            refuse_if(
-                request.body.get("max_tokens").is_some(),
-                400,
-                "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead.",
-            )
-        }),
-    },
-    Relay {
         name: "bearer-only",
         about: "Takes its key only as a Bearer token.",
         dialects: &[Messages, Gemini],
@@ -141,19 +128,6 @@ pub const RELAYS: &[Relay] = &[
         }),
     },
     Relay {
-        name: "tools-or-reasoning",
-        about: "Takes tools only with reasoning off.",
-        dialects: &[Chat],
-        symptom: None,
-        deviation: Deviation::Request(|request| {
-            refuse_if(
-                !request.tools.is_empty() && request.body["reasoning_effort"] != "none",
-                400,
-                "Function tools with reasoning_effort are not supported for this model",
-            )
-        }),
-    },
-    Relay {
         name: "no-forcing",
         about: "Its model cannot be forced to call a tool.",
         dialects: ALL,
@@ -163,19 +137,6 @@ pub const RELAYS: &[Relay] = &[
                 matches!(request.choice, Choice::Required | Choice::Named(_)),
                 400,
                 "Thinking mode does not support this tool_choice",
-            )
-        }),
-    },
-    Relay {
-        name: "no-system-role",
-        about: "Refuses a system-role message, which Claude Code then drops.",
-        dialects: &[Messages],
-        symptom: None,
-        deviation: Deviation::Request(|request| {
-            refuse_if(
-                each(&request.body["messages"]).any(|message| message["role"] == "system"),
-                400,
-                "Bad request",
             )
         }),
     },

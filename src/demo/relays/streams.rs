@@ -47,6 +47,17 @@ pub const RELAYS: &[Relay] = &[
         }),
     },
     Relay {
+        name: "number-ids",
+        about: "Streams call ids that are JSON numbers.",
+        dialects: &[Chat],
+        symptom: fails("fragments", "call-id-not-string"),
+        deviation: Deviation::Events(|_, events| {
+            for delta in call_deltas(events).filter(|delta| delta.get("id").is_some()) {
+                delta["id"] = fastrand::u32(..).into();
+            }
+        }),
+    },
+    Relay {
         name: "repeats-name",
         about: "Repeats the name on every delta.",
         dialects: &[Chat],

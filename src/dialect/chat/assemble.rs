@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use serde_json::{Map, Value, json};
 
 use crate::dialect::assemble::{
-    Assembler, Event, Json, add_arguments, append, filled, items, note_empty_arguments, note_error,
-    replayed_arguments, set_finish, string,
+    Assembler, Event, Json, add_arguments, append, call_id, filled, finish_of_any_api, items,
+    note_empty_arguments, note_error, replayed_arguments, set_finish, string,
 };
 use crate::model::{Call, Fault, Finish, Reply, Usage};
 use crate::text::excerpt;
@@ -32,6 +32,45 @@ pub struct Chat {
     has_role: bool,
     has_done_marker: bool,
     refused: bool,
+    senders: Senders,
+}
+
+/// Follows the ids of the chunks. Some servers make up a new one for each chunk, but none goes back to
+/// an earlier one.
+#[derive(Default)]
+struct Senders {
+    first: Option<String>,
+    first_opened_a_call: bool,
+    /// A chunk that opened a call under another id, and that id.
+    intruder: Option<(usize, String)>,
+}
+
+impl Senders {
+    fn note(&mut self, chunk: &Json, offset: usize, reply: &mut Reply) {
+        let Some(id) = filled(chunk.get("id")) else {
+            return;
+        };
+        let calls = items(chunk.get("choices").get(0).get("delta").get("tool_calls"));
+        let opens_a_call = calls
+            .iter()
+            .any(|call| filled(call.get("function").get("name")).is_some());
+        if self.first.get_or_insert_with(|| id.into()) != id {
+            if opens_a_call {
+                self.intruder.get_or_insert((offset, id.into()));
+            }
+            return;
+        }
+        self.first_opened_a_call |= opens_a_call;
+        if let Some((offset, other)) = self.intruder.as_ref().filter(|_| self.first_opened_a_call) {
+            reply.observe(Fault::CallOfAnotherRequest, *offset, || {
+                format!(
+                    "Among the chunks of {}, a call of {} arrives.",
+                    excerpt(id, 60),
+                    excerpt(other, 60)
+                )
+            });
+        }
+    }
 }
 
 #[derive(Default)]
@@ -68,6 +107,7 @@ impl Assembler for Chat {
                 )
             }),
         }
+        self.senders.note(json, offset, reply);
         self.choices(json, Some(offset), reply);
     }
 
@@ -160,6 +200,8 @@ impl Chat {
                     }
                 }
             }
+            reply.was_cut_upstream |= filled(choice.get("native_finish_reason"))
+                .is_some_and(|reason| finish_of_any_api(reason) == Finish::Length);
             // A closing `stop` after `tool_calls` or `length` adds nothing.
             match filled(choice.get("finish_reason")) {
                 Some("stop")
@@ -174,6 +216,8 @@ impl Chat {
         for (name, value) in message.iter_object().into_iter().flatten() {
             match (name, value) {
                 (_, Json::Null) | ("tool_calls" | "index" | "annotations", _) => {}
+                ("images", _) => reply.has_other_output |= !items(value).is_empty(),
+                ("audio", _) => reply.has_other_output |= value.is_object(),
                 ("role", _) => self.has_role |= filled(value).is_some(),
                 ("content", Json::Array(parts)) => {
                     for part in parts {
@@ -213,7 +257,7 @@ impl Chat {
             index: call.get("index").as_u64(),
             ..Slot::default()
         });
-        let id = call.get("id").as_str().map(String::from);
+        let id = call_id(call.get("id"), offset, reply);
         reply.add_call(Call {
             id,
             name: string(call.get("function").get("name")).into(),

@@ -41,7 +41,11 @@ fn read_request(body: &Json, _path: &str, facts: &mut RequestFacts) {
         .get("max_completion_tokens")
         .as_u64()
         .or(body.get("max_tokens").as_u64());
-    let calls = items(body.get("messages"))
+    let messages = items(body.get("messages"));
+    facts.ends_with_result = messages
+        .last()
+        .is_some_and(|message| message.get("role").as_str() == Some("tool"));
+    let calls = messages
         .iter()
         .flat_map(|message| items(message.get("tool_calls")));
     facts.call_ids = calls.filter_map(|call| owned(call.get("id"))).collect();

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use serde_json::Value;
 
 use crate::dialect::assemble::{
-    Assembler, Event, Json, append, filled, items, note_error, set_finish, string,
+    Assembler, Event, Json, append, call_id, filled, items, note_error, set_finish, string,
 };
 use crate::model::{Call, Fault, Finish, Reply, Usage};
 
@@ -28,6 +28,15 @@ const FINISHES: &[(&str, Finish)] = &[
     ("TOO_MANY_TOOL_CALLS", Finish::MalformedCall),
     ("MALFORMED_FUNCTION_CALL", Finish::MalformedCall),
     ("UNEXPECTED_TOOL_CALL", Finish::MalformedCall),
+];
+
+const OTHER_OUTPUTS: [&str; 6] = [
+    "inlineData",
+    "fileData",
+    "executableCode",
+    "codeExecutionResult",
+    "toolCall",
+    "toolResponse",
 ];
 
 #[derive(Default)]
@@ -107,6 +116,7 @@ impl Gemini {
         } else {
             reply.add_text(text, offset);
         }
+        reply.has_other_output |= OTHER_OUTPUTS.iter().any(|&name| part.get(name).is_object());
         let call = part.get("functionCall");
         if call.is_object() && !self.call(call, offset, reply) {
             return;
@@ -143,7 +153,7 @@ impl Gemini {
             }
             return false;
         };
-        let id = filled(json.get("id")).map(String::from);
+        let id = call_id(json.get("id"), offset, reply).filter(|id| !id.is_empty());
         let mut call = Call {
             id,
             name: name.into(),

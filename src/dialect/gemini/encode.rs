@@ -2,43 +2,21 @@
 
 use serde_json::{Value, json};
 
-use crate::dialect::{Encoded, SYSTEM_PROMPT, Target};
+use crate::dialect::{Encoded, STAND_IN_SIGNATURE, Target};
 use crate::model::{Adaptation, Conversation, Feature, ToolChoice, ToolResult, Turn};
 
-pub fn encode(conversation: &Conversation, target: &Target) -> Encoded {
-    let mut contents = vec![json!({"role": "user", "parts": [{"text": conversation.opening()}]})];
-    for turn in &conversation.turns {
-        match turn {
-            Turn::Assistant(reply) => {
-                contents.push(json!({"role": "model", "parts": reply.replay}))
-            }
-            Turn::User { results, text } => {
-                // Newer models refuse text in the same turn as results.
-                let results = (!results.is_empty()).then(|| results.iter().map(result).collect());
-                let turns = results
-                    .into_iter()
-                    .chain(text.iter().map(|text| json!([{"text": text}])));
-                contents.extend(turns.map(|parts: Value| json!({"role": "user", "parts": parts})));
-            }
-        }
-    }
+/// What Gemini CLI gives the models that take a budget.
+const THINKING_BUDGET: u32 = 8192;
 
-    let mut settings = json!({"maxOutputTokens": target.limit(conversation)});
-    if conversation.has(Feature::Sampling) {
-        settings["temperature"] = 1.into();
-        settings["topP"] = 0.95.into();
-        settings["topK"] = 64.into();
-    }
-    if conversation.thinking || conversation.has(Feature::ReasoningSettings) {
-        settings["thinkingConfig"] = json!({"includeThoughts": true});
-    }
-    let mut body = json!({"contents": contents, "generationConfig": settings});
-    if conversation.has(Feature::SystemPrompt) {
-        body["systemInstruction"] = json!({"role": "user", "parts": [{"text": SYSTEM_PROMPT}]});
+pub fn encode(conversation: &Conversation, target: &Target) -> Encoded {
+    let mut body = json!({"contents": contents(conversation), "generationConfig": settings(conversation, target)});
+    if !conversation.instructions.is_empty() {
+        let text = conversation.instructions.join("\n");
+        body["systemInstruction"] = json!({"role": "user", "parts": [{"text": text}]});
     }
     if !conversation.tools.is_empty() {
         let older = conversation.has(Feature::OlderSchemaField)
-            || (target.wants(Adaptation::OlderSchemaField) && !conversation.as_agent);
+            || target.wants(Adaptation::OlderSchemaField);
         let field = if older {
             "parameters"
         } else {
@@ -72,7 +50,57 @@ pub fn encode(conversation: &Conversation, target: &Target) -> Encoded {
     }
 }
 
-fn result(result: &ToolResult) -> Value {
+fn settings(conversation: &Conversation, target: &Target) -> Value {
+    let mut settings = json!({});
+    if let Some(limit) = target.limit(conversation) {
+        settings["maxOutputTokens"] = limit.into();
+    }
+    if conversation.has(Feature::Sampling) {
+        settings["temperature"] = 1.into();
+        settings["topP"] = 0.95.into();
+        settings["topK"] = 64.into();
+    }
+    if conversation.thinking || conversation.has(Feature::ReasoningSettings) {
+        settings["thinkingConfig"]["includeThoughts"] = true.into();
+    }
+    if conversation.has(Feature::ThinkingBudget) {
+        settings["thinkingConfig"]["thinkingBudget"] = THINKING_BUDGET.into();
+    }
+    if let Some(effort) = conversation.effort {
+        settings["thinkingConfig"]["thinkingLevel"] = effort.to_string().to_uppercase().into();
+    }
+    settings
+}
+
+fn contents(conversation: &Conversation) -> Vec<Value> {
+    let content = |role: &str, parts: Value| json!({"role": role, "parts": parts});
+    let mut contents = vec![content("user", json!([{"text": conversation.opening()}]))];
+    for turn in &conversation.turns {
+        match turn {
+            Turn::Assistant(reply) => contents.push(content("model", json!(reply.replay))),
+            Turn::WrittenCall(call) => {
+                let call = json!({"id": call.id, "name": call.name, "args": call.input()});
+                let part = json!({"functionCall": call, "thoughtSignature": STAND_IN_SIGNATURE});
+                contents.push(content("model", json!([part])));
+            }
+            Turn::WrittenText(text) => contents.push(content("model", json!([{"text": text}]))),
+            Turn::User { results, text } => {
+                // Newer models refuse text in the same turn as results.
+                if !results.is_empty() {
+                    let parts = results.iter().flat_map(|each| result(each, conversation));
+                    contents.push(content("user", parts.collect()));
+                }
+                contents.extend(
+                    text.iter()
+                        .map(|text| content("user", json!([{"text": text}]))),
+                );
+            }
+        }
+    }
+    contents
+}
+
+fn result(result: &ToolResult, conversation: &Conversation) -> Vec<Value> {
     let content = match &result.parts[..] {
         [only] => json!(only),
         parts => json!(parts),
@@ -82,5 +110,12 @@ fn result(result: &ToolResult) -> Value {
     if let Some(id) = &result.call.id {
         response["id"] = json!(id);
     }
-    json!({"functionResponse": response})
+    let mut picture = result
+        .picture()
+        .map(|png| json!({"inlineData": {"mimeType": "image/png", "data": png}}));
+    if let Some(picture) = picture.take_if(|_| conversation.has(Feature::NestedPicture)) {
+        response["parts"] = json!([picture]);
+    }
+    let response = json!({"functionResponse": response});
+    [response].into_iter().chain(picture).collect()
 }

@@ -49,7 +49,12 @@ fn read_request(body: &Json, path: &str, facts: &mut RequestFacts) {
         _ => ToolChoice::Unset,
     };
     facts.limit = body.get("generationConfig").get("maxOutputTokens").as_u64();
-    let parts = items(body.get("contents"))
+    let contents = items(body.get("contents"));
+    facts.ends_with_result = contents.last().is_some_and(|content| {
+        let mut parts = items(content.get("parts")).iter();
+        parts.any(|part| part.get("functionResponse").is_object())
+    });
+    let parts = contents
         .iter()
         .flat_map(|content| items(content.get("parts")));
     facts.call_ids = parts

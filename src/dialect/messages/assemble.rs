@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use serde_json::{Value, json};
 
 use crate::dialect::assemble::{
-    Assembler, Event, Json, append, filled, items, note_error, set_finish, string,
+    Assembler, Event, Json, append, call_id, filled, items, note_error, set_finish, string,
 };
 use crate::model::{Call, Fault, Finish, Reply};
 use crate::text::excerpt;
@@ -31,6 +31,7 @@ pub struct Messages {
     started: Option<String>,
     has_delta: bool,
     has_stop: bool,
+    came_whole: bool,
 }
 
 struct Block {
@@ -175,7 +176,8 @@ impl Assembler for Messages {
             let Kind::Call(position) = block.kind else {
                 continue;
             };
-            if reply.calls[position].arguments.is_empty()
+            if !self.came_whole
+                && reply.calls[position].arguments.is_empty()
                 && block.value["input"]
                     .as_object()
                     .is_some_and(|i| !i.is_empty())
@@ -207,7 +209,10 @@ impl Messages {
                 offset,
                 || "`message_start` is sent again.",
             ),
-            None => self.started = Some(id.into()),
+            None => {
+                self.started = Some(id.into());
+                self.read_finished_start(message, offset, reply);
+            }
         }
         if !add_usage(message.get("usage"), reply) {
             reply.observe(
@@ -216,6 +221,22 @@ impl Messages {
                 || "`message_start` has no `usage`.",
             );
         }
+    }
+
+    /// A call that the server's own code makes comes whole, in a `message_start` that has its stop reason.
+    fn read_finished_start(&mut self, message: &Json, offset: usize, reply: &mut Reply) {
+        let blocks = items(message.get("content"));
+        let Some(reason) = filled(message.get("stop_reason")).filter(|_| !blocks.is_empty()) else {
+            return;
+        };
+        for block in blocks {
+            self.open(block, offset, reply);
+        }
+        for block in &mut self.blocks {
+            block.open = false;
+        }
+        self.came_whole = true;
+        set_finish(reason, FINISHES, offset, reply);
     }
 
     fn open(&mut self, block: &Json, offset: usize, reply: &mut Reply) {
@@ -229,7 +250,7 @@ impl Messages {
                 Kind::Thinking
             }
             "tool_use" => {
-                let id = block.get("id").as_str().map(String::from);
+                let id = call_id(block.get("id"), offset, reply);
                 let name = string(block.get("name")).into();
                 Kind::Call(reply.add_call(Call {
                     id,
@@ -240,7 +261,9 @@ impl Messages {
             }
             _ => Kind::Other,
         };
-        reply.reasoned |= string(block.get("type")).ends_with("thinking");
+        let is_thinking = string(block.get("type")).ends_with("thinking");
+        reply.reasoned |= is_thinking;
+        reply.has_other_output |= kind == Kind::Other && !is_thinking && block.is_object();
         let value = if block.is_object() {
             block.into()
         } else {

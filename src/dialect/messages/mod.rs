@@ -38,7 +38,15 @@ fn read_request(body: &Json, _path: &str, facts: &mut RequestFacts) {
         .filter_map(|tool| owned(tool.get("name")))
         .collect();
     facts.limit = body.get("max_tokens").as_u64();
-    let blocks = items(body.get("messages"))
+    let messages = items(body.get("messages"));
+    let last_turn = messages
+        .iter()
+        .rfind(|message| string(message.get("role")) == "user");
+    facts.ends_with_result = last_turn.is_some_and(|message| {
+        let mut blocks = items(message.get("content")).iter();
+        blocks.any(|block| string(block.get("type")) == "tool_result")
+    });
+    let blocks = messages
         .iter()
         .flat_map(|message| items(message.get("content")));
     let calls = blocks.filter(|block| string(block.get("type")) == "tool_use");

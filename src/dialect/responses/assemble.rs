@@ -4,11 +4,12 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
+use crate::dialect::TOOL_SEARCH;
 use crate::dialect::assemble::{
-    Assembler, Event, Json, add_arguments, filled, items, note_empty_arguments, note_error,
-    replayed_arguments, string,
+    Assembler, Event, Json, add_arguments, call_id, filled, items, note_empty_arguments,
+    note_error, replayed_arguments, string,
 };
-use crate::model::{Call, Fault, Finish, Reply, Usage};
+use crate::model::{Call, Fault, Finish, Reply, ToolKind, Usage};
 use crate::text::excerpt;
 
 #[derive(Default)]
@@ -156,14 +157,14 @@ impl Responses {
     fn open(&mut self, item: &Json, offset: usize, reply: &mut Reply) -> usize {
         let kind = string(item.get("type"));
         reply.reasoned |= kind == "reasoning";
-        let custom = kind == "custom_tool_call";
-        let call = (custom || kind == "function_call").then(|| {
+        reply.has_other_output |= !matches!(kind, "reasoning" | "message" | "");
+        let call = call_kind(item).map(|kind| {
             let position = reply.add_call(Call {
-                custom,
+                kind,
                 offset,
                 ..Call::default()
             });
-            describe(&mut reply.calls[position], item);
+            describe(position, item, offset, reply);
             position
         });
         if let Some(id) = filled(key(item)) {
@@ -196,11 +197,20 @@ impl Responses {
             }
         }
         let Some(position) = known.call else { return };
+        describe(position, item, offset, reply);
         let call = &mut reply.calls[position];
-        describe(call, item);
-        let finished = item.get(if call.custom { "input" } else { "arguments" });
-        if call.custom || call.arguments.is_empty() || !(finished.is_string() || finished.is_null())
-        {
+        let finished = item.get(if call.is_custom() {
+            "input"
+        } else {
+            "arguments"
+        });
+        if call.kind == ToolKind::Search && finished.is_object() {
+            call.arguments.clear();
+            call.fragments.clear();
+            return call.add_fragment(&Value::from(finished).to_string(), offset);
+        }
+        let is_text = finished.is_string() || finished.is_null();
+        if call.is_custom() || call.arguments.is_empty() || !is_text {
             call.arguments.clear();
             call.fragments.clear();
             return add_arguments(position, finished, offset, reply);
@@ -227,12 +237,7 @@ impl Responses {
 
     fn terminal(&mut self, response: &Json, offset: usize, reply: &mut Reply) {
         let output = items(response.get("output"));
-        let is_call = |item: &&Json| {
-            matches!(
-                string(item.get("type")),
-                "function_call" | "custom_tool_call"
-            )
-        };
+        let is_call = |item: &&Json| call_kind(item).is_some();
         let listed = output.iter().filter(is_call).count();
         if listed < reply.calls.len() || (output.is_empty() && !self.items.is_empty()) {
             reply.observe(
@@ -279,7 +284,7 @@ impl Responses {
         {
             if let Some(call) = call
                 .map(|position| &reply.calls[position])
-                .filter(|call| !call.custom)
+                .filter(|call| call.kind == ToolKind::Function)
             {
                 value["arguments"] = replayed_arguments(call).into();
             }
@@ -298,9 +303,24 @@ fn key<'a>(item: &'a Json<'a>) -> &'a Json<'a> {
     }
 }
 
-fn describe(call: &mut Call, item: &Json) {
-    call.id = item.get("call_id").as_str().map(String::from);
-    call.name = string(item.get("name")).into();
+/// None for an item that the client does not answer with a result.
+fn call_kind(item: &Json) -> Option<ToolKind> {
+    match string(item.get("type")) {
+        "function_call" => Some(ToolKind::Function),
+        "custom_tool_call" => Some(ToolKind::Custom),
+        "tool_search_call" if string(item.get("execution")) == "client" => Some(ToolKind::Search),
+        _ => None,
+    }
+}
+
+fn describe(position: usize, item: &Json, offset: usize, reply: &mut Reply) {
+    let id = call_id(item.get("call_id"), offset, reply);
+    let call = &mut reply.calls[position];
+    call.id = id;
+    call.name = match call.kind {
+        ToolKind::Search => TOOL_SEARCH.into(),
+        _ => string(item.get("name")).into(),
+    };
     call.namespace = filled(item.get("namespace")).map(String::from);
 }
 
@@ -324,6 +344,11 @@ fn read_ending(response: &Json, offset: usize, reply: &mut Reply) {
             _ = reply
                 .error
                 .get_or_insert(("The response has the status \"failed\".".into(), offset))
+        }
+        ("queued" | "in_progress", _)
+            if offset == 0 && items(response.get("output")).is_empty() =>
+        {
+            reply.finish = Some(Finish::Queued)
         }
         (_, "content_filter") => reply.finish = Some(Finish::Refusal),
         ("incomplete", _) | (_, "max_output_tokens") => reply.finish = Some(Finish::Length),

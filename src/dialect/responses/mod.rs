@@ -3,9 +3,9 @@
 mod assemble;
 mod encode;
 
-use super::Api;
 use super::assemble::{Json, event_with, items, string};
 use super::request::owned;
+use super::{Api, TOOL_SEARCH};
 use crate::model::{Auth, RequestFacts};
 use crate::sse::Ending;
 
@@ -37,22 +37,29 @@ fn ending(data: &[u8]) -> Option<Ending> {
 }
 
 fn read_request(body: &Json, _path: &str, facts: &mut RequestFacts) {
-    for tool in items(body.get("tools")) {
-        let is_namespace = string(tool.get("type")) == "namespace";
-        let tools = if is_namespace {
-            items(tool.get("tools"))
-        } else {
-            std::slice::from_ref(tool)
-        };
-        facts
-            .tools
-            .extend(tools.iter().filter_map(|tool| owned(tool.get("name"))));
+    let input = items(body.get("input"));
+    // An `additional_tools` item declares tools too, and so does the output of a search.
+    for holder in std::iter::once(body).chain(input) {
+        add_tools(holder, &mut facts.tools);
     }
+    facts.ends_with_result = input
+        .last()
+        .is_some_and(|item| string(item.get("type")).ends_with("_output"));
     facts.limit = body.get("max_output_tokens").as_u64();
-    let calls = items(body.get("input"))
+    let calls = input
         .iter()
         .filter(|item| string(item.get("type")).ends_with("_call"));
     facts.call_ids = calls
         .filter_map(|call| owned(call.get("call_id")))
         .collect();
+}
+
+fn add_tools(holder: &Json, names: &mut Vec<String>) {
+    for tool in items(holder.get("tools")) {
+        match string(tool.get("type")) {
+            "namespace" => add_tools(tool, names),
+            TOOL_SEARCH => names.push(TOOL_SEARCH.into()),
+            _ => names.extend(owned(tool.get("name"))),
+        }
+    }
 }

@@ -9,7 +9,7 @@ use super::columns::{Column, Columns};
 use crate::clients::profile;
 use crate::engine::Scheduler;
 use crate::model::{Client, RowId, Run};
-use crate::text::{count, fit, list};
+use crate::text::{fit, list};
 use crate::tui::document::Entry;
 use crate::tui::grid::{Cursor, Grid, Sort};
 use crate::tui::keymap::{Action, key_of};
@@ -92,14 +92,10 @@ impl MatrixView<'_> {
         let cost = self
             .scheduler
             .filter(|_| profile.is_agent())
-            .map(|each| Offer::Client(client).cost(each.plan(), self.run));
-        if let Some(cost) = cost.filter(|cost| cost.requests > 0) {
-            let offer = format!(
-                "Press {} to test its own request shape: up to {} for {}.",
-                key_of(Action::TestClient),
-                count(cost.requests, "request"),
-                count(cost.rows, "row")
-            );
+            .and_then(|each| Offer::Client(client).cost(each.plan(), self.run));
+        if let Some(cost) = cost {
+            let key = key_of(Action::TestClient);
+            let offer = format!("Press {key} to test its own request shape: up to {cost}.");
             let doubt = format!("The three rounds cannot show that {name} works.");
             return vec![
                 Entry::prose(doubt, theme::STRONG),

@@ -57,6 +57,7 @@ impl MatrixView<'_> {
     fn strip(&self, row: RowId, area: Rect) -> Vec<Entry<'static>> {
         let verdict = &self.verdicts[row];
         let cell = &self.run[row].cells[self.grid.column];
+        let hint = self.verdicts.hint(self.run, row, self.grid.column);
         // Each with the label under which it may have to give way.
         let mut lines = match cell.finding() {
             Some(finding) => vec![
@@ -67,11 +68,17 @@ impl MatrixView<'_> {
                 ),
                 (
                     Some(Label::Remedy),
-                    Entry::field(Label::Remedy, finding.remedy.clone()),
+                    Entry::field(Label::Remedy, wording::remedy(finding, hint)),
                 ),
             ],
             None => vec![(None, pages::expectation(&cell.check, cell.status()))],
         };
+        if let Some(note) = cell.findings().next().filter(|_| cell.finding().is_none()) {
+            lines.push((
+                Some(Label::Observed),
+                Entry::field("Note", note.message.clone()),
+            ));
+        }
         if verdict.outlook() != Outlook::Pending {
             // The reason is not given twice.
             let cause = verdict.conclusion.cause().map(|cause| &cause.code);

@@ -178,6 +178,10 @@ fn overload(dialect: Dialect) -> String {
 fn capture_of(served: Served) -> Capture {
     match served {
         Served::Json { status, body } => capture(status, body.to_string().into()),
+        Served::Held(time, whole) => Capture {
+            total_ms: time.as_millis() as u32,
+            ..capture(200, whole)
+        },
         Served::Events(pieces) | Served::Packets(pieces) => capture(200, pieces.concat()),
     }
 }

@@ -1,0 +1,148 @@
+//! A round trip in the shape that the dialect's agent CLI sends to this model, with our own prompts and
+//! identity. Where it fails, the trip is made again as the client's own settings would change it.
+
+mod custom_tool;
+mod instructions;
+mod request;
+mod trip;
+
+use futures_util::join;
+
+use super::probe::Probe;
+use super::step::{Failure, Tried};
+use super::{Ability, Check, Reach, Suite};
+use crate::clients::{Outfit, agent_shape};
+use crate::model::{CheckId, Control, Experiment, Fault, Feature, Outcome, Reading};
+use request::Errand;
+use trip::{Stop, Trip};
+
+pub static CHECK: Check = Check {
+    id: CheckId::new("client-shape"),
+    short: "cli",
+    expected: "A round trip works in the request shape of the dialect's agent CLI, and its instructions arrive.",
+    suite: Suite::Full,
+    requests: 5,
+    tokens: 2200,
+    reach: Reach::AgentOnly,
+    needs: Ability::CompletesTrips,
+    run: |probe| Box::pin(run(probe)),
+};
+
+/// Tried in turn where an error states no limit. An agent can do nothing with less.
+const USUAL_LIMITS: [u32; 3] = [8192, 4096, 1024];
+
+async fn run(probe: &Probe<'_>) -> Tried<()> {
+    let errand = Errand::new(agent_shape(probe.dialect()));
+    let outfit = errand.shape.outfit(probe.model());
+    let ((), custom) = join!(
+        with_settings(probe, &errand, &outfit),
+        custom_tool::run(probe, &outfit)
+    );
+    custom
+}
+
+/// Records each failure, and gives them the settings that got a whole trip past them all, if any did.
+async fn with_settings(probe: &Probe<'_>, errand: &Errand, usual: &Outfit) {
+    let mut outfit = usual.clone();
+    let mut failures: Vec<Box<Failure>> = Vec::new();
+    let mut settings = None;
+    let mut ends_at_limit = false;
+    while let Err(failure) = with_fallbacks(probe, errand, &outfit).await {
+        ends_at_limit = failure.case.is_about_limit();
+        let cured = cure(errand, &outfit, &failure).filter(|cured| *cured != outfit);
+        settings = cured
+            .as_ref()
+            .and_then(|cured| errand.shape.settings(usual, cured));
+        if !failures
+            .iter()
+            .any(|known| known.is_like(&failure) && known.case.controls == failure.case.controls)
+        {
+            failures.push(failure);
+        }
+        match cured.filter(|_| settings.is_some()) {
+            Some(cured) => outfit = cured,
+            None => break,
+        }
+    }
+    let got_past_limit = settings.is_some() || !ends_at_limit;
+    if let (Some(settings), Some(first)) = (settings, failures.first_mut()) {
+        let experiment = Experiment::Settings(settings.join(" and "));
+        let control = Control::new(experiment, Outcome::Works, Reading::Once);
+        first.case.controls.push(control);
+    }
+    for mut failure in failures {
+        if failure.case.is_refusal() && failure.case.is_about_limit() && got_past_limit {
+            let reading = Reading::Finding(failure.case.finding.code.clone());
+            let experiment = Experiment::Adding(Feature::OutputLimit);
+            failure
+                .case
+                .controls
+                .insert(0, Control::new(experiment, Outcome::Fails, reading));
+        }
+        probe.record::<()>(Err(failure));
+    }
+}
+
+/// Fallbacks are noted only if they lead to a trip that works.
+async fn with_fallbacks(probe: &Probe<'_>, errand: &Errand, configured: &Outfit) -> Tried<()> {
+    let mut outfit = configured.clone();
+    let mut notes = Vec::new();
+    loop {
+        let trip = Trip {
+            probe,
+            errand,
+            outfit: &outfit,
+            has_fallen_back: !notes.is_empty(),
+        };
+        match trip.run().await {
+            Ok(()) => break,
+            Err(Stop::Failed(failure)) => return Err(failure),
+            Err(Stop::FellBack(next, note)) => {
+                notes.push(note);
+                outfit = next;
+            }
+        }
+    }
+    for note in notes {
+        probe.record::<()>(Err(note));
+    }
+    Ok(())
+}
+
+/// The outfit that may get past a failure, whether or not the client can be set up so.
+fn cure(errand: &Errand, outfit: &Outfit, failure: &Failure) -> Option<Outfit> {
+    let case = &failure.case;
+    let [.., reminder] = &errand.codes;
+    let is_about_search = case.is(Fault::ToolSearchLost)
+        || case.works(&Experiment::PlainSearch)
+        || case.works(&Experiment::Without(Feature::ToolSearch))
+        || (case.is(Fault::InstructionsMissing) && case.finding.message.contains(&reminder.value));
+    if is_about_search {
+        return Some(outfit.without(&[Feature::ToolSearch]));
+    }
+    let is_refused = |feature| case.fails(&Experiment::Adding(feature));
+    if is_refused(Feature::ToolSearch) && errand.shape.keeps_search_tool {
+        return None;
+    }
+    let mut cured = outfit.clone();
+    cured
+        .features
+        .retain(|&feature| feature == Feature::OutputLimit || !is_refused(feature));
+    if (case.is_refusal() && case.is_about_limit()) || is_refused(Feature::OutputLimit) {
+        cured.output_limit = Some(lower_limit(outfit.output_limit?, failure.error_text())?);
+    }
+    Some(cured)
+}
+
+/// The largest limit that an error states, or else the next of the usual ones.
+fn lower_limit(refused: u32, error: &str) -> Option<u32> {
+    let numbers = error
+        .split(|c: char| !c.is_ascii_alphanumeric() && c != '-')
+        .filter_map(|word| word.parse().ok());
+    // A window must hold the client's own prompts and the history too.
+    let is_window = error.contains("context");
+    let stated = numbers.filter(|limit| !is_window && (USUAL_LIMITS[2]..refused).contains(limit));
+    stated
+        .max()
+        .or(USUAL_LIMITS.into_iter().find(|&limit| limit < refused))
+}

@@ -1,0 +1,138 @@
+//! Relays that work only while calls and histories are small.
+
+use std::time::Duration;
+
+use super::{
+    ALL, Blame, Chat, Deviation, FRAGMENTED, Gemini, Relay, Status, fails, symptom, warns,
+};
+use crate::demo::request::{Item, Request, each, refuse_if};
+
+const LONGEST_ARGUMENTS: usize = 9_000;
+const MOST_ITEMS: usize = 20;
+
+pub const RELAYS: &[Relay] = &[
+    Relay {
+        name: "empties-long-calls",
+        about: "Passes long arguments on as {}.",
+        dialects: ALL,
+        symptom: fails("size", "long-call-lost"),
+        deviation: Deviation::Reply(|_, completion| {
+            for call in completion
+                .calls
+                .iter_mut()
+                .filter(|call| call.arguments.len() > LONGEST_ARGUMENTS)
+            {
+                call.arguments = "{}".into();
+            }
+        }),
+    },
+    Relay {
+        name: "cuts-long-calls",
+        about: "Cuts long arguments in the middle of their JSON.",
+        dialects: FRAGMENTED,
+        symptom: fails("size", "long-call-lost"),
+        deviation: Deviation::Reply(|_, completion| {
+            for call in &mut completion.calls {
+                call.arguments
+                    .truncate(call.arguments.floor_char_boundary(LONGEST_ARGUMENTS));
+            }
+        }),
+    },
+    Relay {
+        name: "holds-long-calls",
+        about: "Sends nothing of a long call until it has ended.",
+        dialects: FRAGMENTED,
+        symptom: warns("size", "long-call-held"),
+        deviation: Deviation::HoldsLong(Duration::from_millis(5_200)),
+    },
+    Relay {
+        name: "rewrites-late-ids",
+        about: "Rewrites the ids of calls, but not of results, once a history is long.",
+        dialects: ALL,
+        symptom: fails("size", "long-history-refused"),
+        deviation: Deviation::Request(|request| {
+            for item in request.history.iter_mut().skip(MOST_ITEMS) {
+                if let Item::Call { id, .. } = item {
+                    id.insert_str(0, "gw_");
+                }
+            }
+            Ok(())
+        }),
+    },
+    Relay {
+        name: "small-bodies",
+        about: "A proxy before it takes only small requests.",
+        dialects: ALL,
+        symptom: fails("size", "long-history-refused"),
+        deviation: Deviation::Request(|request| {
+            refuse_if(is_large(request), 413, "Request Entity Too Large")
+        }),
+    },
+    Relay {
+        name: "trims-history",
+        about: "Silently keeps only the latest turns.",
+        dialects: ALL,
+        symptom: fails("size", "long-history-cut"),
+        deviation: Deviation::Request(|request| {
+            let excess = request.history.len().saturating_sub(MOST_ITEMS);
+            if excess > 0 {
+                // From the first call to a later result, so that the rest still pairs up.
+                request.history.drain(1..=excess / 2 * 2);
+            }
+            Ok(())
+        }),
+    },
+    Relay {
+        name: "small-window",
+        about: "A sound relay whose model has a window of 16,000 tokens.",
+        dialects: ALL,
+        symptom: symptom("size", Status::Warn, "model-limit", Blame::Model),
+        deviation: Deviation::Request(|request| {
+            refuse_if(
+                is_large(request),
+                400,
+                "This model's maximum context length is 16384 tokens",
+            )
+        }),
+    },
+    Relay {
+        name: "wants-all-reasoning",
+        about: "Wants reasoning_content on every call that it did not make itself, as DeepSeek does.",
+        dialects: &[Chat],
+        symptom: None,
+        deviation: Deviation::Request(|request| {
+            let is_bare = each(&request.body["messages"]).any(|message| {
+                let id = message["tool_calls"][0]["id"].as_str();
+                id.is_some_and(|id| !id.starts_with("call_"))
+                    && message["reasoning_content"].is_null()
+            });
+            refuse_if(
+                is_bare,
+                400,
+                "The `reasoning_content` in the thinking mode must be passed back to the API",
+            )
+        }),
+    },
+    Relay {
+        name: "wants-all-signatures",
+        about: "Signs every turn, and takes no call without a signature or Google's stand-in for one.",
+        dialects: &[Gemini],
+        symptom: None,
+        deviation: Deviation::Request(|request| {
+            request.thinking = true;
+            let is_bare = each(&request.body["contents"]).any(|content| {
+                let first = each(&content["parts"]).find(|part| part["functionCall"].is_object());
+                first.is_some_and(|part| part["thoughtSignature"].is_null())
+            });
+            refuse_if(
+                is_bare,
+                400,
+                "Function call is missing a thought_signature in functionCall parts",
+            )
+        }),
+    },
+];
+
+fn is_large(request: &Request) -> bool {
+    request.body.to_string().len() > 64_000
+}
