@@ -30,6 +30,14 @@ EXPECTED = {
         ("chat", "cut"): ("", "args-fragment-lost", "args-fragment-lost"),
     },
 }
+# Of the full suite, each cell that does not pass. Each was confirmed in what the upstream received.
+BEYOND_CORE = {
+    ("chat", "messages"): {},
+    ("messages", "messages"): {},
+    ("messages", "chat-only"): {"tool-choice": "parallel-flag-lost"},
+    ("responses", "chat-only"): {},
+    ("responses", "messages"): {"reasoning": "thinking-block-dropped", "client-shape": "client-shape-unproven"},
+}
 OFFLINE = {
     f"LITELLM_LOCAL_{name}": "True"
     for name in ("MODEL_COST_MAP", "ANTHROPIC_BETA_HEADERS", "AUTOROUTER_PRESETS", "BLOG_POSTS", "POLICY_TEMPLATES")
@@ -52,13 +60,19 @@ with demo() as base, tempfile.NamedTemporaryFile("w", suffix=".yaml") as setting
     port, key = free_port(), f"sk-{secrets.token_hex(32)}"
     command = [litellm, "--config", settings.name, "--host", "127.0.0.1", "--port", str(port), "--telemetry", "False"]
     with serving(command, port, LITELLM_MASTER_KEY=key, **OFFLINE) as url:
-        rows = [
-            f'[[provider]]\nname = "{dialect} to {upstream}"\nbase_url = "{url}"\nmodel = "to-{upstream}"\n'
-            f'dialect = "{dialect}"\napi_key = "{key}"\n'
-            for dialect, upstream in EXPECTED[version]
-        ]
+        def rows(routes):
+            return "".join(
+                f'[[provider]]\nname = "{dialect} to {upstream}"\nbase_url = "{url}"\nmodel = "to-{upstream}"\n'
+                f'dialect = "{dialect}"\napi_key = "{key}"\n'
+                for dialect, upstream in routes
+            )
+
         # 1.74.0 mixes the events of streams that run at once, which would make its faults vary.
-        report = run("[defaults]\nconcurrency = 1\n" + "".join(rows))
+        report = run("[defaults]\nconcurrency = 1\n" + rows(EXPECTED[version]))
+        if version != "1.74.0":
+            for row, wanted in zip(run(rows(BEYOND_CORE), "--suite", "full")["providers"], BEYOND_CORE.values()):
+                codes = {cell["check"]: cell["findings"][0]["code"] for cell in row["cells"] if cell["status"] != "pass"}
+                expect(f"{row['name']}, on the full suite", codes, wanted)
 
 for row, wanted in zip(report["providers"], EXPECTED[version].values()):
     codes = tuple("" if cell["status"] in ("pass", "warn") else cell["findings"][0]["code"] for cell in row["cells"])

@@ -7,6 +7,7 @@ use super::probe::{Probe, TRIES};
 use super::relay::Answer;
 use super::step::{Expect, Failure, Step, Tried, anything};
 use super::weather::{fresh_code, holds_code};
+use crate::diagnose::Class;
 use crate::model::{
     Control, Conversation, Experiment, Fault, Outcome, OutputLimit, Part, Reading, Reply, Status,
     Turn,
@@ -84,8 +85,9 @@ pub async fn contrast(
     let expect = if is_error { &anything } else { step.expect };
     // How many changed requests go with each repeat of the step's own.
     let rounds: &[usize] = match failure.case.finding.status {
-        // No luck makes an error that names a fault.
+        // No luck makes an error that names a fault, or a part of the request.
         Status::Fail if is_error => &[0],
+        _ if failure.case.is_refusal() && !failure.case.has_class(&[Class::Opaque]) => &[0],
         _ if is_error => &[1, 1, 0],
         _ => &[2, 2, 1],
     };

@@ -142,7 +142,7 @@ const RULES: &[Rule] = {
         rule(|case| case.fails(&Padded(Part::Result)), Rename(ToolHistoryDropped)),
         rule(|case| case.fails(&Padded(Part::SideText)), Rename(SiblingTextLost)),
         rule(|case| case.fails(&Padded(Part::Instructions)), Rename(InstructionsLost)),
-        rule(|case| case.works(&Padded(Part::Picture)), Rename(ImageAsText)),
+        rule(|case| case.works(&Padded(Part::Picture)) || case.works(&QuoteResult), Rename(ImageAsText)),
         rule(|case| case.fails(&PictureUncounted), Rename(ImageDropped)),
         rule(|case| case.is(ImageUnread), Lighten(Status::Warn)),
         // Some relays count the tokens of messages only, so the model must also fail to read a tool.

@@ -71,6 +71,9 @@ pub enum Experiment {
     /// Works if the relay's count of input tokens falls, and fails if that stays level.
     #[strum(to_string = "with no picture, to count tokens")]
     PictureUncounted,
+    /// Works if the model quotes the base64 of a picture's file.
+    #[strum(to_string = "asking for the result's own text")]
+    QuoteResult,
     #[strum(to_string = "with a short text")]
     ShortCall,
     #[strum(to_string = "with a short history")]

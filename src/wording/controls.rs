@@ -43,6 +43,12 @@ pub fn control(control: &Control) -> String {
         (_, Reading::NoMeter, _) => format!(
             "{sent}, it could not be tested: the relay's token counts do not follow the input."
         ),
+        (Experiment::QuoteResult, _, Outcome::Works) => {
+            "The model quotes the file's base64, so it was given that as text.".into()
+        }
+        (Experiment::QuoteResult, _, Outcome::Fails) => {
+            "Asked for the result's own text, the model quotes no base64.".into()
+        }
         (_, Reading::Finding(code), Outcome::Untested) => {
             format!("{sent}, it could not be tested ({code}).")
         }

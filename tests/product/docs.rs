@@ -124,13 +124,21 @@ fn the_references_match_their_tables() {
             check.short.into(),
             suite,
             check.requests.to_string(),
+            check.tokens.to_string(),
             check.expected.into(),
         ]
     });
     assert_generated(
         "docs/checks.md",
         &table(
-            &["Check", "Heading", "Suite", "Requests", "Passes on"],
+            &[
+                "Check",
+                "Heading",
+                "Suite",
+                "Requests",
+                "Tokens",
+                "Passes on",
+            ],
             checks,
         ),
     );

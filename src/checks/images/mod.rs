@@ -4,16 +4,17 @@ mod picture;
 
 use serde_json::json;
 
-use super::controls::{changes_count, padding};
+use super::controls::{changes_count, once, padding};
 use super::probe::Probe;
 use super::relay::Answer;
 use super::step::{Failure, Sign, Step, Suspect, Tried};
+use super::tool_results::FakeTools;
 use super::weather::any_call;
 use super::{Ability, Check, Reach, Suite};
 use crate::clients::agent_shape;
 use crate::model::{
-    Attachment, CheckId, Conversation, Experiment, Fault, Feature, Outcome, Part, Reply, Tool,
-    ToolResult,
+    Attachment, CheckId, Control, Conversation, Experiment, Fault, Feature, Observation, Outcome,
+    Part, Reading, Reply, Tool, ToolResult,
 };
 use crate::text::{excerpt, list};
 use picture::Picture;
@@ -29,6 +30,9 @@ pub static CHECK: Check = Check {
     needs: Ability::KeepsCalls,
     run: |probe| Box::pin(run(probe)),
 };
+
+/// How every PNG file begins.
+const PNG_IN_BASE64: &str = "iVBORw0KGgo";
 
 async fn run(probe: &Probe<'_>) -> Tried<()> {
     let calls = probe
@@ -60,7 +64,8 @@ async fn run(probe: &Probe<'_>) -> Tried<()> {
         return Ok(());
     };
     if failure.case.is(Fault::ImageUnread) {
-        count_tokens(&probe.for_controls(), &calls, &picture, &mut failure).await;
+        let controls = follow(&probe.for_controls(), &calls, &picture, &failure).await;
+        failure.case.controls.extend(controls);
     }
     Err(failure)
 }
@@ -83,20 +88,49 @@ fn returning(calls: &Answer, png: Option<String>) -> Conversation {
 }
 
 /// A picture that is dropped costs no tokens, and one that is read as text costs by the size of its file.
-async fn count_tokens(probe: &Probe<'_>, calls: &Answer, picture: &Picture, failure: &mut Failure) {
-    let bare = returning(calls, None);
-    let without = changes_count(probe, Experiment::PictureUncounted, &failure.answer, bare).await;
-    let costs_tokens = without.outcome == Outcome::Works;
-    failure.case.controls.push(without);
-    if costs_tokens {
-        let longer = returning(calls, Some(picture.encoded(Some(padding()))));
-        let control = changes_count(
-            probe,
-            Experiment::Padded(Part::Picture),
-            &failure.answer,
-            longer,
-        )
-        .await;
-        failure.case.controls.push(control);
+/// Where the relay counts none, only the model can tell, by quoting that text.
+async fn follow(
+    probe: &Probe<'_>,
+    calls: &Answer,
+    picture: &Picture,
+    failure: &Failure,
+) -> Vec<Control> {
+    let answer = &failure.answer;
+    if quotes_file(&answer.reply).is_ok() {
+        return vec![Control::new(
+            Experiment::QuoteResult,
+            Outcome::Works,
+            Reading::Once,
+        )];
     }
+    let without = changes_count(
+        probe,
+        Experiment::PictureUncounted,
+        answer,
+        returning(calls, None),
+    )
+    .await;
+    let next = match without.outcome {
+        Outcome::Fails => return vec![without],
+        Outcome::Works => {
+            let longer = returning(calls, Some(picture.encoded(Some(padding()))));
+            changes_count(probe, Experiment::Padded(Part::Picture), answer, longer).await
+        }
+        Outcome::Untested => {
+            let request = "Repeat the first 300 characters of the tool's result, and of any attachment, exactly.";
+            let quiz = answer.continued(
+                FakeTools::default().results(&answer.reply),
+                Some(request.into()),
+            );
+            once(probe, Experiment::QuoteResult, &quiz, &quotes_file, failure).await
+        }
+    };
+    vec![without, next]
+}
+
+fn quotes_file(reply: &Reply) -> Result<(), Observation> {
+    if reply.text.contains(PNG_IN_BASE64) {
+        return Ok(());
+    }
+    Err(Fault::ImageUnread.observed("The answer does not quote the file."))
 }

@@ -53,6 +53,18 @@ pub const RELAYS: &[Relay] = &[
         }),
     },
     Relay {
+        name: "bills-pictures-as-text",
+        about: "The same, with a model that does not quote what it was given.",
+        dialects: ALL,
+        symptom: warns("images", "image-as-text"),
+        deviation: Deviation::Reply(|request, completion| {
+            if let Some(Item::Picture(png)) = request.history.last() {
+                completion.input_tokens += png.len();
+                completion.text = "I cannot make that out.".into();
+            }
+        }),
+    },
+    Relay {
         name: "colour-blind-model",
         about: "A sound relay whose model misreads pictures.",
         dialects: ALL,
