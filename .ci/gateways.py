@@ -1,11 +1,8 @@
 """A real LiteLLM in front of the sound demo relay. Takes its executable and its version."""
 
-import json
-import secrets
 import sys
-import tempfile
 
-from harness import demo, expect, finish, free_port, run, serving
+from harness import demo, expect, finish, litellm, run
 
 SOUND = ("", "", "")
 # By version, then by the client's dialect and the upstream's: the deciding code of each round that fails.
@@ -38,41 +35,23 @@ BEYOND_CORE = {
     ("responses", "chat-only"): {},
     ("responses", "messages"): {"reasoning": "thinking-block-dropped", "client-shape": "client-shape-unproven"},
 }
-OFFLINE = {
-    f"LITELLM_LOCAL_{name}": "True"
-    for name in ("MODEL_COST_MAP", "ANTHROPIC_BETA_HEADERS", "AUTOROUTER_PRESETS", "BLOG_POSTS", "POLICY_TEMPLATES")
-} | {"LITELLM_TELEMETRY_DISABLED": "true", "LITELLM_USE_CHAT_COMPLETIONS_URL_FOR_ANTHROPIC_MESSAGES": "true"}
 
-litellm, version = sys.argv[1:]
-with demo() as base, tempfile.NamedTemporaryFile("w", suffix=".yaml") as settings:
-    upstreams = {
-        "chat": ("openai/gpt-4o-mini", f"{base}/sound/v1"),
-        "chat-only": ("hosted_vllm/m", f"{base}/sound/v1"),
-        "messages": ("anthropic/claude-sonnet-4-5", f"{base}/sound"),
-        "cut": ("anthropic/claude-sonnet-4-5", f"{base}/cuts-stream"),
-    }
-    models = [
-        {"model_name": f"to-{name}", "litellm_params": {"model": model, "api_base": url, "api_key": "demo"}}
-        for name, (model, url) in upstreams.items()
-    ]
-    json.dump({"model_list": models}, settings)
-    settings.flush()
-    port, key = free_port(), f"sk-{secrets.token_hex(32)}"
-    command = [litellm, "--config", settings.name, "--host", "127.0.0.1", "--port", str(port), "--telemetry", "False"]
-    with serving(command, port, LITELLM_MASTER_KEY=key, **OFFLINE) as url:
-        def rows(routes):
-            return "".join(
-                f'[[provider]]\nname = "{dialect} to {upstream}"\nbase_url = "{url}"\nmodel = "to-{upstream}"\n'
-                f'dialect = "{dialect}"\napi_key = "{key}"\n'
-                for dialect, upstream in routes
-            )
+executable, version = sys.argv[1:]
+with demo() as base, litellm(executable, base) as (url, key):
 
-        # 1.74.0 mixes the events of streams that run at once, which would make its faults vary.
-        report = run("[defaults]\nconcurrency = 1\n" + rows(EXPECTED[version]))
-        if version != "1.74.0":
-            for row, wanted in zip(run(rows(BEYOND_CORE), "--suite", "full")["providers"], BEYOND_CORE.values()):
-                codes = {cell["check"]: cell["findings"][0]["code"] for cell in row["cells"] if cell["status"] != "pass"}
-                expect(f"{row['name']}, on the full suite", codes, wanted)
+    def rows(routes):
+        return "".join(
+            f'[[provider]]\nname = "{dialect} to {upstream}"\nbase_url = "{url}"\nmodel = "to-{upstream}"\n'
+            f'dialect = "{dialect}"\napi_key = "{key}"\n'
+            for dialect, upstream in routes
+        )
+
+    # 1.74.0 mixes the events of streams that run at once, which would make its faults vary.
+    report = run("[defaults]\nconcurrency = 1\n" + rows(EXPECTED[version]))
+    if version != "1.74.0":
+        for row, wanted in zip(run(rows(BEYOND_CORE), "--suite", "full")["providers"], BEYOND_CORE.values()):
+            codes = {cell["check"]: cell["findings"][0]["code"] for cell in row["cells"] if cell["status"] != "pass"}
+            expect(f"{row['name']}, on the full suite", codes, wanted)
 
 for row, wanted in zip(report["providers"], EXPECTED[version].values()):
     codes = tuple("" if cell["status"] in ("pass", "warn") else cell["findings"][0]["code"] for cell in row["cells"])

@@ -3,13 +3,18 @@
 import contextlib
 import json
 import os
+import secrets
 import socket
 import subprocess
 import sys
 import tempfile
 import time
 
-BINARY = os.environ.get("RELAYGRID", "target/debug/relaygrid")
+BINARY = os.path.abspath(os.environ.get("RELAYGRID", "target/debug/relaygrid"))
+OFFLINE = {
+    f"LITELLM_LOCAL_{name}": "True"
+    for name in ("MODEL_COST_MAP", "ANTHROPIC_BETA_HEADERS", "AUTOROUTER_PRESETS", "BLOG_POSTS", "POLICY_TEMPLATES")
+} | {"LITELLM_TELEMETRY_DISABLED": "true", "LITELLM_USE_CHAT_COMPLETIONS_URL_FOR_ANTHROPIC_MESSAGES": "true"}
 results = []
 
 
@@ -67,3 +72,25 @@ def serving(command, port, **variables):
 def demo():
     port = free_port()
     return serving([BINARY, "demo", "--serve", "--delay", "0", "--port", str(port)], port)
+
+
+@contextlib.contextmanager
+def litellm(executable, base):
+    """LiteLLM in front of the demo at `base`. Gives its URL and its key; each model is named for its upstream."""
+    upstreams = {
+        "chat": ("openai/gpt-4o-mini", f"{base}/sound/v1"),
+        "chat-only": ("hosted_vllm/m", f"{base}/sound/v1"),
+        "messages": ("anthropic/claude-sonnet-4-5", f"{base}/sound"),
+        "cut": ("anthropic/claude-sonnet-4-5", f"{base}/cuts-stream"),
+    }
+    models = [
+        {"model_name": f"to-{name}", "litellm_params": {"model": model, "api_base": url, "api_key": "demo"}}
+        for name, (model, url) in upstreams.items()
+    ]
+    with tempfile.NamedTemporaryFile("w", suffix=".yaml") as settings:
+        json.dump({"model_list": models}, settings)
+        settings.flush()
+        port, key = free_port(), f"sk-{secrets.token_hex(32)}"
+        command = [executable, "--config", settings.name, "--host", "127.0.0.1", "--port", str(port), "--telemetry", "False"]
+        with serving(command, port, LITELLM_MASTER_KEY=key, **OFFLINE) as url:
+            yield url, key

@@ -6,10 +6,20 @@ use std::path::{Path, PathBuf};
 
 use tempfile::NamedTempFile;
 
+/// Claude Code keeps each project's history in `.claude.json` too.
+const LARGEST_JSON: u64 = 128 << 20;
+
 /// Refuses a file that is too large without reading it.
 pub fn read_file(file: fs::File, limit: u64) -> io::Result<Vec<u8>> {
     within(file.metadata()?.len(), limit)?;
     read_limited(file, limit)
+}
+
+/// Another tool's settings, in which editors allow comments and trailing commas.
+pub fn read_json(path: &Path) -> anyhow::Result<serde_json::Value> {
+    let bytes = read_file(fs::File::open(path)?, LARGEST_JSON)?;
+    let json = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
+    Ok(serde_json_lenient::from_slice(json)?)
 }
 
 pub fn read_limited(source: impl Read, limit: u64) -> io::Result<Vec<u8>> {

@@ -19,6 +19,7 @@ pub mod verdict;
 pub mod capture;
 pub mod checks;
 pub mod mcp;
+pub mod proxy;
 
 pub mod demo;
 pub mod diagnose;
@@ -28,6 +29,7 @@ pub mod clients;
 pub mod config;
 pub mod dialect;
 
+pub mod child;
 pub mod files;
 pub mod model;
 pub mod redact;

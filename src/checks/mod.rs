@@ -3,6 +3,7 @@
 //! A check is a few [`step::Step`]s. Its [`probe::Probe`] sends each, sends it again where luck may have
 //! spoilt it, and runs controls on what repeats. `diagnose::blame` then decides what that comes to.
 
+mod agent;
 mod arguments;
 mod client_shape;
 mod controls;
@@ -32,9 +33,11 @@ use crate::model::{CheckId, Control, Finding};
 use probe::Probe;
 use step::Tried;
 
+pub use agent::CHECK as AGENT;
 pub use client_shape::CHECK as CLIENT_SHAPE;
 pub use memory::Memory;
-pub use relay::{Answer, Pace, Relay, ServerTool};
+pub use probe::TRIES;
+pub use relay::{AgentRun, AgentStop, AgentTask, Answer, Pace, Relay, ServerTool};
 
 /// In the order of the matrix's columns, which is also their weight in the ranking.
 pub static CHECKS: &[&Check] = &[
@@ -51,6 +54,7 @@ pub static CHECKS: &[&Check] = &[
     &size::CHECK,
     &client_shape::CHECK,
     &your_tools::CHECK,
+    &agent::CHECK,
 ];
 
 pub struct Check {
@@ -75,6 +79,8 @@ pub enum Suite {
     Full,
     /// Needs the user's MCP servers.
     Mcp,
+    /// Runs a program of the user's.
+    Agent,
 }
 
 /// Whom a failure of the check hurts.

@@ -4,7 +4,7 @@ use std::sync::Mutex;
 
 use super::investigation::investigate;
 use super::memory::Memory;
-use super::relay::{Answer, Relay, ServerTool};
+use super::relay::{AgentRun, AgentTask, Answer, Relay, ServerTool};
 use super::step::{Expect, Failure, Step, Tried, chance};
 use super::{Check, Report};
 use crate::diagnose::blame::{self, Case, Context};
@@ -57,6 +57,16 @@ impl<'a> Probe<'a> {
 
     pub async fn user_tools(&self) -> Vec<ServerTool> {
         self.relay.user_tools().await
+    }
+
+    pub async fn run_agent(&self, task: &AgentTask) -> Result<AgentRun, Observation> {
+        self.relay.run_agent(task).await
+    }
+
+    pub fn set_aside(&self, answer: &Answer) {
+        if let Some(exchange) = answer.exchange {
+            self.relay.set_aside(exchange);
+        }
     }
 
     pub fn can_afford(&self, requests: usize) -> bool {

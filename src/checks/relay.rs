@@ -5,7 +5,9 @@ use std::sync::Arc;
 use futures_util::future::BoxFuture;
 
 use crate::diagnose::ApiError;
-use crate::model::{Capture, Conversation, Dialect, Finding, Reply, Role, Tool, ToolResult, Turn};
+use crate::model::{
+    Capture, Conversation, Dialect, Finding, Observation, Reply, Role, Tool, ToolResult, Turn,
+};
 
 /// One row's endpoint, with passing errors, adaptations and rate limits taken care of.
 pub trait Relay: Sync {
@@ -21,8 +23,43 @@ pub trait Relay: Sync {
     fn back_off(&self, earlier_resends: usize) -> BoxFuture<'_, ()>;
     /// Marks an exchange whose request was sent again.
     fn set_aside(&self, exchange: usize);
+    /// Runs the installed agent CLI through the relay. The error is why the relay was not contacted.
+    fn run_agent<'a>(&'a self, task: &'a AgentTask)
+    -> BoxFuture<'a, Result<AgentRun, Observation>>;
+
     /// The tools of the user's MCP servers, once all have answered.
     fn user_tools(&self) -> BoxFuture<'_, Vec<ServerTool>>;
+}
+
+/// What an agent CLI is asked, and the one MCP tool that it has.
+pub struct AgentTask {
+    pub prompt: &'static str,
+    pub tool: Tool,
+    /// The tool's result, given the JSON of its arguments.
+    pub result: Arc<dyn Fn(&str) -> String + Send + Sync>,
+}
+
+pub struct AgentRun {
+    pub version: String,
+    pub answers: Vec<Answer>,
+    /// Its standard output.
+    pub said: String,
+    /// The end of its standard error.
+    pub complaint: String,
+    /// Why it was stopped, if it did not end by itself.
+    pub stop: Option<AgentStop>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, strum::Display)]
+pub enum AgentStop {
+    #[strum(to_string = "It was stopped, since it kept sending requests.")]
+    Requests,
+    #[strum(to_string = "It was stopped, since its requests kept failing.")]
+    Errors,
+    #[strum(to_string = "It was stopped at the time limit.")]
+    Time,
+    #[strum(to_string = "It was stopped before it saw that reply.")]
+    Withheld,
 }
 
 #[derive(Clone)]

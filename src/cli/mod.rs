@@ -11,6 +11,7 @@ mod process;
 mod report;
 mod run;
 mod selection;
+mod watch;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -27,6 +28,7 @@ Examples:
   relaygrid import                     Or take endpoints from Claude Code, Codex and cc-switch
   relaygrid                            Open the dashboard
   relaygrid run --client claude-code   Find the best relay for one client
+  relaygrid watch -- claude            Judge your own session's traffic
   relaygrid run --suite full --repeat 3 --format markdown --output report.md
   relaygrid run --url https://api.acme.example --model gpt-6.2-sol --key-env ACME_KEY
   relaygrid explain 'Extra data: line 1 column 20'
@@ -54,6 +56,8 @@ enum Command {
     Demo(demo::Args),
     /// Run the checks and print a report
     Run(run::Args),
+    /// Judge a real client's own traffic, through a proxy on loopback
+    Watch(watch::Args),
     /// Judge one captured reply
     Inspect(inspect::Args),
     /// Explain an error message or a finding's code
@@ -79,13 +83,29 @@ enum TextOrJson {
 
 #[derive(Clone, Copy)]
 enum Exit {
-    Fine = 0,
-    Failed = 1,
-    Usage = 2,
-    /// As Rust itself exits after a panic.
-    Panicked = 101,
-    Inconclusive = 3,
-    Interrupted = 130,
+    Fine,
+    Failed,
+    Usage,
+    Panicked,
+    Inconclusive,
+    Interrupted,
+    /// That of a command which we ran for the user.
+    Command(u8),
+}
+
+impl From<Exit> for ExitCode {
+    fn from(exit: Exit) -> Self {
+        Self::from(match exit {
+            Exit::Fine => 0,
+            Exit::Failed => 1,
+            Exit::Usage => 2,
+            Exit::Inconclusive => 3,
+            // As Rust itself exits after a panic.
+            Exit::Panicked => 101,
+            Exit::Interrupted => 130,
+            Exit::Command(code) => code,
+        })
+    }
 }
 
 impl From<Option<Status>> for Exit {
@@ -105,7 +125,7 @@ pub fn main() -> ExitCode {
         output::tell(&format!("relaygrid: {error:#}"));
         Exit::Usage
     });
-    ExitCode::from(exit as u8)
+    exit.into()
 }
 
 fn dispatch(
@@ -121,7 +141,11 @@ fn dispatch(
         "options go after the command's name"
     );
     match (&config, &command) {
-        (None, _) | (_, None | Some(Command::Run(_) | Command::Init | Command::Import(_))) => {}
+        (None, _)
+        | (
+            _,
+            None | Some(Command::Run(_) | Command::Watch(_) | Command::Init | Command::Import(_)),
+        ) => {}
         (_, Some(Command::Demo(_))) => {
             anyhow::bail!("the demo has relays of its own, and takes no --config")
         }
@@ -130,6 +154,7 @@ fn dispatch(
     match command {
         None => process::block_on(run::run(dashboard, config, true)),
         Some(Command::Run(args)) => process::block_on(run::run(args, config, false)),
+        Some(Command::Watch(args)) => process::block_on(watch::run(args, config)),
         Some(Command::Demo(args)) => process::block_on(demo::run(args)),
         Some(Command::Report(args)) => report::run(args),
         Some(Command::Inspect(args)) => inspect::run(&args),

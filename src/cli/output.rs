@@ -24,11 +24,16 @@ pub struct Destination {
 impl Destination {
     /// A terminal on both ends that can draw a screen, and no report asked for.
     pub fn suits_dashboard(&self) -> bool {
-        let is_dumb = std::env::var_os("TERM").is_some_and(|name| name == "dumb");
-        !is_dumb
-            && *self == Self::default()
-            && io::stdin().is_terminal()
-            && io::stdout().is_terminal()
+        !self.is_asked_for() && can_draw()
+    }
+
+    pub fn is_asked_for(&self) -> bool {
+        *self != Self::default()
+    }
+
+    /// Whether the report goes to standard output.
+    pub fn prints(&self) -> bool {
+        self.is_asked_for() && self.output.is_none()
     }
 
     /// Refuses to write the report over a file that is being read.
@@ -71,6 +76,11 @@ impl Destination {
             })
         })
     }
+}
+
+pub fn can_draw() -> bool {
+    let is_dumb = std::env::var_os("TERM").is_some_and(|name| name == "dumb");
+    !is_dumb && io::stdin().is_terminal() && io::stdout().is_terminal()
 }
 
 pub fn print(text: &str) -> Result<()> {

@@ -44,13 +44,7 @@ pub fn run(Args { file, destination }: Args) -> Result<Exit> {
             reload: &|| bail!("a saved run has no config"),
         };
         let (session, exit) = dashboard
-            .show(
-                Session {
-                    run,
-                    scheduler: None,
-                },
-                process::interruption()?,
-            )
+            .show(Session::saved(run), process::interruption()?)
             .await?;
         print_matrix(&session.run).map(|()| exit.into())
     })

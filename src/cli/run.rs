@@ -177,6 +177,16 @@ pub async fn launch(
     } else {
         destination.deliver(&run)
     };
+    tell_where_saved(saved);
+    // After a lost terminal there is nobody to deliver to.
+    if matches!(exit, Exit::Interrupted) {
+        Ok(exit)
+    } else {
+        delivered.map(|()| exit)
+    }
+}
+
+pub fn tell_where_saved(saved: Result<Option<PathBuf>>) {
     match saved {
         Ok(Some(path)) => tell(&format!(
             "Saved as {}\n`relaygrid report` opens it again.",
@@ -184,12 +194,6 @@ pub async fn launch(
         )),
         Ok(None) => {}
         Err(error) => tell(&format!("relaygrid: {error:#}")),
-    }
-    // After a lost terminal there is nobody to deliver to.
-    if matches!(exit, Exit::Interrupted) {
-        Ok(exit)
-    } else {
-        delivered.map(|()| exit)
     }
 }
 
@@ -292,6 +296,10 @@ fn dry_run(config: Config, plan: &Plan) -> String {
         wording::cost(cost),
         count(ready.count(), "row")
     ));
+    if plan.starts_agents() {
+        let dialects = config.providers.iter().map(|provider| provider.dialect);
+        lines.extend(wording::agents(dialects));
+    }
     if plan.starts_servers() {
         for server in &config.servers {
             let target = mcp::target(server, Detail::Outline, &redactor);

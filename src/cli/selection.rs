@@ -50,6 +50,9 @@ pub struct Selection {
     /// Start the config's MCP servers, and declare their tools to every relay
     #[arg(long)]
     mcp: bool,
+    /// Run the installed agent CLI of each row's API through the relay, locked down
+    #[arg(long)]
+    agent: bool,
     /// Say what would be sent and started, and stop
     #[arg(long)]
     pub dry_run: bool,
@@ -79,10 +82,10 @@ impl Selection {
                 "{} starts your MCP servers, so it needs --mcp",
                 check.id
             );
-            let is_implied = if check.suite == Suite::Mcp {
-                self.mcp
-            } else {
-                self.checks.is_empty() && check.suite <= widest
+            let is_implied = match check.suite {
+                Suite::Mcp => self.mcp,
+                Suite::Agent => self.agent,
+                suite => self.checks.is_empty() && suite <= widest,
             };
             checks.extend((is_named || is_implied).then_some(check));
         }

@@ -4,6 +4,8 @@
 //! Tolerances were measured against mock streams. The SDKs were driven through their accumulating
 //! stream helpers, and one "breaks" if its Python or its JavaScript version does.
 
+mod launch;
+pub mod redirect;
 mod shape;
 
 use std::collections::{BTreeMap, HashMap};
@@ -14,6 +16,7 @@ use strum::VariantArray;
 
 use crate::model::{Client, Code, Dialect, Support};
 
+pub use launch::{Launch, Places};
 pub use shape::{Outfit, Shape};
 
 #[derive(Deserialize)]
@@ -31,6 +34,10 @@ pub struct Profile {
     adds_version: bool,
     /// An agent CLI has one. An SDK sends whatever its user writes.
     shape: Option<Shape>,
+    /// An agent CLI has this too.
+    pub launch: Option<Launch>,
+    /// What its `User-Agent` header holds.
+    user_agent: Option<String>,
     /// Faults that it meets in any long session, whatever its tools are.
     #[serde(default)]
     pub everyday: Vec<Code>,
@@ -90,6 +97,29 @@ pub fn agent_shape(dialect: Dialect) -> &'static Shape {
         .expect("an agent CLI has a shape")
 }
 
+pub fn agent_launch(dialect: Dialect) -> &'static Launch {
+    let launch = profile(agent(dialect)).launch.as_ref();
+    launch.expect("an agent CLI can be launched")
+}
+
+pub fn by_user_agent(header: &str) -> Option<Client> {
+    let sends_it = |&client: &Client| {
+        let own = profile(client).user_agent.as_deref();
+        own.is_some_and(|own| header.contains(own))
+    };
+    Client::VARIANTS.iter().copied().find(sends_it)
+}
+
+/// The agent CLI that a command starts, by the name of its file.
+pub fn by_program(program: &std::path::Path) -> Option<Client> {
+    let name = program.file_stem()?;
+    let has_name = |&client: &Client| {
+        let launch = profile(client).launch.as_ref();
+        launch.is_some_and(|launch| name.eq_ignore_ascii_case(&launch.program))
+    };
+    Client::VARIANTS.iter().copied().find(has_name)
+}
+
 impl Profile {
     pub fn is_agent(&self) -> bool {
         self.shape.is_some()
@@ -123,6 +153,11 @@ impl Profile {
 
     /// A row's base URL in the form that this client wants, as in `ANTHROPIC_BASE_URL=https://host`.
     pub fn setting(&self, base_url: &str) -> String {
+        self.setting.replace("{url}", self.own_form(base_url))
+    }
+
+    /// The same URL alone.
+    pub fn own_form<'a>(&self, base_url: &'a str) -> &'a str {
         let mut url = base_url.trim_end_matches('/');
         if self.adds_version {
             url = url
@@ -130,6 +165,6 @@ impl Profile {
                 .or(url.strip_suffix("/v1beta"))
                 .unwrap_or(url);
         }
-        self.setting.replace("{url}", url)
+        url
     }
 }

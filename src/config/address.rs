@@ -143,6 +143,11 @@ pub fn is_loopback(url: &Url) -> bool {
     by_name || ip(url).is_some_and(|ip| ip.is_loopback() || ip.is_unspecified())
 }
 
+/// Whether what is sent there crosses the internet unencrypted.
+pub fn is_exposed(url: &Url) -> bool {
+    url.scheme() == "http" && !is_private(url)
+}
+
 pub fn is_private(url: &Url) -> bool {
     is_loopback(url)
         || match ip(url) {

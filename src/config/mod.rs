@@ -18,7 +18,9 @@ use url::Url;
 use crate::model::{Auth, Dialect, Observation};
 use crate::redact::Secrets;
 
-pub use address::{is_loopback, without_credentials};
+pub use address::{
+    base as base_url, is_exposed, is_loopback, parse as parse_url, without_credentials,
+};
 pub use error::Error;
 
 pub const EXAMPLE: &str = include_str!("../../providers.example.toml");
@@ -42,6 +44,10 @@ pub struct Provider {
     pub name: String,
     /// Ends with the API version. May hold credentials.
     pub base: Url,
+    /// The base URL as the user wrote it.
+    pub given: Url,
+    /// Whether a key may go to it over plain HTTP, though its host is public.
+    pub allows_http: bool,
     /// `base` is the endpoint itself, and nothing is added to it.
     pub is_full_url: bool,
     pub model: String,

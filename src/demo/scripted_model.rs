@@ -86,11 +86,16 @@ pub fn complete(request: &Request) -> Completion {
     }
 }
 
-/// The first line of a result, or the colours of a picture.
+/// The first line of a result and any with a code, or the colours of a picture.
 fn gist(item: &Item) -> Option<String> {
     match item {
         Item::Picture(png) => colours(png),
-        _ => Some(item.result()?.lines().next().unwrap_or_default().into()),
+        _ => {
+            let result = item.result()?;
+            let lines = result.lines().enumerate();
+            let kept = lines.filter(|&(index, line)| index == 0 || line.contains("code"));
+            Some(kept.map(|(_, line)| line).collect::<Vec<_>>().join(" "))
+        }
     }
 }
 
@@ -151,6 +156,9 @@ fn calls(request: &Request, tool: &Tool, prompt: &str) -> Vec<ToolCall> {
     cities.extend(cities.is_empty().then_some("Beijing"));
     let arguments = match dictated {
         _ if tool.kind == Kind::Custom => vec!["Beijing is sunny.".into()],
+        _ if SEARCH_TOOLS.contains(&tool.name.as_str()) => {
+            vec![r#"{"query": "get_weather"}"#.into()]
+        }
         Some((json, _)) => vec![json.trim().into()],
         None if tool.schema["properties"].get("city").is_some() => cities
             .iter()

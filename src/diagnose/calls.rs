@@ -27,6 +27,7 @@ pub(super) fn examine(
     found.extend(names(reply, facts));
     found.extend(ids(reply, api(dialect).needs_call_ids, streamed));
     found.extend(reused_id(reply, facts));
+    found.extend(lost_namespace(reply, facts));
     found.extend(ending(reply, facts).map(|observation| observation.at(last)));
     for observation in found {
         if !reply.has_fault(observation.fault) {
@@ -111,6 +112,32 @@ fn names<'a>(reply: &'a Reply, facts: &'a RequestFacts) -> impl Iterator<Item = 
     })
 }
 
+fn lost_namespace(reply: &Reply, facts: &RequestFacts) -> Option<Observation> {
+    reply.calls.iter().find_map(|call| {
+        let of_name = facts
+            .namespaces
+            .iter()
+            .filter(|(name, _)| *name == call.name);
+        let homes: Vec<_> = of_name.map(|(_, namespace)| namespace.as_str()).collect();
+        let is_flat_too = facts
+            .tools
+            .iter()
+            .filter(|name| **name == call.name)
+            .count()
+            > homes.len();
+        // Codex takes a call with no namespace for one in `functions`.
+        let named = call.namespace.as_deref().unwrap_or("functions");
+        if homes.is_empty() || is_flat_too || homes.contains(&named) {
+            return None;
+        }
+        let detail = format!(
+            "The call to {} does not name the namespace {}.",
+            call.name, homes[0]
+        );
+        Some(Fault::NamespaceToolLost.observed(detail).at(call.offset))
+    })
+}
+
 fn is_respelling(declared: &str, returned: &str) -> bool {
     let letters = |name: &str| name.to_lowercase().replace(['_', '-', '.'], "");
     let declared = letters(declared);
@@ -143,9 +170,12 @@ fn ids(reply: &Reply, needed: bool, streamed: bool) -> impl Iterator<Item = Obse
 }
 
 fn reused_id(reply: &Reply, facts: &RequestFacts) -> Option<Observation> {
-    let earlier: HashSet<_> = facts.call_ids.iter().collect();
+    let earlier: HashSet<_> = facts.call_ids().collect();
     reply.calls.iter().find_map(|call| {
-        let id = call.id.as_ref().filter(|id| earlier.contains(id))?;
+        let id = call
+            .id
+            .as_ref()
+            .filter(|id| earlier.contains(id.as_str()))?;
         let detail = format!("The id {} was used in an earlier turn.", excerpt(id, 80));
         Some(Fault::CallIdDuplicated.observed(detail).at(call.offset))
     })
@@ -194,8 +224,8 @@ fn ending(reply: &Reply, facts: &RequestFacts) -> Option<Observation> {
 /// After a result, a model may have nothing to add. Where the request is not known, the reply must
 /// account for itself: a real count of input, and no output that is missing.
 fn blank(reply: &Reply, facts: &RequestFacts) -> Fault {
-    let Usage { input, output } = reply.usage;
-    let may_follow_result = facts.ends_with_result || (facts.stream.is_none() && input > Some(0));
+    let Usage { input, output, .. } = reply.usage;
+    let may_follow_result = facts.ends_with_result() || (facts.stream.is_none() && input > Some(0));
     let lost_output = output > Some(EMPTY_TURN_TOKENS) && !reply.reasoned;
     if may_follow_result && !lost_output && reply.finish.is_some() {
         Fault::NothingToAdd

@@ -9,9 +9,11 @@ mod effects;
 mod errors;
 mod judge;
 mod leaks;
+mod traffic;
 
 pub use arguments::broken_at;
 pub use catalogue::{Chance, Class, Entry, catalogue, finding, stops_check};
 pub use effects::weigh;
 pub use errors::{ApiError, explain};
 pub use judge::{Judgement, judge};
+pub use traffic::{history_remark, judge_traffic};

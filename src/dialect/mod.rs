@@ -15,10 +15,10 @@ use crate::sse::Ending;
 use assemble::{Assembler, Json};
 
 pub use assemble::{detect_stream, stream, whole};
-pub use request::read_request;
+pub use request::{Declared, dialect_at, read_request, with_tools};
 
 /// The namespace that holds the tools when a conversation has `Feature::Namespace`.
-pub const NAMESPACE: &str = "mcp__weather";
+const NAMESPACE: &str = "mcp__weather";
 /// What Responses calls its search for deferred tools, whose calls have no name.
 const TOOL_SEARCH: &str = "tool_search";
 /// Google's documented signature for a call that its model did not make.

@@ -1,7 +1,7 @@
 //! Reads what a request asks for from its bytes, so that a reply is judged against what was really sent.
 
 use super::api;
-use super::assemble::{Json, filled};
+use super::assemble::{Json, filled, items, string};
 use crate::model::{Dialect, RequestFacts, ToolChoice};
 
 pub fn read_request(dialect: Dialect, path: &str, body: &[u8]) -> RequestFacts {
@@ -14,10 +14,92 @@ pub fn read_request(dialect: Dialect, path: &str, body: &[u8]) -> RequestFacts {
     };
     if let Ok(body) = serde_json::from_slice::<Json>(body) {
         facts.stream = Some(body.get("stream").as_bool() == Some(true));
+        facts.model = string(body.get("model")).into();
         facts.choice = tool_choice(body.get("tool_choice"));
+        for tool in declared(&body) {
+            facts.tools.push(tool.name.into());
+            facts.namespaces.extend(
+                tool.namespace
+                    .map(|namespace| (tool.name.into(), namespace.into())),
+            );
+        }
         (api(dialect).read_request)(&body, path, &mut facts);
     }
     facts
+}
+
+/// The dialect whose endpoint a path is.
+pub fn dialect_at(path: &str) -> Option<Dialect> {
+    match path.trim_end_matches('/').rsplit(['/', ':']).next()? {
+        "completions" if path.contains("/chat/") => Some(Dialect::Chat),
+        "messages" => Some(Dialect::Messages),
+        "responses" => Some(Dialect::Responses),
+        "generateContent" | "streamGenerateContent" => Some(Dialect::Gemini),
+        _ => None,
+    }
+}
+
+/// A tool as a request of any dialect declares it.
+pub struct Declared<'a> {
+    /// Its type, for one that has no name.
+    pub name: &'a str,
+    pub namespace: Option<&'a str>,
+    schema: &'a Json<'a>,
+}
+
+impl Declared<'_> {
+    pub fn schema(&self) -> Option<serde_json::Value> {
+        self.schema.is_object().then(|| self.schema.into())
+    }
+}
+
+/// Shows every tool that a request declares, hosted ones too.
+pub fn with_tools<T>(body: &[u8], read: impl FnOnce(&[Declared]) -> T) -> T {
+    let body = serde_json::from_slice::<Json>(body).unwrap_or_default();
+    read(&declared(&body))
+}
+
+pub fn declared<'a>(body: &'a Json<'a>) -> Vec<Declared<'a>> {
+    let mut tools = Vec::new();
+    // An `additional_tools` item declares tools too, and so does the output of a search.
+    for holder in std::iter::once(body).chain(items(body.get("input"))) {
+        add_tools(items(holder.get("tools")), None, &mut tools);
+    }
+    tools
+}
+
+fn add_tools<'a>(
+    listed: &'a [Json<'a>],
+    namespace: Option<&'a str>,
+    tools: &mut Vec<Declared<'a>>,
+) {
+    for tool in listed {
+        let kind = string(tool.get("type"));
+        let groups = ["tools", "functionDeclarations", "function_declarations"];
+        if let Some(group) = groups.iter().find_map(|&name| tool.get(name).as_array()) {
+            add_tools(group, filled(tool.get("name")), tools);
+            continue;
+        }
+        // Chat wraps a tool in a field that is named for its type.
+        let own = Some(tool.get(kind))
+            .filter(|own| own.is_object())
+            .unwrap_or(tool);
+        let fields = ["input_schema", "parametersJsonSchema", "parameters"];
+        let schema = fields
+            .iter()
+            .map(|&name| own.get(name))
+            .find(|schema| schema.is_object());
+        // Gemini's hosted tools have only a field of their own.
+        let first_field = tool.as_object().and_then(|fields| fields.keys().next());
+        tools.push(Declared {
+            name: filled(own.get("name"))
+                .or(filled(tool.get("type")))
+                .or(first_field)
+                .unwrap_or_default(),
+            namespace,
+            schema: schema.unwrap_or(&Json::Null),
+        });
+    }
 }
 
 /// In the spelling of Chat, Messages or Responses.

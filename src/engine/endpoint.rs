@@ -155,6 +155,34 @@ impl Endpoint {
         )
     }
 
+    /// The key and the configured headers, for a request that a real client wrote. It keeps the client's
+    /// style of key unless the row has one of its own.
+    pub fn credentials(&self, clients_style: Auth) -> Vec<Header> {
+        let provider = &self.provider;
+        let auth = self.auth(&self.learned()).unwrap_or(clients_style);
+        let key = provider
+            .key
+            .iter()
+            .map(|key| auth.header(key.expose_secret()));
+        let configured = provider.headers.iter();
+        let configured =
+            configured.map(|(name, value)| (name.clone(), value.expose_secret().into()));
+        key.chain(configured).collect()
+    }
+
+    /// None if the row has neither set nor learned one.
+    fn auth(&self, adaptations: &[Adaptation]) -> Option<Auth> {
+        let adapted = adaptations
+            .iter()
+            .rev()
+            .find_map(|adaptation| match adaptation {
+                Adaptation::BearerAuth => Some(Auth::Bearer),
+                Adaptation::ApiKeyAuth => Some(Auth::XApiKey),
+                _ => None,
+            });
+        self.provider.auth.or(adapted)
+    }
+
     /// Adds the headers, once as they are sent and once as they may be shown.
     fn address(
         &self,
@@ -165,15 +193,7 @@ impl Endpoint {
     ) -> Prepared {
         let provider = &self.provider;
         let api = api(self.provider.dialect);
-        let adapted = adaptations
-            .iter()
-            .rev()
-            .find_map(|adaptation| match adaptation {
-                Adaptation::BearerAuth => Some(Auth::Bearer),
-                Adaptation::ApiKeyAuth => Some(Auth::XApiKey),
-                _ => None,
-            });
-        let auth = provider.auth.or(adapted).unwrap_or(api.auth);
+        let auth = self.auth(adaptations).unwrap_or(api.auth);
         let headers = |hide: bool| {
             let fixed = [("user-agent", USER_AGENT)]
                 .iter()

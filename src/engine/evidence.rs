@@ -6,7 +6,9 @@ use std::sync::Arc;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::diagnose::{Judgement, broken_at};
-use crate::model::{Call, Capture, Chunk, Exchange, Header, JoinedCall, SECRET_PLACEHOLDER};
+use crate::model::{
+    Call, Capture, Chunk, Exchange, Finding, Header, JoinedCall, Reply, SECRET_PLACEHOLDER,
+};
 use crate::redact::{Redactor, StreamMask};
 use crate::sse;
 use crate::text::{size, slices};
@@ -24,7 +26,7 @@ const MOST_MARKS: usize = 8;
 const MASK_MARGIN: usize = 16 << 10;
 /// What is kept of a reply's text, and of the arguments of all its calls.
 const LONGEST_TEXT: usize = 32 << 10;
-const MOST_CALLS: usize = 64;
+pub const MOST_CALLS: usize = 64;
 /// Of a request that replays a long reply.
 const LONGEST_REPLAY: usize = 128 << 10;
 
@@ -137,19 +139,35 @@ pub fn complete(
     }
     exchange.chunks = transcript.chunks;
     exchange.chunks.shrink_to_fit();
-    exchange.status = capture.status;
-    exchange.headers = headers(&capture.headers, redactor);
+    add_figures(exchange, capture, reply, redactor);
     exchange.text = shortened(&reply.text, LONGEST_TEXT, redactor);
-    exchange.usage = reply.usage;
-    exchange.first_byte_ms = capture.first_byte_ms;
-    exchange.first_token_ms = reply.first_token.map(|offset| arrival(capture, offset));
-    exchange.total_ms = Some(capture.total_ms);
     let calls = &reply.calls[..reply.calls.len().min(MOST_CALLS)];
     exchange.calls = calls
         .iter()
         .map(|call| joined(call, LONGEST_TEXT / calls.len(), redactor))
         .collect();
     transcript.starts
+}
+
+/// The reply's status, headers, tokens and times.
+pub fn add_figures(exchange: &mut Exchange, capture: &Capture, reply: &Reply, redactor: &Redactor) {
+    exchange.status = capture.status;
+    exchange.headers = headers(&capture.headers, redactor);
+    exchange.usage = reply.usage;
+    exchange.first_byte_ms = capture.first_byte_ms;
+    exchange.first_token_ms = reply.first_token.map(|offset| arrival(capture, offset));
+    exchange.total_ms = Some(capture.total_ms);
+}
+
+/// Masks a finding, and points it at the chunk that holds its byte.
+pub fn shown_finding(mut finding: Finding, chunk_starts: &[usize], redactor: &Redactor) -> Finding {
+    redactor.scrub(&mut finding.message);
+    if let Some(offset) = finding.offset {
+        finding.chunk = chunk_starts
+            .partition_point(|&start| start <= offset)
+            .checked_sub(1);
+    }
+    finding
 }
 
 /// A request's body. The first turn is kept whole, since it is all ours and reproduces the fault.

@@ -1,7 +1,9 @@
 //! Runs checks against relays. A [`Scheduler`] starts tasks, and applies their events to a `Run`.
 
+mod agent;
 mod endpoint;
 mod evidence;
+mod hearing;
 mod limiter;
 mod plan;
 mod recorder;
@@ -14,9 +16,11 @@ mod session;
 mod shared;
 mod tasks;
 mod vitals;
+mod watch;
 
 pub use endpoint::first_url;
 pub use plan::{MOST_REPEATS, Plan};
 pub use reload::Reload;
 pub use scheduler::Scheduler;
 pub use session::Session;
+pub use watch::{Watch, WatchedRelay, Watching};

@@ -86,6 +86,10 @@ impl Plan {
         self.checks.iter().any(|check| check.suite == Suite::Mcp)
     }
 
+    pub fn starts_agents(&self) -> bool {
+        self.checks.iter().any(|check| check.suite == Suite::Agent)
+    }
+
     /// Of a row in this dialect.
     pub fn cost(&self, dialect: Dialect) -> Cost {
         self.cost_beyond(&Self::new([], self.repeat), dialect)

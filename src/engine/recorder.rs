@@ -9,6 +9,7 @@ use tokio::sync::OwnedSemaphorePermit;
 
 use super::endpoint::{Endpoint, Prepared};
 use super::evidence::{self, LiveView};
+use super::hearing::Heard;
 use super::limiter::Turn;
 use super::tasks::{Message, Reporter};
 use crate::checks::Report;
@@ -208,15 +209,7 @@ impl Recorder {
             self.chunk_starts.lock().expect("no holder panics")[index] = starts;
             judgement
         });
-        for finding in &mut judgement.findings {
-            finding.exchange = Some(index);
-        }
-        exchange.findings = judgement
-            .findings
-            .iter()
-            .cloned()
-            .map(|finding| self.shown(finding))
-            .collect();
+        exchange.findings = self.claim(index, &mut judgement);
         if let Some(mut held) = own_turn
             && new_turn.is_some()
             && judgement.reply.size() > LARGEST_LIGHT_REPLY
@@ -270,16 +263,36 @@ impl Recorder {
         }
     }
 
-    /// Masks a finding, and points it at the chunk that holds its byte.
-    fn shown(&self, mut finding: Finding) -> Finding {
-        self.endpoint.shared.redactor().scrub(&mut finding.message);
-        if let (Some(exchange), Some(offset)) = (finding.exchange, finding.offset) {
-            let starts = &self.chunk_starts.lock().expect("no holder panics")[exchange];
-            finding.chunk = starts
-                .partition_point(|&start| start <= offset)
-                .checked_sub(1);
+    /// Adds an exchange that a real client made, and points its findings at it.
+    pub fn add_heard(&self, label: String, heard: &mut Heard) -> usize {
+        let shared = &self.endpoint.shared;
+        let (mut exchange, starts) =
+            heard.evidence(label, &shared.redactor(), &shared.evidence_room);
+        let index = self.begin(&Exchange::default());
+        self.chunk_starts.lock().expect("no holder panics")[index] = starts;
+        exchange.findings = self.claim(index, &mut heard.judgement);
+        self.report(Update::Judged {
+            exchange: index,
+            whole: Box::new(exchange),
+        });
+        index
+    }
+
+    /// Points the findings at their exchange, and returns them as they may be shown.
+    fn claim(&self, index: usize, judgement: &mut Judgement) -> Vec<Finding> {
+        for finding in &mut judgement.findings {
+            finding.exchange = Some(index);
         }
-        finding
+        let findings = judgement.findings.iter().cloned();
+        findings.map(|finding| self.shown(finding)).collect()
+    }
+
+    fn shown(&self, finding: Finding) -> Finding {
+        let starts = self.chunk_starts.lock().expect("no holder panics");
+        let starts = finding
+            .exchange
+            .map_or(&[][..], |exchange| &starts[exchange]);
+        evidence::shown_finding(finding, starts, &self.endpoint.shared.redactor())
     }
 }
 

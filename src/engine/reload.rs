@@ -98,6 +98,7 @@ impl Scheduler {
         Session {
             run,
             scheduler: Some(next),
+            watch: None,
         }
     }
 }

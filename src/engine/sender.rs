@@ -13,7 +13,7 @@ use super::recorder::{Judged, Recorder};
 use super::retry::{self, LONGEST_WAIT, Setback};
 use super::servers::UserTools;
 use super::vitals::{Admission, Pass, Sign, Vitals};
-use crate::checks::{Answer, Pace, Relay, ServerTool};
+use crate::checks::{AgentRun, AgentTask, Answer, Pace, Relay, ServerTool};
 use crate::diagnose::{Class, finding};
 use crate::model::{
     Adaptation, Conversation, Dialect, Experiment, Fault, Finding, Observation, Role, Status,
@@ -102,6 +102,13 @@ impl Relay for Sender {
 
     fn set_aside(&self, exchange: usize) {
         self.recorder.report(Update::SetAside { exchange });
+    }
+
+    fn run_agent<'a>(
+        &'a self,
+        task: &'a AgentTask,
+    ) -> BoxFuture<'a, Result<AgentRun, Observation>> {
+        Box::pin(super::agent::run(&self.recorder, task))
     }
 
     fn user_tools(&self) -> BoxFuture<'_, Vec<ServerTool>> {

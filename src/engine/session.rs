@@ -4,16 +4,18 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use super::{Plan, Scheduler};
+use super::{Plan, Scheduler, Watch};
 use crate::config::Config;
 use crate::diagnose::finding;
-use crate::model::{AttemptId, Change, Event, Fault, Run, Update};
+use crate::model::{AttemptId, Change, Event, Fault, Run, TRAFFIC, Update};
 use crate::transport::Transport;
 
 pub struct Session {
     pub run: Run,
     /// None for a saved run, which holds no keys.
     pub scheduler: Option<Scheduler>,
+    /// In place of a scheduler, where a client's own traffic fills the run.
+    pub watch: Option<Watch>,
 }
 
 impl Session {
@@ -36,6 +38,35 @@ impl Session {
         Self {
             run,
             scheduler: Some(scheduler),
+            watch: None,
+        }
+    }
+
+    pub fn saved(run: Run) -> Self {
+        Self {
+            run,
+            scheduler: None,
+            watch: None,
+        }
+    }
+
+    pub fn watching(watch: Watch) -> Self {
+        let run = Run {
+            started: Timestamp::now(),
+            checks: vec![TRAFFIC],
+            ..Run::default()
+        };
+        Self {
+            watch: Some(watch),
+            ..Self::saved(run)
+        }
+    }
+
+    /// Stops a watch, and takes in all that had passed.
+    pub async fn end_watch(&mut self) {
+        if let Some(watch) = &mut self.watch {
+            watch.stop();
+            while watch.next(&mut self.run).await.is_some() {}
         }
     }
 
@@ -56,6 +87,11 @@ impl Session {
 
     /// Waits for the next change. Safe to cancel; waits for ever when nothing runs.
     pub async fn next(&mut self) -> Change {
+        if let Some(watch) = &mut self.watch
+            && let Some(change) = watch.next(&mut self.run).await
+        {
+            return change;
+        }
         match self.live() {
             Some((scheduler, run)) => scheduler.next(run).await,
             None => std::future::pending().await,

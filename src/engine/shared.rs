@@ -16,6 +16,8 @@ use crate::transport::{Clients, Transport};
 const RESERVED_FILES: u64 = 64;
 /// Each connection also costs about 50 kB of memory, so more files than this are not used.
 const WANTED_FILES: u64 = 2_048;
+/// Each takes a core to start, and some hundred megabytes.
+const MOST_AGENTS: usize = 3;
 const PROXY_VARIABLES: [&str; 6] = [
     "HTTP_PROXY",
     "HTTPS_PROXY",
@@ -35,6 +37,8 @@ pub struct Shared {
     pub sockets: Semaphore,
     /// Long replies are brought into memory for one attempt at a time.
     pub long_replies: Arc<Semaphore>,
+    /// One permit for each agent CLI that may run.
+    pub agents: Semaphore,
     pub live_room: Allowance,
     pub evidence_room: Allowance,
     redactor: Mutex<Arc<Redactor>>,
@@ -69,6 +73,7 @@ impl Shared {
             clients,
             sockets: Semaphore::new(sockets),
             long_replies: Arc::new(Semaphore::new(1)),
+            agents: Semaphore::new(MOST_AGENTS),
             live_room: Allowance::default(),
             evidence_room: Allowance::default(),
             redactor: Mutex::default(),

@@ -9,7 +9,7 @@ use super::{SCHEMA_VERSION, read_head, v1};
 use crate::dialect::read_request;
 use crate::model::{
     Attempt, Cell, Chunk, Control, Dialect, Exchange, Experiment, Finding, JoinedCall, Outcome,
-    Reading, Request, Row, Run, Server, Tool, Usage,
+    Reading, Request, Row, Run, Server, Tool, Traffic, Usage,
 };
 
 const DAMAGED: &str = "it is damaged, or is not a saved run";
@@ -73,6 +73,7 @@ fn row(row: v1::Row) -> Row {
         check: cell.check.into(),
         attempts: attempts(cell.evidence),
         superseded: attempts(cell.superseded),
+        traffic: cell.traffic.map(|traffic| Box::new(traffic.into())),
     });
     Row {
         name: row.name,
@@ -122,6 +123,7 @@ fn exchange(exchange: v1::Exchange, dialect: Dialect) -> Exchange {
     Exchange {
         label: exchange.label,
         role: exchange.role.into(),
+        is_outline: exchange.outline,
         request: Request {
             url,
             proxy,
@@ -138,6 +140,7 @@ fn exchange(exchange: v1::Exchange, dialect: Dialect) -> Exchange {
         usage: Usage {
             input: exchange.usage.input,
             output: exchange.usage.output,
+            cached: exchange.usage.cached,
         },
         first_byte_ms: exchange.first_byte_ms,
         first_token_ms: exchange.first_token_ms,
@@ -163,6 +166,25 @@ impl From<v1::Finding> for Finding {
                 .into_iter()
                 .map(|(client, support)| (client.into(), support.into()))
                 .collect(),
+        }
+    }
+}
+
+impl From<v1::Traffic> for Traffic {
+    fn from(traffic: v1::Traffic) -> Self {
+        Self {
+            client: traffic.client.map(Into::into),
+            sound: traffic.sound,
+            failed: traffic.failed,
+            inconclusive: traffic.inconclusive,
+            set_aside: traffic.set_aside,
+            round_trips: traffic.round_trips,
+            repeated: all(traffic.repeated),
+            first_token_ms: traffic.first_token_ms,
+            longest_silence_ms: traffic.longest_silence_ms,
+            input_tokens: traffic.input_tokens,
+            output_tokens: traffic.output_tokens,
+            cached_tokens: traffic.cached_tokens,
         }
     }
 }

@@ -130,6 +130,38 @@ pub struct Cell {
     pub evidence: Vec<Attempt>,
     /// Attempts from before a rerun.
     pub superseded: Vec<Attempt>,
+    /// Of a watched client. Each exchange is an attempt, and the evidence holds only some.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub traffic: Option<Traffic>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct Traffic {
+    /// Who sent it, by the user agent.
+    pub client: Option<Client>,
+    pub sound: usize,
+    pub failed: usize,
+    pub inconclusive: usize,
+    /// Cancelled, not judged, or a side request that found nothing. They count neither way.
+    pub set_aside: usize,
+    /// The share of the others that were not sound, from 0 to 1.
+    #[serde(skip_deserializing)]
+    pub fault_rate: Option<f64>,
+    /// Sound replies to a request that ended with a tool's result.
+    pub round_trips: usize,
+    /// The codes that came three times in a row.
+    pub repeated: Vec<String>,
+    /// The median of the latest thousand streams.
+    pub first_token_ms: Option<u32>,
+    pub longest_silence_ms: Option<u32>,
+    pub input_tokens: u64,
+    pub output_tokens: u64,
+    /// Null if the relay stated none.
+    pub cached_tokens: Option<u64>,
+    /// Of the input, from 0 to 1.
+    #[serde(skip_deserializing)]
+    pub cache_share: Option<f64>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -178,6 +210,9 @@ pub struct Exchange {
     pub label: String,
     #[serde(deserialize_with = "role_or_control")]
     pub role: Role,
+    /// Only its structure was kept: the body, the chunks and the calls are described, and not quoted.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub outline: bool,
     pub request: Request,
     /// Whether the request asked for a stream.
     #[serde(default)]
@@ -231,6 +266,9 @@ pub struct Call {
 pub struct Usage {
     pub input: Option<u64>,
     pub output: Option<u64>,
+    /// The part of the input that was read from a cache.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cached: Option<u64>,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -7,7 +7,7 @@ use strum::VariantArray;
 
 use super::{SCHEMA_VERSION, v1, write_pretty};
 use crate::model::{
-    Attempt, Chunk, Client, Exchange, Finding, JoinedCall, Request, RowId, Run, Server,
+    Attempt, Chunk, Client, Exchange, Finding, JoinedCall, Request, RowId, Run, Server, Traffic,
 };
 use crate::verdict::{Sides, Summary, Verdicts};
 use crate::wording;
@@ -95,7 +95,8 @@ impl Rows<'_> {
             check: cell.check.to_string(),
             status: cell.status().map(Into::into),
             blame: problem.map(|finding| finding.blame.into()),
-            attempts: cell.attempts.len(),
+            attempts: cell.tries(),
+            traffic: cell.traffic.as_deref().map(Into::into),
             passed: cell.passed(),
             flaky: cell.is_flaky(),
             slips: cell.slips(),
@@ -136,6 +137,7 @@ impl From<&Exchange> for v1::Exchange {
         Self {
             label: exchange.label.clone(),
             role: exchange.role.into(),
+            outline: exchange.is_outline,
             request: v1::Request {
                 url,
                 proxy,
@@ -151,6 +153,7 @@ impl From<&Exchange> for v1::Exchange {
             usage: v1::Usage {
                 input: exchange.usage.input,
                 output: exchange.usage.output,
+                cached: exchange.usage.cached,
             },
             first_byte_ms: exchange.first_byte_ms,
             first_token_ms: exchange.first_token_ms,
@@ -178,6 +181,27 @@ impl From<&Finding> for v1::Finding {
                 .iter()
                 .map(|(&client, &support)| (client.into(), support.into()))
                 .collect(),
+        }
+    }
+}
+
+impl From<&Traffic> for v1::Traffic {
+    fn from(traffic: &Traffic) -> Self {
+        Self {
+            client: traffic.client.map(Into::into),
+            sound: traffic.sound,
+            failed: traffic.failed,
+            inconclusive: traffic.inconclusive,
+            set_aside: traffic.set_aside,
+            fault_rate: traffic.fault_rate(),
+            round_trips: traffic.round_trips,
+            repeated: traffic.repeated.iter().map(ToString::to_string).collect(),
+            first_token_ms: traffic.first_token_ms,
+            longest_silence_ms: traffic.longest_silence_ms,
+            input_tokens: traffic.input_tokens,
+            output_tokens: traffic.output_tokens,
+            cached_tokens: traffic.cached_tokens,
+            cache_share: traffic.cache_share(),
         }
     }
 }

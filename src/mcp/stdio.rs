@@ -4,13 +4,13 @@ use std::process::Stdio;
 use std::sync::Mutex;
 use std::time::Duration;
 
-use process_wrap::tokio::{ChildWrapper, CommandWrap, KillOnDrop};
 use rmcp::model::ProtocolVersion;
 use rmcp::service::ClientLifecycleMode;
 use secrecy::ExposeSecret;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
 
 use super::{Listing, Log, MOST_BYTES, any_revision, list_tools};
+use crate::child::Child;
 use crate::config::Command;
 use crate::model::{Fault, Observation};
 use crate::text::excerpt;
@@ -23,8 +23,7 @@ const INHERITED: &str = "PATH HOME USER LOGNAME SHELL TERM LANG LC_ALL TMPDIR TZ
 /// The protocol's error code.
 const UNSUPPORTED_REVISION: &str = "-32022";
 const MOST_LINES: usize = 100_000;
-#[cfg(target_os = "linux")]
-const SIGKILL: i32 = 9;
+
 /// How long a server that has closed its output gets to finish its last words.
 const LAST_WORDS: Duration = Duration::from_millis(300);
 
@@ -52,16 +51,6 @@ pub async fn list(command: &Command, log: &Log<'_>) -> Result<Listing, Observati
     }
 }
 
-/// Kills the child and all that it started when dropped.
-struct Child(Box<dyn ChildWrapper>);
-
-impl Drop for Child {
-    fn drop(&mut self) {
-        // Fails only when they are gone already.
-        let _ = self.0.start_kill();
-    }
-}
-
 fn spawn(command: &Command, log: &Log) -> Result<Child, Observation> {
     let Command {
         program,
@@ -84,38 +73,25 @@ fn spawn(command: &Command, log: &Log) -> Result<Child, Observation> {
         .map(|(_, path)| path.expose_secret().into());
     // Unlike the system's own search, this finds `npx.cmd` on Windows.
     let program = which::which_in(program, own_path.or(std::env::var_os("PATH")), &folder);
-    let mut wrapped =
-        CommandWrap::with_new(program.map_err(|error| not_started(&error))?, |command| {
-            let is_inherited = |name: &std::ffi::OsStr| {
-                INHERITED
-                    .split(' ')
-                    .any(|kept| name.eq_ignore_ascii_case(kept))
-            };
-            command
-                .args(args)
-                .current_dir(&folder)
-                .env_clear()
-                .envs(std::env::vars_os().filter(|(name, _)| is_inherited(name)));
-            command.envs(
-                env.iter()
-                    .map(|(name, value)| (name, value.expose_secret())),
-            );
-            command
-                .stdin(Stdio::piped())
-                .stdout(Stdio::piped())
-                .stderr(Stdio::piped());
-        });
-    #[cfg(unix)]
-    wrapped.wrap(process_wrap::tokio::ProcessSession);
-    #[cfg(target_os = "linux")]
-    wrapped.wrap(process_wrap::tokio::PropagateThreadDeath::new(SIGKILL).expect("a valid signal"));
-    #[cfg(windows)]
-    wrapped.wrap(process_wrap::tokio::JobObject);
-    wrapped
-        .wrap(KillOnDrop)
-        .spawn()
-        .map(Child)
-        .map_err(|error| not_started(&error))
+    let is_inherited = |name: &std::ffi::OsStr| {
+        INHERITED
+            .split(' ')
+            .any(|kept| name.eq_ignore_ascii_case(kept))
+    };
+    let mut command = tokio::process::Command::new(program.map_err(|error| not_started(&error))?);
+    command
+        .args(args)
+        .current_dir(&folder)
+        .env_clear()
+        .envs(std::env::vars_os().filter(|(name, _)| is_inherited(name)))
+        .envs(
+            env.iter()
+                .map(|(name, value)| (name, value.expose_secret())),
+        )
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped());
+    Child::spawn(command).map_err(|error| not_started(&error))
 }
 
 /// Stands between the client library and the child, so that every line is kept as evidence and

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::{
     Attempt, Cell, CheckId, Chunk, Control, Exchange, Finding, Header, Role, Row, RowId, Run,
-    Server, Status, sort_findings,
+    Server, Status, TRAFFIC, Traffic, sort_findings,
 };
 
 /// Holds no secret: whatever produces an event masks it first.
@@ -23,6 +23,12 @@ pub enum Event {
         check: CheckId,
     },
     Attempt(AttemptId, Update),
+    /// One more exchange of a watched client, and the row's tally with it.
+    Overheard {
+        row: RowId,
+        attempt: Attempt,
+        traffic: Traffic,
+    },
     /// The server at this index as it stands now; the index after the last adds one.
     Server(usize, Box<Server>),
 }
@@ -121,6 +127,18 @@ impl Run {
                 Change::Progress { row }
             }
             Event::Attempt(id, update) => self.update_attempt(&id, update),
+            Event::Overheard {
+                row,
+                attempt,
+                traffic,
+            } => {
+                let column = self.column(&TRAFFIC);
+                let cell = &mut self[row].cells[column];
+                cell.attempts.push(Arc::new(attempt));
+                super::traffic::prune(&mut cell.attempts);
+                cell.traffic = Some(Box::new(traffic));
+                Change::Verdict { row, column }
+            }
             Event::Server(index, server) => {
                 match self.servers.get_mut(index) {
                     Some(known) => *known = *server,

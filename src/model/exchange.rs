@@ -4,6 +4,13 @@ use super::{Finding, Observation, ToolChoice, Usage};
 
 pub type Header = (String, String);
 
+pub fn header<'a>(headers: &'a [Header], name: &str) -> Option<&'a str> {
+    let found = headers
+        .iter()
+        .find(|(key, _)| key.eq_ignore_ascii_case(name));
+    found.map(|(_, value)| value.as_str())
+}
+
 /// Stands for the provider's key in recorded request headers.
 pub const KEY_PLACEHOLDER: &str = "<key>";
 /// Stands for any other secret header value.
@@ -32,10 +39,7 @@ pub struct Arrival {
 
 impl Capture {
     pub fn header(&self, name: &str) -> Option<&str> {
-        self.headers
-            .iter()
-            .find(|(key, _)| key.eq_ignore_ascii_case(name))
-            .map(|(_, value)| value.as_str())
+        header(&self.headers, name)
     }
 
     /// When the byte at `offset` arrived.
@@ -69,14 +73,40 @@ pub struct RequestFacts {
     pub choice: ToolChoice,
     /// The output limit.
     pub limit: Option<u64>,
-    /// The ids of the calls in its history.
-    pub call_ids: Vec<String>,
-    /// Whether its last turn holds a tool's result.
-    pub ends_with_result: bool,
+    pub model: String,
+    /// The tools that stand in a namespace, each with its namespace.
+    pub namespaces: Vec<(String, String)>,
+    pub history: Vec<Past>,
+    /// The relay is to supply the start of the history.
+    pub continues_stored: bool,
     /// Whether it holds U+FFFD, which the model may then copy.
     pub has_replacement_character: bool,
     /// Tools that it never names, and that another request to the relay declared.
     pub foreign_tools: Vec<String>,
+}
+
+/// What a request's history holds, in order. An id is empty where there is none.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Past {
+    /// A user's own words.
+    Prompt,
+    /// Reasoning, a signature or encrypted content.
+    Reasoning,
+    Call(String),
+    Result(String),
+}
+
+impl RequestFacts {
+    pub fn call_ids(&self) -> impl Iterator<Item = &str> {
+        self.history.iter().filter_map(|past| match past {
+            Past::Call(id) if !id.is_empty() => Some(id.as_str()),
+            _ => None,
+        })
+    }
+
+    pub fn ends_with_result(&self) -> bool {
+        matches!(self.history.last(), Some(Past::Result(_)))
+    }
 }
 
 /// Why a request was sent.
@@ -96,6 +126,8 @@ pub enum Role {
 pub struct Exchange {
     pub label: String,
     pub role: Role,
+    /// Only its structure was kept: its body, chunks and calls are described, and not quoted.
+    pub is_outline: bool,
     pub request: Request,
     /// Whether the request asked for a stream.
     pub streamed: bool,

@@ -202,6 +202,19 @@ pub enum Fault {
     Blocked,
     ClientNotChosen,
 
+    // Real clients.
+    ArgsBreakSchema,
+    RequestCancelled,
+    SideRequestUnserved,
+    NotJudged,
+    AgentNotInstalled,
+    AgentNotStarted,
+    AgentNotLocked,
+    AgentReplyWithheld,
+    AgentRefused,
+    AgentFailed,
+    AgentRan,
+
     // The MCP side.
     McpCommandNotFound,
     McpExited,

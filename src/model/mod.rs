@@ -8,6 +8,7 @@ mod fault;
 mod finding;
 mod reply;
 mod run;
+mod traffic;
 
 use serde::{Deserialize, Serialize};
 
@@ -19,6 +20,7 @@ pub use fault::*;
 pub use finding::*;
 pub use reply::*;
 pub use run::*;
+pub use traffic::{TRAFFIC, Traffic};
 
 /// A model API.
 #[derive(

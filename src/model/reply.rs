@@ -94,6 +94,8 @@ pub enum Finish {
 pub struct Usage {
     pub input: Option<u64>,
     pub output: Option<u64>,
+    /// The part of the input that was read from a cache.
+    pub cached: Option<u64>,
 }
 
 impl Usage {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use super::{Client, Control, Dialect, Exchange, Fault, Finding, Role, Status, Tool};
+use super::{Client, Control, Dialect, Exchange, Fault, Finding, Role, Status, Tool, Traffic};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Run {
@@ -51,10 +51,14 @@ impl Run {
     }
 
     pub fn requests(&self) -> usize {
-        self.cells()
-            .flat_map(Cell::every_attempt)
-            .map(|attempt| attempt.exchanges.len())
-            .sum()
+        let sent = |cell: &Cell| match &cell.traffic {
+            Some(traffic) => traffic.exchanges() + traffic.set_aside,
+            None => cell
+                .every_attempt()
+                .map(|attempt| attempt.exchanges.len())
+                .sum(),
+        };
+        self.cells().map(sent).sum()
     }
 }
 
@@ -82,6 +86,12 @@ pub struct Row {
     pub base_url: String,
     pub key_env: Option<String>,
     pub cells: Vec<Cell>,
+}
+
+impl Row {
+    pub fn traffic(&self) -> Option<&Traffic> {
+        self.cells.first()?.traffic.as_deref()
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -117,6 +127,8 @@ pub struct Cell {
     pub attempts: Vec<Arc<Attempt>>,
     /// Attempts from before a rerun.
     pub superseded: Vec<Arc<Attempt>>,
+    /// Of a watched client, whose older attempts are not all kept.
+    pub traffic: Option<Box<Traffic>>,
 }
 
 impl Cell {
@@ -125,6 +137,7 @@ impl Cell {
             check,
             attempts: Vec::new(),
             superseded: Vec::new(),
+            traffic: None,
         }
     }
 
@@ -157,7 +170,29 @@ impl Cell {
             .filter(|finding| finding.status != Status::Pass)
     }
 
+    /// The attempts that explain the cell: the deciding one, and for traffic the first with each other fault.
+    pub fn telling(&self) -> Vec<&Attempt> {
+        let others = self.attempts.iter().filter(|_| self.traffic.is_some());
+        let mut seen = std::collections::HashSet::new();
+        let is_news = |attempt: &&Attempt| {
+            let first = attempt.findings.first();
+            first.is_some_and(|first| first.status.is_problem() && seen.insert(first.code.clone()))
+        };
+        let all = self.deciding().into_iter().chain(others);
+        all.map(|attempt| &**attempt).filter(is_news).collect()
+    }
+
+    /// How many attempts count.
+    pub fn tries(&self) -> usize {
+        self.traffic
+            .as_ref()
+            .map_or(self.attempts.len(), |traffic| traffic.exchanges())
+    }
+
     pub fn passed(&self) -> usize {
+        if let Some(traffic) = &self.traffic {
+            return traffic.sound;
+        }
         self.attempts
             .iter()
             .filter(|attempt| attempt.status.is_some_and(Status::worked))
@@ -165,6 +200,9 @@ impl Cell {
     }
 
     pub fn failed(&self) -> usize {
+        if let Some(traffic) = &self.traffic {
+            return traffic.failed;
+        }
         self.attempts
             .iter()
             .filter(|attempt| attempt.status == Some(Status::Fail))

@@ -17,27 +17,19 @@ pub fn render(row: &Row, cell: &Cell, attempt: &Attempt) -> String {
         env!("CARGO_PKG_VERSION"),
         word(cell),
         cell.passed(),
-        cell.attempts.len(),
+        cell.tries(),
         code(&row.base_url),
         code(&row.model),
         row.dialect,
         markup::attempt(attempt, &cell.check, Reader::Operator),
     );
     if let Some((_, exchange, _)) = attempt.deciding_exchange() {
-        let variable = row.key_env.as_deref().unwrap_or("RELAY_KEY");
-        text += &format!(
-            "## To reproduce\n\nWith the key, if one is needed, in {}:\n\n",
-            code(variable)
-        );
-        text += &block("sh", &curl(&exchange.request, variable));
         let request = &exchange.request;
-        if request.url.contains("******")
-            || request
-                .body
-                .as_ref()
-                .is_some_and(|body| body.contains("******"))
-        {
-            text += "A row of asterisks in the command stands for a secret of the sender's.\n\n";
+        if exchange.is_outline {
+            text += "## The request\n\nA real client sent it. Only its outline was kept, as with the chunks above:\n\n";
+            text += &block("json", request.body.as_deref().unwrap_or_default());
+        } else {
+            text += &reproduction(request, row.key_env.as_deref().unwrap_or("RELAY_KEY"));
         }
         let headers = exchange
             .headers
@@ -49,6 +41,19 @@ pub fn render(row: &Row, cell: &Cell, attempt: &Attempt) -> String {
                 block("text", &headers.collect::<String>())
             );
         }
+    }
+    text
+}
+
+fn reproduction(request: &Request, key_variable: &str) -> String {
+    let mut text = format!(
+        "## To reproduce\n\nWith the key, if one is needed, in {}:\n\n",
+        code(key_variable)
+    );
+    text += &block("sh", &curl(request, key_variable));
+    let is_masked = |text: &String| text.contains("******");
+    if is_masked(&request.url) || request.body.as_ref().is_some_and(is_masked) {
+        text += "A row of asterisks in the command stands for a secret of the sender's.\n\n";
     }
     text
 }

@@ -45,7 +45,11 @@ pub fn render(run: &Run, verdicts: &Verdicts) -> String {
             escaped(&wording::conclusion(&verdict.conclusion)),
             escaped(&wording::clients(verdict))
         );
-        text.extend(wording::long_call(row).map(|timing| format!("  {}\n", escaped(&timing))));
+        text.extend(
+            wording::measurements(row)
+                .iter()
+                .map(|each| format!("  - {}\n", code(each))),
+        );
     }
     if verdicts.iter().any(|verdict| !verdict.shape_tested) {
         text += &format!("\n{BASIC_ONLY}\n");
@@ -148,11 +152,7 @@ fn problems(run: &Run, verdicts: &Verdicts) -> String {
     for (id, row) in run.row_ids().zip(&run.rows) {
         let mut explained = Vec::new();
         for (column, cell) in row.cells.iter().enumerate() {
-            let Some((attempt, finding)) = cell
-                .deciding()
-                .zip(cell.finding())
-                .filter(|(_, finding)| finding.status.is_problem())
-            else {
+            let Some(finding) = cell.finding().filter(|finding| finding.status.is_problem()) else {
                 continue;
             };
             // A bad key needs explaining once, not once for each check.
@@ -172,7 +172,9 @@ fn problems(run: &Run, verdicts: &Verdicts) -> String {
             if let Some(hint) = verdicts.hint(run, id, column) {
                 text += &format!("{}\n\n", escaped(&wording::hint(hint)));
             }
-            text += &markup::attempt(attempt, &cell.check, Reader::User);
+            for attempt in cell.telling() {
+                text += &markup::attempt(attempt, &cell.check, Reader::User);
+            }
         }
     }
     if text.is_empty() {

@@ -116,6 +116,10 @@ pub fn attempt(attempt: &Attempt, check: &CheckId, reader: Reader) -> String {
         return text;
     };
     for call in exchange.calls.iter().take(8) {
+        if exchange.is_outline {
+            text += &format!("A call to {}\n\n", code(&call_title(call)));
+            continue;
+        }
         text += &format!("Joined arguments of {}:\n\n", code(&call_title(call)));
         text += &block(
             "text",

@@ -92,7 +92,11 @@ pub fn render(run: &Run, verdicts: &Verdicts) -> String {
         );
         lines.push(format!("\n{}", visible(&conclusion)));
         lines.extend(problems(run, verdicts, id));
-        lines.extend(wording::long_call(&run[id]).map(|timing| format!("  {}", visible(&timing))));
+        lines.extend(
+            wording::measurements(&run[id])
+                .iter()
+                .map(|each| format!("  {}", visible(each))),
+        );
         if verdict.status != Some(Status::Inconclusive) {
             lines.push(format!("  {}", visible(&wording::clients(verdict))));
         }
@@ -143,14 +147,14 @@ fn problems(run: &Run, verdicts: &Verdicts, row: RowId) -> Vec<String> {
     let mut lines = Vec::new();
     let mut said = Vec::new();
     for (column, cell) in run[row].cells.iter().enumerate() {
-        let Some((attempt, first)) = cell.deciding().zip(cell.finding()) else {
-            continue;
-        };
-        let has_own_request = |finding: &&Finding| finding.exchange != first.exchange;
-        for finding in [first]
-            .into_iter()
-            .chain(attempt.findings.iter().filter(has_own_request))
-        {
+        let findings = cell.telling().into_iter().flat_map(|attempt| {
+            let first = &attempt.findings[0];
+            let has_own_request = |finding: &&Finding| finding.exchange != first.exchange;
+            [first]
+                .into_iter()
+                .chain(attempt.findings.iter().filter(has_own_request))
+        });
+        for finding in findings {
             if !finding.status.is_problem() || said.contains(&&finding.code) {
                 continue;
             }

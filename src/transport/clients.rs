@@ -69,11 +69,7 @@ impl Clients {
         ca_file: Option<&Path>,
         reuse: Reuse,
     ) -> Built {
-        let proxy = match proxy {
-            Proxy::Through(proxy) => Some(proxy.clone()),
-            Proxy::System if !is_loopback(url) => Self::system_proxy(url),
-            Proxy::System | Proxy::None => None,
-        };
+        let proxy = proxy_for(url, proxy);
         let needs_tls = [Some(url), proxy.as_ref()]
             .into_iter()
             .flatten()
@@ -104,30 +100,46 @@ impl Clients {
         };
         cell.get_or_init(|| build).await.clone()
     }
+}
 
-    /// The proxy that the environment or the system's settings give for a URL.
-    fn system_proxy(url: &Url) -> Option<Url> {
-        static SYSTEM: LazyLock<Matcher> = LazyLock::new(Matcher::from_system);
-        let found = SYSTEM.intercept(&url.origin().ascii_serialization().parse().ok()?)?;
-        let mut proxy = Url::parse(&found.uri().to_string()).ok()?;
-        let basic = found.basic_auth().and_then(|header| {
-            let encoded = header.as_bytes().strip_prefix(b"Basic ")?;
-            String::from_utf8(
-                base64::Engine::decode(&base64::prelude::BASE64_STANDARD, encoded).ok()?,
-            )
-            .ok()
-        });
-        if let Some((user, password)) = found
-            .raw_auth()
-            .or(basic.as_deref().and_then(|pair| pair.split_once(':')))
-        {
-            proxy
-                .set_username(user)
-                .and(proxy.set_password(Some(password)))
-                .ok()?;
-        }
-        Some(proxy)
+/// The proxy that requests to a URL take, with its credentials.
+pub fn proxy_for(url: &Url, proxy: &Proxy) -> Option<Url> {
+    match proxy {
+        Proxy::Through(proxy) => Some(proxy.clone()),
+        Proxy::System if !is_loopback(url) => system_proxy(url),
+        Proxy::System | Proxy::None => None,
     }
+}
+
+/// A proxy's address without its credentials.
+pub fn shown_proxy(url: &Url) -> String {
+    format!(
+        "{}://{}",
+        url.scheme(),
+        &url[url::Position::BeforeHost..url::Position::AfterPort]
+    )
+}
+
+/// The proxy that the environment or the system's settings give for a URL.
+fn system_proxy(url: &Url) -> Option<Url> {
+    static SYSTEM: LazyLock<Matcher> = LazyLock::new(Matcher::from_system);
+    let found = SYSTEM.intercept(&url.origin().ascii_serialization().parse().ok()?)?;
+    let mut proxy = Url::parse(&found.uri().to_string()).ok()?;
+    let basic = found.basic_auth().and_then(|header| {
+        let encoded = header.as_bytes().strip_prefix(b"Basic ")?;
+        String::from_utf8(base64::Engine::decode(&base64::prelude::BASE64_STANDARD, encoded).ok()?)
+            .ok()
+    });
+    if let Some((user, password)) = found
+        .raw_auth()
+        .or(basic.as_deref().and_then(|pair| pair.split_once(':')))
+    {
+        proxy
+            .set_username(user)
+            .and(proxy.set_password(Some(password)))
+            .ok()?;
+    }
+    Some(proxy)
 }
 
 impl Recipe {
@@ -162,16 +174,9 @@ impl Recipe {
             );
             builder = builder.tls_certs_merge(certificates);
         }
-        let shown = |url: &Url| {
-            format!(
-                "{}://{}",
-                url.scheme(),
-                &url[url::Position::BeforeHost..url::Position::AfterPort]
-            )
-        };
         Ok(Route {
             client: builder.build()?,
-            proxy: self.proxy.as_ref().map(shown),
+            proxy: self.proxy.as_ref().map(shown_proxy),
         })
     }
 }

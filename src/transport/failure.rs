@@ -4,8 +4,16 @@ use std::error::Error;
 
 use crate::model::{Fault, Observation};
 
-/// reqwest keeps its causes' types private, so their wording is all there is to go on.
-pub fn describe(error: &reqwest::Error, is_proxied: bool) -> Observation {
+/// How far a request had come.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Stage {
+    Connecting,
+    ConnectingByProxy,
+    Connected,
+}
+
+/// The libraries keep their causes' types private, so their wording is all there is to go on.
+pub fn describe(error: &dyn Error, stage: Stage) -> Observation {
     let causes: Vec<_> = std::iter::successors(error.source(), |&cause| cause.source())
         .map(ToString::to_string)
         .collect();
@@ -18,12 +26,13 @@ pub fn describe(error: &reqwest::Error, is_proxied: bool) -> Observation {
     let says = |words: &[&str]| words.iter().any(|word| lower.contains(word));
     let fault = if says(&["too many open files"]) {
         Fault::OwnLimit
-    } else if says(&["certificate", "tls", "corrupt message", "fatal alert"]) && error.is_connect()
+    } else if says(&["certificate", "tls", "corrupt message", "fatal alert"])
+        && stage != Stage::Connected
     {
         Fault::TlsFailed
-    } else if !error.is_connect() {
+    } else if stage == Stage::Connected {
         Fault::ConnectionLost
-    } else if is_proxied {
+    } else if stage == Stage::ConnectingByProxy {
         Fault::ProxyFailed
     } else if says(&["dns error"]) {
         Fault::DnsFailed

@@ -20,12 +20,13 @@ use crate::model::{Arrival, Capture, Fault, Header, Observation};
 use crate::sse::{Ending, Splitter};
 use crate::text::{count, duration};
 
-pub use clients::{Clients, Reuse, Route};
+pub use clients::{Clients, Reuse, Route, proxy_for, shown_proxy};
 use ending::EndWatch;
-use failure::describe;
+pub use failure::{Stage, describe};
+pub use wire::SOCKETS;
 use wire::{Read, Wire};
 
-const LARGEST_REPLY: usize = 16 << 20;
+pub const LARGEST_REPLY: usize = 16 << 20;
 /// What is kept of a reply that passes the limit.
 const KEPT_OF_OVERSIZED: usize = 64 << 10;
 /// A longer body waits in a nameless file, so that many long replies at once do not fill the memory.
@@ -205,10 +206,12 @@ pub async fn send(
         let ms = wire.milliseconds(at);
         match read {
             Read::End(Err(error)) if end.completed().is_none() => {
-                break (
-                    at,
-                    Some(describe(&error.without_url(), route.proxy.is_some())),
-                );
+                let stage = match route.proxy {
+                    _ if !error.is_connect() => Stage::Connected,
+                    Some(_) => Stage::ConnectingByProxy,
+                    None => Stage::Connecting,
+                };
+                break (at, Some(describe(&error.without_url(), stage)));
             }
             Read::End(_) => break (at, None),
             Read::Panicked => {
@@ -218,13 +221,8 @@ pub async fn send(
                 );
             }
             Read::Head(status, headers) => {
-                let text =
-                    |value: &HeaderValue| String::from_utf8_lossy(value.as_bytes()).into_owned();
                 let capture = &mut received.capture;
-                capture.headers = headers
-                    .iter()
-                    .map(|(name, value)| (name.to_string(), text(value)))
-                    .collect();
+                capture.headers = header_list(&headers);
                 capture.status = Some(status);
                 capture.first_byte_ms = Some(ms);
                 progress(Progress::Head {
@@ -255,6 +253,14 @@ pub async fn send(
     received.capture.total_ms = wire.milliseconds(end.completed().unwrap_or(ended));
     received.capture.failure = failure;
     received
+}
+
+pub fn header_list(headers: &HeaderMap) -> Vec<Header> {
+    let text = |value: &HeaderValue| String::from_utf8_lossy(value.as_bytes()).into_owned();
+    let pairs = headers
+        .iter()
+        .map(|(name, value)| (name.to_string(), text(value)));
+    pairs.collect()
 }
 
 pub fn header_map(headers: &[Header]) -> Result<HeaderMap, Observation> {

@@ -22,7 +22,7 @@ const BACKLOG: usize = 32;
 /// The same in bytes, since one read can have hundreds of kilobytes.
 const BACKLOG_BYTES: usize = 128 << 10;
 
-static SOCKETS: LazyLock<Runtime> = LazyLock::new(|| {
+pub static SOCKETS: LazyLock<Runtime> = LazyLock::new(|| {
     Builder::new_multi_thread()
         .worker_threads(1)
         .thread_name("sockets")

@@ -28,6 +28,8 @@ pub struct App {
     pub(super) prompt: Option<Input>,
     pub(super) query: Option<Regex>,
     pub(super) notice: Option<Notice>,
+    /// The cursor among a watch's lines for starting a client.
+    pub(super) invitation: usize,
     pub(super) born: Instant,
 }
 
@@ -64,6 +66,7 @@ impl App {
             prompt: None,
             query: None,
             notice: None,
+            invitation: 0,
             born: Instant::now(),
         }
     }
@@ -116,16 +119,14 @@ impl App {
         match (&self.page, &self.screen) {
             (Some(_), _) => Context::Page,
             (None, Screen::Matrix) => Context::Matrix,
+            (None, Screen::Traffic(_)) => Context::List,
             (None, _) => Context::Cell,
         }
     }
 
     /// The row that keys act on: the open one that has them, or the one under the cursor.
     pub(super) fn row(&self) -> Option<RowId> {
-        self.screen
-            .focused()
-            .map(|open| open.row)
-            .or(self.grid.row())
+        self.screen.row().or(self.grid.row())
     }
 
     pub(super) fn cell(&self) -> Option<&Cell> {

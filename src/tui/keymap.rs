@@ -4,7 +4,7 @@ use crossterm::event::KeyCode::{
     self, Char, Down, End, Enter, Esc, Home, Left, PageDown, PageUp, Right, Tab, Up,
 };
 
-use Context::{Cell, Matrix, Page};
+use Context::{Cell, List, Matrix, Page};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Action {
@@ -23,6 +23,8 @@ pub enum Action {
     Repeat,
     FullSuite,
     Mcp,
+    Agent,
+    Invitations,
     Reload,
     Ranking,
     Sort,
@@ -50,12 +52,21 @@ impl Action {
     /// Whether it sends requests, asks to, or writes a file.
     pub fn has_effect(self) -> bool {
         use Action::{
-            BugReport, Export, FullSuite, Mcp, Reload, Repeat, Rerun, RerunRow, TestClient,
+            Agent, BugReport, Export, FullSuite, Mcp, Reload, Repeat, Rerun, RerunRow, TestClient,
         };
 
         matches!(
             self,
-            Rerun | RerunRow | Repeat | FullSuite | TestClient | Mcp | Reload | BugReport | Export
+            Rerun
+                | RerunRow
+                | Repeat
+                | FullSuite
+                | TestClient
+                | Mcp
+                | Agent
+                | Reload
+                | BugReport
+                | Export
         )
     }
 }
@@ -63,6 +74,8 @@ impl Action {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Context {
     Matrix,
+    /// A watched row's exchanges.
+    List,
     /// One cell, or two side by side.
     Cell,
     /// The help, a question or an MCP server.
@@ -78,7 +91,7 @@ pub struct Binding {
     pub help: &'static str,
 }
 
-const ANYWHERE: &[Context] = &[Matrix, Cell, Page];
+const ANYWHERE: &[Context] = &[Matrix, List, Cell, Page];
 const RESULTS: &[Context] = &[Matrix, Cell];
 const TEXT: &[Context] = &[Cell, Page];
 
@@ -100,19 +113,22 @@ const fn bind(
 
 #[rustfmt::skip]
 const BINDINGS: &[Binding] = &[
-    bind(&[Enter], Action::Open, &[Matrix], "open", "Open the cell or MCP server"),
-    bind(&[Esc], Action::Back, TEXT, "back", "Go back"),
+    bind(&[Enter], Action::Open, &[Matrix, List], "open", "Open the cell, MCP server or exchange"),
+    bind(&[Esc], Action::Back, &[List, Cell, Page], "back", "Go back"),
     bind(&[Char('r')], Action::Rerun, RESULTS, "rerun", "Rerun the cell or MCP server"),
-    bind(&[Char('e')], Action::Export, &[Matrix], "export", "Write the run as Markdown in the current directory"),
+    bind(&[Char('e')], Action::Export, &[Matrix, List], "export", "Write the run as Markdown in the current directory"),
     bind(&[Tab], Action::Ranking, &[Matrix], "rank", "Switch between checks and the ranking with speeds"),
     bind(&[Char('c')], Action::Client, &[Matrix], "client", "Choose a client, to see its best relay and base URL"),
     bind(&[Char('t')], Action::TestClient, &[Matrix], "", "Test the chosen agent CLI's own request shape, after seeing its cost"),
-    bind(&[Char('b')], Action::BugReport, RESULTS, "report", "Save and copy a bug report for the relay's operator"),
+    bind(&[Char('b')], Action::BugReport, &[Matrix, List, Cell], "report", "Save and copy a bug report for the relay's operator"),
     bind(&[Tab], Action::Pane, &[Cell], "pane", "Switch pane"),
     bind(&[Char('/')], Action::Search, TEXT, "search", "Search"),
     bind(&[Char('y')], Action::Copy, ANYWHERE, "copy", "Copy the pane; in the matrix, the cell or the client's base URL"),
     bind(&[Char('f')], Action::FullSuite, &[Matrix], "full suite", "Add the full suite, after seeing its cost"),
     bind(&[Char('M')], Action::Mcp, &[Matrix], "MCP", "Test the MCP servers and their tools, after seeing what starts"),
+    bind(&[Char('A')], Action::Agent, &[Matrix], "", "Run the installed agent CLIs through the relays, after seeing what starts"),
+    bind(&[Char('w')], Action::Invitations, &[Matrix], "start a client", "While watching: show the line that starts a client through each relay"),
+    
     bind(&[Char('R')], Action::RerunRow, RESULTS, "rerun row", "Rerun the row"),
     bind(&[Char('+')], Action::Repeat, RESULTS, "repeat", "Add an attempt to each cell of the row"),
     bind(&[Char('s')], Action::Sort, &[Matrix], "sort", "Sort by rank, speed or name, or go back to config order"),

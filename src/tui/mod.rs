@@ -2,6 +2,7 @@
 
 mod app;
 mod document;
+mod exchange_list;
 mod grid;
 mod input;
 mod keymap;
@@ -44,6 +45,8 @@ pub use terminal::restore as restore_terminal;
 /// Engine events are drawn at most this often; keys are drawn at once.
 const FRAME: Duration = Duration::from_millis(33);
 const SPINNER: Duration = Duration::from_millis(100);
+/// A request in flight sends no event, so their count is looked at this often.
+const WATCH_FRAME: Duration = Duration::from_millis(500);
 /// Folding events stops after this long, so that a flood of them cannot keep a key waiting.
 const FOLDING: Duration = Duration::from_millis(2);
 
@@ -146,11 +149,12 @@ impl EventLoop<'_> {
                 return Ok(exit);
             }
             self.screen.draw(&mut self.app)?;
-            next_frame = self
-                .app
-                .session
-                .is_running()
-                .then(|| Instant::now() + SPINNER);
+            let session = &self.app.session;
+            let pause = match session.watch {
+                Some(_) => Some(WATCH_FRAME),
+                None => session.is_running().then_some(SPINNER),
+            };
+            next_frame = pause.map(|pause| Instant::now() + pause);
         }
     }
 
@@ -160,14 +164,14 @@ impl EventLoop<'_> {
         let mut next = Some(first);
         while let Some(change) = next.take() {
             self.app.absorb(change);
-            if change.is_result() {
+            if change.is_result() || self.app.session.watch.is_some() {
                 self.autosave.note_result();
             }
             if Instant::now() < until {
                 next = self.app.session.next().now_or_never();
             }
         }
-        if !self.app.session.is_running() {
+        if !self.app.session.is_running() && self.app.session.watch.is_none() {
             self.autosave.note_end();
         }
     }

@@ -16,6 +16,7 @@ use crate::wording::{self, TOOLS_ARE_SENT};
 pub enum Offer {
     FullSuite,
     Mcp,
+    Agent,
     /// `client-shape`, for the rows that this client can use.
     Client(Client),
 }
@@ -25,6 +26,7 @@ impl Offer {
         match self {
             Self::FullSuite => present.with_checks(checks::of_suite(Suite::Full)),
             Self::Mcp => present.with_checks(checks::of_suite(Suite::Mcp)),
+            Self::Agent => present.with_checks(checks::of_suite(Suite::Agent)),
             Self::Client(client) => present.with_client(client),
         }
     }
@@ -46,6 +48,7 @@ impl Offer {
         match self {
             Self::FullSuite => "Add the full suite?".into(),
             Self::Mcp => "Test the MCP servers and their tools?".into(),
+            Self::Agent => "Run your installed agent CLIs through these relays?".into(),
             Self::Client(client) => format!("Test {}'s own request shape?", profile(client).name),
         }
     }
@@ -77,6 +80,15 @@ impl Offer {
                     }) {
                         entries.push(Entry::field(&check.id, check.expected));
                     }
+                }
+                if self == Self::Agent {
+                    let agents = wording::agents(run.rows.iter().map(|row| row.dialect));
+                    entries.push(Entry::blank());
+                    entries.extend(
+                        agents
+                            .into_iter()
+                            .map(|line| Entry::prose(line, theme::PLAIN)),
+                    );
                 }
                 entries
             }

@@ -13,6 +13,7 @@ pub struct Page {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Topic {
     Help,
+    Invitations,
     Question(Offer),
     Server(usize),
 }
@@ -22,6 +23,13 @@ impl Page {
         Self {
             topic: Topic::Help,
             pager: Pager::new(pages::help()),
+        }
+    }
+
+    pub fn invitations(watch: &crate::engine::Watch) -> Self {
+        Self {
+            topic: Topic::Invitations,
+            pager: Pager::new(pages::invitations(&watch.invitations, None)),
         }
     }
 
@@ -41,6 +49,7 @@ impl Page {
     pub fn title(&self, run: &Run) -> String {
         match self.topic {
             Topic::Help => "Help".into(),
+            Topic::Invitations => "Start a client through a relay".into(),
             Topic::Question(offer) => offer.title(),
             Topic::Server(index) => format!("MCP server {}", run.servers[index].name),
         }

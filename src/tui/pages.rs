@@ -7,7 +7,9 @@ use strum::VariantArray;
 use super::document::{Document, Entry, Section, Spot, raw};
 use super::{keymap, theme};
 use crate::checks::{self, CHECKS};
-use crate::model::{Attempt, CheckId, Control, Exchange, Finding, JoinedCall, Server, Status};
+use crate::model::{
+    Attempt, CheckId, Control, Exchange, Finding, JoinedCall, Server, Status, TRAFFIC,
+};
 use crate::text::{count, duration, list, size};
 use crate::verdict::Hint;
 use crate::wording::{
@@ -59,7 +61,11 @@ fn steps(controls: &[Control]) -> impl Iterator<Item = Entry<'static>> {
 
 /// For an attempt that has no problem, or none yet.
 pub fn expectation(check: &CheckId, status: Option<Status>) -> Entry<'static> {
-    let expected = checks::find(check).map_or("", |check| check.expected);
+    let expected = match checks::find(check) {
+        Some(check) => check.expected,
+        None if *check == TRAFFIC => "The reply is sound, and fits its request.",
+        None => "",
+    };
     match status {
         Some(_) => Entry::prose(format!("{} {expected}", Status::Pass.glyph()), theme::GOOD),
         None => Entry::prose(format!("Running. Expected: {expected}"), theme::ACCENT),
@@ -234,6 +240,9 @@ fn outcome(exchange: &Exchange) -> Entries {
 fn call(index: usize, call: &JoinedCall) -> Entries {
     let mut entries =
         vec![Entry::field(format!("Call {}", index + 1), call_title(call)).styled(theme::STRONG)];
+    if call.arguments.is_empty() {
+        return entries;
+    }
     if call.fragment_ends.len() > 1 {
         let starts = [0].into_iter().chain(call.fragment_ends.iter().copied());
         let pieces = starts
@@ -299,6 +308,25 @@ pub fn server(server: &Server) -> Document {
             .flat_map(|line| raw(&format!("  {:>6} ms", line.ms), &line.text, theme::PLAIN)),
     );
     entries.into()
+}
+
+/// Raw and with no gutter, so that a line which is selected with the mouse is whole.
+pub fn invitations(invitations: &[(String, String)], chosen: Option<usize>) -> Entries {
+    let each = invitations
+        .iter()
+        .enumerate()
+        .flat_map(|(index, (title, line))| {
+            let title = match chosen {
+                Some(chosen) if chosen == index => Entry::prose(format!("› {title}"), theme::KEY),
+                _ => Entry::prose(title.clone(), theme::STRONG),
+            };
+            let line = Entry {
+                is_raw: true,
+                ..Entry::prose(line.clone(), theme::PLAIN)
+            };
+            [title, line, Entry::blank()]
+        });
+    each.collect()
 }
 
 pub fn help() -> Document {

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::document::Spot;
+use super::exchange_list::{ExchangeList, label, place_of};
 use super::keymap::Action;
 use super::pager::Pager;
 use super::pages;
@@ -11,6 +12,7 @@ use crate::verdict::Verdicts;
 
 pub enum Screen {
     Matrix,
+    Traffic(ExchangeList),
     Cell {
         open: Box<OpenCell>,
         pane: Pane,
@@ -35,6 +37,8 @@ pub struct OpenCell {
     pub attempt: usize,
     pub explanation: Pager,
     pub evidence: Pager,
+    /// Of an exchange of traffic, whose place changes as older ones are dropped.
+    label: Option<String>,
     is_stale: bool,
 }
 
@@ -58,6 +62,7 @@ impl OpenCell {
             attempt,
             explanation: Pager::default(),
             evidence,
+            label: None,
             is_stale: true,
         }
     }
@@ -83,6 +88,31 @@ impl Screen {
         }
     }
 
+    pub fn exchange(run: &Run, list: &ExchangeList) -> Self {
+        Self::Cell {
+            open: Box::new(OpenCell::at(list.row, list.place(&run[list.row].cells[0]))),
+            pane: Pane::Evidence,
+        }
+    }
+
+    pub fn row(&self) -> Option<RowId> {
+        match self {
+            Self::Traffic(list) => Some(list.row),
+            _ => self.focused().map(|open| open.row),
+        }
+    }
+
+    /// The one that is open, or under the cursor of a list.
+    pub fn attempt<'a>(&self, run: &'a Run, column: usize) -> Option<&'a Attempt> {
+        let Self::Traffic(list) = self else {
+            return self.focused()?.attempt(run, column);
+        };
+        let cell = &run[list.row].cells[column];
+        cell.attempts
+            .get(list.place(cell))
+            .map(|attempt| &**attempt)
+    }
+
     pub fn comparison(run: &Run, rows: [RowId; 2], column: usize) -> Self {
         Self::Comparison {
             sides: Box::new(rows.map(|row| OpenCell::new(run, row, column))),
@@ -92,7 +122,7 @@ impl Screen {
 
     fn open_cells(&mut self) -> &mut [OpenCell] {
         match self {
-            Self::Matrix => &mut [],
+            Self::Matrix | Self::Traffic(_) => &mut [],
             Self::Cell { open, .. } => std::slice::from_mut(open),
             Self::Comparison { sides, .. } => &mut sides[..],
         }
@@ -101,7 +131,7 @@ impl Screen {
     /// The open cell that has the keys.
     pub fn focused(&self) -> Option<&OpenCell> {
         match self {
-            Self::Matrix => None,
+            Self::Matrix | Self::Traffic(_) => None,
             Self::Cell { open, .. } => Some(open),
             Self::Comparison { sides, side } => Some(&sides[*side]),
         }
@@ -143,7 +173,14 @@ impl Screen {
 
     pub fn act(&mut self, action: Action, run: &Run, column: usize) {
         match (action, &mut *self) {
+            (Action::Back, Self::Cell { open, .. }) if open.label.is_some() => {
+                *self = Self::Traffic(ExchangeList {
+                    chosen: open.label.take(),
+                    ..ExchangeList::new(open.row)
+                });
+            }
             (Action::Back, _) => *self = Self::Matrix,
+            (_, Self::Traffic(list)) => list.act(action, &run[list.row].cells[column]),
             (Action::Pane, Self::Cell { pane, .. }) => {
                 *pane = if *pane == Pane::Evidence {
                     Pane::Explanation
@@ -214,9 +251,19 @@ impl Screen {
         };
         for open in self.open_cells().iter_mut().filter(|open| open.is_stale) {
             open.is_stale = false;
+            let cell = &run[open.row].cells[column];
+            if let Some(place) = open
+                .label
+                .as_deref()
+                .and_then(|label| place_of(label, cell))
+            {
+                open.attempt = place;
+                continue;
+            }
             let Some(attempt) = open.attempt(run, column) else {
                 continue;
             };
+            open.label = cell.traffic.is_some().then(|| label(attempt).into());
             let elsewhere = verdicts.hint(run, open.row, column);
             open.explanation.document = pages::explanation(attempt, &run.checks[column], elsewhere);
             open.evidence.document = pages::evidence(attempt);

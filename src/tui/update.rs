@@ -6,6 +6,7 @@ use tui_input::backend::crossterm::EventHandler;
 use tui_input::{Input, InputRequest};
 
 use super::app::{App, Notice};
+use super::exchange_list::{ExchangeList, moved};
 use super::keymap::{self, Action, Context, key_of};
 use super::offer::Offer;
 use super::page::{Page, Topic};
@@ -20,7 +21,6 @@ use crate::text::visible;
 
 /// A filter or a search is a few words.
 const LONGEST_PASTE: usize = 200;
-const NOT_LIVE: &str = "This is a saved run. It holds no keys, so nothing can be sent.";
 
 pub enum Effect {
     Exit(Exit),
@@ -93,6 +93,13 @@ impl App {
             && keymap::action(self.context(), key.code).is_some_and(Action::has_effect)
     }
 
+    fn why_not_live(&self) -> &'static str {
+        match self.session.watch {
+            Some(_) => "A watch sends no request of its own.",
+            None => "This is a saved run. It holds no keys, so nothing can be sent.",
+        }
+    }
+
     fn complain(&mut self, text: impl Into<String>) {
         self.notice = Some(Notice::trouble(text));
     }
@@ -105,10 +112,15 @@ impl App {
             Action::BugReport => return self.bug_report(),
             Action::Copy => return self.copy(),
             Action::Reload if self.session.scheduler.is_some() => return Some(Effect::Reload),
-            Action::Reload => self.complain(NOT_LIVE),
+            Action::Reload => self.complain(self.why_not_live()),
             Action::Rerun | Action::RerunRow | Action::Repeat => self.run_again(action),
             Action::FullSuite => self.ask(Offer::FullSuite, Detail::Outline),
             Action::Mcp => self.ask(Offer::Mcp, Detail::Outline),
+            Action::Agent => self.ask(Offer::Agent, Detail::Outline),
+            Action::Invitations => match &self.session.watch {
+                Some(watch) => self.page = Some(Page::invitations(watch)),
+                None => self.complain("Nothing is being watched. `relaygrid watch` does that."),
+            },
             Action::TestClient => match self.grid.client {
                 Some(client) if profile(client).is_agent() => {
                     self.ask(Offer::Client(client), Detail::Outline)
@@ -137,6 +149,14 @@ impl App {
             _ => match (&mut self.page, &mut self.screen) {
                 (Some(_), _) if action == Action::Back => self.page = None,
                 (Some(page), _) => page.pager.act(action, &[]),
+                (None, Screen::Matrix) if run.rows.is_empty() && self.session.watch.is_some() => {
+                    let lines = self
+                        .session
+                        .watch
+                        .as_ref()
+                        .map_or(0, |watch| watch.invitations.len());
+                    self.invitation = moved(self.invitation, action, lines, 1);
+                }
                 (None, Screen::Matrix) => self.grid.act(action, run, &self.verdicts),
                 (None, screen) => screen.act(action, run, self.grid.column),
             },
@@ -149,8 +169,13 @@ impl App {
         self.query = None;
         if let Some(index) = self.server() {
             self.page = Some(Page::server(index, run));
+        } else if let Screen::Traffic(list) = &self.screen {
+            self.screen = Screen::exchange(run, list);
         } else if let Some(row) = self.grid.row() {
-            self.screen = Screen::cell(run, row, self.grid.column);
+            self.screen = match run[row].traffic() {
+                Some(_) => Screen::Traffic(ExchangeList::new(row)),
+                None => Screen::cell(run, row, self.grid.column),
+            };
         }
     }
 
@@ -191,7 +216,7 @@ impl App {
         let server = self.server();
         let column = self.grid.column;
         let Some((scheduler, run)) = self.session.live() else {
-            return self.complain(NOT_LIVE);
+            return self.complain(self.why_not_live());
         };
         if let (Action::Rerun, Some(index)) = (action, server) {
             return scheduler.start_server(index, run);
@@ -207,7 +232,7 @@ impl App {
     }
 
     fn ask(&mut self, offer: Offer, detail: Detail) {
-        let scheduler = self.session.scheduler.as_ref().ok_or(NOT_LIVE);
+        let scheduler = self.session.scheduler.as_ref().ok_or(self.why_not_live());
         match scheduler.and_then(|scheduler| offer.question(scheduler, &self.session.run, detail)) {
             Ok(question) => self.page = Some(question),
             Err(reason) => self.complain(reason),
@@ -296,10 +321,7 @@ impl App {
         let run = &self.session.run;
         let row = &run[self.row()?];
         let cell = self.cell()?;
-        let open = self
-            .screen
-            .focused()
-            .and_then(|open| open.attempt(run, self.grid.column));
+        let open = self.screen.attempt(run, self.grid.column);
         let attempt = open.or(cell.deciding().map(|attempt| &**attempt))?;
         if attempt.status.is_some_and(Status::is_problem) {
             return Some(Effect::SaveBugReport {
@@ -320,15 +342,32 @@ impl App {
         None
     }
 
+    /// The one under the cursor, while those are all that a watch has to show.
+    fn invitation(&self) -> Option<&(String, String)> {
+        let watch = self
+            .session
+            .watch
+            .as_ref()
+            .filter(|_| self.session.run.rows.is_empty())?;
+        watch.invitations.get(self.invitation)
+    }
+
     fn copy(&mut self) -> Option<Effect> {
         let (what, text) = if let Some((pager, exchanges)) = self.pager() {
             ("this pane", pager.text(exchanges).to_plain())
+        } else if let Some((_, line)) = self.invitation() {
+            ("the line that starts a client", line.clone())
         } else if let Some(client) = self.grid.client {
             let setting = profile(client).setting(&self.session.run[self.row()?].base_url);
             ("this row's base URL", visible(&setting).into())
         } else {
             let cell = self.cell()?;
-            let explanation = Pager::new(pages::explanation(cell.deciding()?, &cell.check, None));
+            let chosen = self.screen.attempt(&self.session.run, self.grid.column);
+            let explanation = Pager::new(pages::explanation(
+                chosen.or(cell.deciding().map(|each| &**each))?,
+                &cell.check,
+                None,
+            ));
             ("the explanation", explanation.text(&[]).to_plain())
         };
         self.notice = Some(Notice::done(format!(

@@ -8,7 +8,9 @@ use std::collections::BTreeMap;
 use crate::checks::{self, Reach, Suite};
 use crate::clients::{agent, profile, speaking};
 use crate::diagnose::stops_check;
-use crate::model::{Attempt, Blame, Cell, CheckId, Client, Code, Finding, Row, Status, Support};
+use crate::model::{
+    Attempt, Blame, Cell, CheckId, Client, Code, Finding, Row, Status, Support, TRAFFIC,
+};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Conclusion {
@@ -22,6 +24,8 @@ pub enum Conclusion {
     Untested(Cause),
     /// Not all of the core checks were chosen.
     Partial(Option<Cause>),
+    /// A watched client has yet to get a tool's result through.
+    Unseen(Option<Cause>),
 }
 
 /// The finding that a conclusion rests on.
@@ -81,7 +85,7 @@ impl Conclusion {
             Self::Works { .. } => Outlook::Works,
             Self::Limited(_) => Outlook::Limited,
             Self::Broken(..) => Outlook::Broken,
-            Self::Untested(_) | Self::Partial(_) => Outlook::Untested,
+            Self::Untested(_) | Self::Partial(_) | Self::Unseen(_) => Outlook::Untested,
         }
     }
 
@@ -89,13 +93,13 @@ impl Conclusion {
         match self {
             Self::Pending | Self::Works { .. } => None,
             Self::Limited(cause) | Self::Broken(cause, _) | Self::Untested(cause) => Some(cause),
-            Self::Partial(cause) => cause.as_ref(),
+            Self::Partial(cause) | Self::Unseen(cause) => cause.as_ref(),
         }
     }
 }
 
 impl Cause {
-    fn new(cell: &Cell, finding: &Finding) -> Self {
+    pub(super) fn new(cell: &Cell, finding: &Finding) -> Self {
         Self {
             check: cell.check.clone(),
             code: finding.code.clone(),
@@ -109,7 +113,10 @@ pub(super) fn conclude(row: &Row, clients: &BTreeMap<Client, ClientVerdict>) -> 
     if is_pending(row) {
         return Conclusion::Pending;
     }
-    if let Some(broken) = breakage(row, clients) {
+    let agent_works = agent_was_seen_to_work(row);
+    if let Some(broken) = breakage(row, clients)
+        .filter(|_| !agent_works || clients[&agent(row.dialect)].support == Support::Breaks)
+    {
         return broken;
     }
     let first = |status: Status, cells: &mut dyn Iterator<Item = &Cell>| {
@@ -119,9 +126,13 @@ pub(super) fn conclude(row: &Row, clients: &BTreeMap<Client, ClientVerdict>) -> 
             .find(|(_, finding)| finding.status == status)
             .map(|(cell, finding)| Cause::new(cell, finding))
     };
-    let limit = first(Status::Fail, &mut row.cells.iter())
-        .or_else(|| first(Status::Warn, &mut row.cells.iter()));
-    if !core_ran_to_its_end(row) {
+    let cells = || {
+        row.cells
+            .iter()
+            .filter(|cell| !(agent_works && only_predicts(&cell.check)))
+    };
+    let limit = first(Status::Fail, &mut cells()).or_else(|| first(Status::Warn, &mut cells()));
+    if !core_ran_to_its_end(row) && !agent_works {
         let obstacle = first(
             Status::Inconclusive,
             &mut row.cells.iter().filter(|cell| !ran_to_its_end(cell)),
@@ -134,9 +145,7 @@ pub(super) fn conclude(row: &Row, clients: &BTreeMap<Client, ClientVerdict>) -> 
             .is_some_and(|finding| finding.is(crate::model::Fault::Blocked));
         is_blocked || (cell.status() == Some(Status::Inconclusive) && cell.passed() == 0)
     };
-    let untested = row
-        .cells
-        .iter()
+    let untested = cells()
         .filter(was_not_tested)
         .map(|cell| cell.check.clone())
         .collect();
@@ -183,9 +192,14 @@ fn breakage(row: &Row, clients: &BTreeMap<Client, ClientVerdict>) -> Option<Conc
 pub(super) fn clients(row: &Row) -> BTreeMap<Client, ClientVerdict> {
     let basics_work = !is_pending(row) && core_ran_to_its_end(row);
     // The three rounds can show that an agent CLI breaks, but never that it works.
-    let shape_works = shape_cell(row).is_some_and(ran_to_its_end);
+    let shape_works = row
+        .cells
+        .iter()
+        .any(|cell| only_predicts(&cell.check) && ran_to_its_end(cell));
     let verdict = |client| {
-        let is_shown_to_work = basics_work && (shape_works || !profile(client).is_agent());
+        let is_agent = profile(client).is_agent();
+        let was_seen = is_agent && agent_was_seen_to_work(row);
+        let is_shown_to_work = was_seen || (basics_work && (shape_works || !is_agent));
         let support = if is_shown_to_work {
             Support::Works
         } else {
@@ -195,7 +209,10 @@ pub(super) fn clients(row: &Row) -> BTreeMap<Client, ClientVerdict> {
             support,
             cause: None,
         };
-        for cell in &row.cells {
+        // The real client has done all that those checks try, but not what the others do.
+        let is_outranked =
+            |cell: &&Cell| was_seen && (only_predicts(&cell.check) || is_core(&cell.check));
+        for cell in row.cells.iter().filter(|cell| !is_outranked(cell)) {
             for finding in cell.findings() {
                 if let Some(support) =
                     effect(&cell.check, finding, client).filter(|&effect| effect > verdict.support)
@@ -236,13 +253,24 @@ pub(super) fn is_limit(finding: &Finding) -> bool {
 }
 
 pub(super) fn shape_was_tested(row: &Row) -> bool {
-    shape_cell(row).is_some_and(|cell| cell.passed() + cell.failed() > 0)
+    let is_tested =
+        |cell: &Cell| reach(&cell.check) == Reach::AgentOnly && cell.passed() + cell.failed() > 0;
+    row.cells.iter().any(is_tested)
 }
 
-fn shape_cell(row: &Row) -> Option<&Cell> {
-    row.cells
-        .iter()
-        .find(|cell| reach(&cell.check) == Reach::AgentOnly)
+/// In each attempt that came to a verdict.
+fn agent_was_seen_to_work(row: &Row) -> bool {
+    let works =
+        |cell: &Cell| cell.check == checks::AGENT.id && cell.passed() > 0 && cell.failed() == 0;
+    row.cells.iter().any(works)
+}
+
+fn only_predicts(check: &CheckId) -> bool {
+    *check == checks::CLIENT_SHAPE.id
+}
+
+fn is_core(check: &CheckId) -> bool {
+    checks::find(check).is_some_and(checks::Check::is_core)
 }
 
 fn is_pending(row: &Row) -> bool {
@@ -273,5 +301,8 @@ fn ran_to_its_end(cell: &Cell) -> bool {
 
 /// A check of a later release counts as one that only some tools depend on.
 fn reach(check: &CheckId) -> Reach {
+    if *check == TRAFFIC {
+        return Reach::EveryTool;
+    }
     checks::find(check).map_or(Reach::SomeTools, |check| check.reach)
 }

@@ -7,6 +7,7 @@ mod hints;
 mod ranking;
 mod speed;
 mod summary;
+mod traffic;
 
 use std::collections::BTreeMap;
 use std::ops::Index;
@@ -35,14 +36,22 @@ pub struct RowVerdict {
 
 impl RowVerdict {
     pub fn of(row: &Row) -> Self {
-        let clients = conclusion::clients(row);
-        let conclusion = conclusion::conclude(row, &clients);
+        let (conclusion, clients) = match row.traffic() {
+            Some(tally) => (
+                traffic::conclude(&row.cells[0], tally),
+                traffic::clients(&row.cells[0], tally, row.dialect),
+            ),
+            None => {
+                let clients = conclusion::clients(row);
+                (conclusion::conclude(row, &clients), clients)
+            }
+        };
         let speed = Speed::of(row);
         let sample = Sample::of(row);
         Self {
             status: row.cells.iter().filter_map(Cell::status).max(),
             rank_key: RankKey::of(row, &conclusion, speed, sample),
-            shape_tested: conclusion::shape_was_tested(row),
+            shape_tested: row.traffic().is_some() || conclusion::shape_was_tested(row),
             conclusion,
             clients,
             speed,

@@ -59,7 +59,7 @@ impl RankKey {
             tier,
             checks: row.cells.iter().map(at_best).collect(),
             failed_permille: flaky
-                .map(|cell| 1000 - 1000 * cell.passed() / cell.attempts.len())
+                .map(|cell| 1000 - 1000 * cell.passed() / cell.tries())
                 .sum(),
             warnings: row
                 .cells

@@ -41,15 +41,25 @@ impl Speed {
             first_token_ms: median(streams().filter_map(|exchange| exchange.first_token_ms)),
             median_ms: median(totals()),
             worst_ms: totals().max(),
-            tokens: exchanges(row)
-                .map(|exchange| exchange.usage.total())
-                .fold(0, u64::saturating_add),
+            tokens: match row.traffic() {
+                Some(traffic) => traffic.input_tokens.saturating_add(traffic.output_tokens),
+                None => exchanges(row)
+                    .map(|exchange| exchange.usage.total())
+                    .fold(0, u64::saturating_add),
+            },
         }
     }
 }
 
 impl Sample {
     pub(super) fn of(row: &Row) -> Self {
+        if let Some(traffic) = row.traffic() {
+            return Self {
+                attempts: traffic.exchanges(),
+                requests: traffic.exchanges() + traffic.set_aside,
+                slips: 0,
+            };
+        }
         let sent = |cell: &Cell| {
             cell.attempts
                 .iter()

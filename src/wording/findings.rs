@@ -1,15 +1,30 @@
 //! A cell, a finding, an exchange and a server.
 
 use crate::checks;
-use crate::clients::profile;
+use crate::clients::{agent, agent_launch, profile};
 use crate::model::{
-    Blame, Cell, CheckId, Exchange, Finding, JoinedCall, Role, Server, Status, Support,
+    Blame, Cell, CheckId, Dialect, Exchange, Finding, JoinedCall, Role, Server, Status, Support,
 };
 use crate::text::{count, duration, list, visible};
 use crate::verdict::effect;
 
 pub const TOOLS_ARE_SENT: &str =
     "Their tools' names, descriptions and schemas go to every relay. No tool is ever called.";
+
+/// Which programs the `agent` check would start for rows in these dialects, and how.
+pub fn agents(dialects: impl Iterator<Item = Dialect>) -> Vec<String> {
+    let dialects: indexmap::IndexSet<_> = dialects.collect();
+    let line = |dialect| {
+        let name = &profile(agent(dialect)).name;
+        match agent_launch(dialect).installed() {
+            Some(path) => format!("{name}: {}", visible(&path.to_string_lossy())),
+            None => format!("{name}: not installed, so its rows are skipped"),
+        }
+    };
+    let how =
+        "Each runs in a throw-away home, with no key and no tool but a weather service of ours.";
+    dialects.into_iter().map(line).chain([how.into()]).collect()
+}
 
 #[derive(Clone, Copy, PartialEq, Eq, strum::Display)]
 pub enum Label {
@@ -122,8 +137,9 @@ pub fn cell_status(cell: &Cell) -> String {
 
 /// The tally of a repeated cell or the time of any other, and the count of faults that did not repeat.
 pub fn cell_figure(cell: &Cell) -> Option<String> {
-    let figure = match (cell.status()?, cell.attempts.len()) {
+    let figure = match (cell.status()?, cell.tries()) {
         (Status::Skipped, _) => return None,
+        (_, exchanges) if cell.traffic.is_some() => format!("{}/{exchanges}", cell.passed()),
         (Status::Inconclusive, _) if !cell.is_flaky() => return None,
         (_, 1) => duration(cell.total_ms()?),
         (_, attempts) => format!("{}/{attempts}", cell.passed()),

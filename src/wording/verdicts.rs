@@ -2,8 +2,8 @@
 
 use crate::checks::Cost;
 use crate::clients::profile;
-use crate::model::{Blame, Cell, Client, Fault, Finding, Row, Status};
-use crate::text::{count, list};
+use crate::model::{Blame, Cell, Client, Fault, Finding, Row, Status, TRAFFIC, Traffic};
+use crate::text::{count, duration, list};
 use crate::verdict::{Cause, Conclusion, Extent, Hint, RowVerdict, Sample, Side, Sides, Summary};
 
 pub const RANK_RULE: &str =
@@ -26,6 +26,12 @@ pub fn headline(conclusion: &Conclusion) -> String {
         Conclusion::Limited(_) => "MCP tools will work here, with limits.".into(),
         Conclusion::Untested(_) => "Could not be tested.".into(),
         Conclusion::Partial(_) => "Only the three rounds together give a verdict.".into(),
+        Conclusion::Unseen(_) => "No tool's result has been seen to come back yet.".into(),
+        Conclusion::Broken(cause, Extent::Sometimes { failed, attempts })
+            if cause.check == TRAFFIC =>
+        {
+            format!("MCP tools are unreliable here: {failed} of {attempts} exchanges failed.")
+        }
         Conclusion::Broken(cause, Extent::Sometimes { failed, attempts }) => {
             format!(
                 "MCP tools are unreliable here: {} failed {failed} of {attempts} attempts.",
@@ -120,11 +126,63 @@ pub fn remedy(finding: &Finding, elsewhere: Option<Hint>) -> String {
     }
 }
 
-/// How the row's long call arrived, where that was no problem.
-pub fn long_call(row: &Row) -> Option<String> {
-    let mut findings = row.cells.iter().flat_map(Cell::findings);
-    let timed = findings.find(|finding| finding.is(Fault::LongCallTimed))?;
-    Some(timed.message.clone())
+/// What is worth telling of a row though it is no problem: its traffic, its long call and its real client.
+pub fn measurements(row: &Row) -> Vec<String> {
+    let note = |fault| {
+        row.cells
+            .iter()
+            .flat_map(Cell::findings)
+            .find(|finding| finding.is(fault))
+    };
+    let notes = [
+        Fault::LongCallTimed,
+        Fault::AgentRan,
+        Fault::AgentNotInstalled,
+    ]
+    .into_iter()
+    .filter_map(note);
+    let notes = notes.map(|note| note.message.clone());
+    row.traffic()
+        .map(traffic)
+        .into_iter()
+        .chain(notes)
+        .collect()
+}
+
+/// As in "49 of 50 exchanges were sound (2.0% faults). First token 800ms, …".
+pub fn traffic(traffic: &Traffic) -> String {
+    let mut text = format!(
+        "{} of {} sound",
+        traffic.sound,
+        count(traffic.exchanges(), "exchange")
+    );
+    text.extend(
+        traffic
+            .fault_rate()
+            .map(|rate| format!(" ({:.1}% faults)", 100.0 * rate)),
+    );
+    if traffic.set_aside > 0 {
+        text += &format!(", and {} set aside", traffic.set_aside);
+    }
+    text.extend(
+        traffic
+            .first_token_ms
+            .map(|ms| format!("; first token {}", duration(ms))),
+    );
+    text.extend(
+        traffic
+            .longest_silence_ms
+            .map(|ms| format!("; longest silence {}", duration(ms))),
+    );
+    match traffic.cache_share() {
+        Some(share) => {
+            text + &format!(
+                "; {:.0}% of input read from cache, by the relay's count.",
+                100.0 * share
+            )
+        }
+        None => text + "; no cache reads stated.",
+    }
 }
 
 /// As in "35 requests and about 49k tokens".

@@ -279,11 +279,7 @@ fn the_sizes_are_those_of_real_work_and_the_silence_is_told() {
         assert!(call.calls[0].arguments.len() >= 12 * 1024);
         let body = history.request.body.as_deref().unwrap();
         assert!(body.len() >= 100 * 1024 && body.matches("Page ").count() >= 30);
-        assert!(
-            wording::long_call(&row)
-                .unwrap()
-                .ends_with("The longest silence was 300ms.")
-        );
+        assert!(wording::measurements(&row)[0].ends_with("The longest silence was 300ms."));
     }
 }
 

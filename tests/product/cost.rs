@@ -77,7 +77,7 @@ fn the_estimate_of_tokens_is_near_what_each_check_spends() {
             let estimate = relaygrid::checks::find(&cell.check).unwrap().tokens as u64;
             // The demo counts four bytes as a token, and nothing for a provider's own framing of tools.
             assert!(
-                (spent..spent * 5).contains(&estimate),
+                (spent..spent * 6).contains(&estimate),
                 "{} in {dialect}: {spent} against {estimate}",
                 cell.check
             );

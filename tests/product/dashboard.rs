@@ -22,13 +22,7 @@ use crate::support::*;
 fn saved() -> App {
     let mut run = format::parse(include_bytes!("../fixtures/run-v1.json")).unwrap();
     run.rows[1].name = "北京中转站".into();
-    App::new(
-        Session {
-            run,
-            scheduler: None,
-        },
-        "providers.toml".into(),
-    )
+    App::new(Session::saved(run), "providers.toml".into())
 }
 
 fn live(config: &str, checks: &[&str]) -> App {
@@ -209,13 +203,7 @@ fn any_name_fits_any_screen() {
         run.rows[0].name = name.into();
         run.rows[0].model = name.into();
         run.servers[0].name = name.into();
-        let mut app = App::new(
-            Session {
-                run,
-                scheduler: None,
-            },
-            name.into(),
-        );
+        let mut app = App::new(Session::saved(run), name.into());
         app.press(KeyCode::Char('/').into());
         app.paste(name);
         screen(&mut app, size, "\x1bg\n\x1b j v\x1b\t\tcc\x1bG\n")

@@ -12,7 +12,7 @@ use crate::checks::tool_results::return_results;
 use crate::checks::weather::{self, WEATHER};
 use crate::clients::Outfit;
 use crate::diagnose::Class;
-use crate::dialect::NAMESPACE;
+
 use crate::model::{
     Attachment, Call, Conversation, Dialect, Experiment, Fault, Feature, Observation, Reply,
     ToolKind, ToolResult,
@@ -55,14 +55,6 @@ impl Trip<'_> {
         } else {
             self.call().await?
         };
-        let is_astray =
-            |call: &&Call| call.name == WEATHER && call.namespace.as_deref() != Some(NAMESPACE);
-        let astray = calls.reply.calls.iter().find(is_astray);
-        if let Some(call) = astray.filter(|_| self.outfit.has(Feature::Namespace)) {
-            let detail = format!("The call to {WEATHER} does not name the namespace {NAMESPACE}.");
-            let lost = Fault::NamespaceToolLost.observed(detail).at(call.offset);
-            return Err(self.probe.failure(lost, calls).into());
-        }
         let answer = return_results(self.probe, &calls, 1).await?;
         Ok(instructions::arrived(self.probe, self.errand, &answer).await?)
     }

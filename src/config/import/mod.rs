@@ -7,20 +7,15 @@ mod entries;
 mod existing;
 mod servers;
 
-use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use serde_json::Value;
 
 use super::variables::is_identifier;
 use super::{Config, Environment};
-use crate::files;
+use crate::files::read_json;
 use entries::ProviderEntry;
 pub use entries::{Entries, ServerEntry};
-
-/// Claude Code keeps each project's history in `.claude.json` too.
-const LARGEST_JSON: u64 = 128 << 20;
 
 #[derive(Default)]
 pub struct Found {
@@ -159,12 +154,4 @@ fn default_model(name: &str, model: &str, remarks: &mut Vec<String>) -> String {
         "{name} names no model, so it gets its client's default, {model}"
     ));
     model.into()
-}
-
-/// Editors allow comments and trailing commas in these files.
-fn read_json(path: &Path) -> Result<Value> {
-    let bytes = files::read_file(File::open(path)?, LARGEST_JSON)?;
-    Ok(serde_json_lenient::from_slice(
-        bytes.strip_prefix(crate::sse::BOM).unwrap_or(&bytes),
-    )?)
 }

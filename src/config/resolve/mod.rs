@@ -171,7 +171,7 @@ impl<'a> Resolver<'a> {
             || headers
                 .iter()
                 .any(|(name, value)| is_secret_field(name, value.expose_secret()));
-        if has_secret && url.scheme() == "http" && !address::is_private(url) {
+        if has_secret && address::is_exposed(url) {
             let host = url.host_str().unwrap_or_default();
             let detail = format!(
                 "{host} is a public host, the URL is plain HTTP, and allow_http is not set."

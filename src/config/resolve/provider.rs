@@ -74,7 +74,8 @@ impl Resolver<'_> {
             self.fill_in(value);
             body_secrets.add_json(name, value);
         }
-        if table.allow_http.or(defaults.allow_http) != Some(true) {
+        let allows_http = table.allow_http.or(defaults.allow_http) == Some(true);
+        if !allows_http {
             self.forbid_plain_http(&url, key.is_some() || body_secrets.has_key(), &headers);
         }
         self.secrets().append(body_secrets);
@@ -89,6 +90,8 @@ impl Resolver<'_> {
         let template = Provider {
             name: name.or(url.host_str()).unwrap_or_default().into(),
             base: url.clone(),
+            given: url.clone(),
+            allows_http,
             is_full_url,
             model: String::new(),
             dialect: Dialect::default(),

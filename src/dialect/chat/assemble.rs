@@ -156,6 +156,11 @@ impl Chat {
             reply.usage = Usage {
                 input: Some(input),
                 output: usage.get("completion_tokens").as_u64(),
+                cached: (usage
+                    .get("prompt_tokens_details")
+                    .get("cached_tokens")
+                    .as_u64())
+                .or(usage.get("prompt_cache_hit_tokens").as_u64()),
             };
             reply.reasoned |= usage
                 .get("completion_tokens_details")

@@ -4,9 +4,8 @@ mod assemble;
 mod encode;
 
 use super::Api;
-use super::assemble::{Json, event_with, filled, items};
-use super::request::owned;
-use crate::model::{Auth, RequestFacts};
+use super::assemble::{Json, event_with, filled, items, string};
+use crate::model::{Auth, Past, RequestFacts};
 use crate::sse::Ending;
 
 pub static API: Api = Api {
@@ -33,20 +32,31 @@ fn ending(data: &[u8]) -> Option<Ending> {
 }
 
 fn read_request(body: &Json, _path: &str, facts: &mut RequestFacts) {
-    let tools = items(body.get("tools")).iter();
-    facts.tools = tools
-        .filter_map(|tool| owned(tool.get("function").get("name")))
-        .collect();
     facts.limit = body
         .get("max_completion_tokens")
         .as_u64()
         .or(body.get("max_tokens").as_u64());
-    let messages = items(body.get("messages"));
-    facts.ends_with_result = messages
-        .last()
-        .is_some_and(|message| message.get("role").as_str() == Some("tool"));
-    let calls = messages
-        .iter()
-        .flat_map(|message| items(message.get("tool_calls")));
-    facts.call_ids = calls.filter_map(|call| owned(call.get("id"))).collect();
+    for message in items(body.get("messages")) {
+        match string(message.get("role")) {
+            "user" => facts.history.push(Past::Prompt),
+            "tool" => facts
+                .history
+                .push(Past::Result(string(message.get("tool_call_id")).into())),
+            _ => {}
+        }
+        let calls = items(message.get("tool_calls"));
+        let fields = [
+            "reasoning_content",
+            "reasoning",
+            "reasoning_details",
+            "thinking_blocks",
+            "extra_content",
+        ];
+        let has_state = |holder: &Json| fields.iter().any(|&name| !holder.get(name).is_null());
+        if has_state(message) || calls.iter().any(has_state) {
+            facts.history.push(Past::Reasoning);
+        }
+        let ids = calls.iter().map(|call| string(call.get("id")).into());
+        facts.history.extend(ids.map(Past::Call));
+    }
 }

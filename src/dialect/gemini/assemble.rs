@@ -73,6 +73,7 @@ impl Assembler for Gemini {
             reply.usage = Usage {
                 input: Some(input),
                 output: Some(output),
+                cached: usage.get("cachedContentTokenCount").as_u64(),
             };
             reply.reasoned |= thoughts > 0;
         }

@@ -4,9 +4,9 @@ mod assemble;
 mod encode;
 
 use super::Api;
-use super::assemble::{Json, event_with, filled, items};
+use super::assemble::{Json, event_with, filled, items, string};
 use super::request::owned;
-use crate::model::{Auth, RequestFacts, ToolChoice};
+use crate::model::{Auth, Past, RequestFacts, ToolChoice};
 use crate::sse::Ending;
 
 pub static API: Api = Api {
@@ -34,10 +34,11 @@ fn ending(data: &[u8]) -> Option<Ending> {
 
 fn read_request(body: &Json, path: &str, facts: &mut RequestFacts) {
     facts.stream = Some(path.ends_with(":streamGenerateContent"));
-    let tools = items(body.get("tools"))
-        .iter()
-        .flat_map(|tools| items(tools.get("functionDeclarations")));
-    facts.tools = tools.filter_map(|tool| owned(tool.get("name"))).collect();
+    let method = path.rsplit("/models/").next().unwrap_or_default();
+    facts.model = method
+        .rsplit_once(':')
+        .map_or(method, |(model, _)| model)
+        .into();
     let calling = body.get("toolConfig").get("functionCallingConfig");
     facts.choice = match (
         calling.get("mode").as_str(),
@@ -49,15 +50,24 @@ fn read_request(body: &Json, path: &str, facts: &mut RequestFacts) {
         _ => ToolChoice::Unset,
     };
     facts.limit = body.get("generationConfig").get("maxOutputTokens").as_u64();
-    let contents = items(body.get("contents"));
-    facts.ends_with_result = contents.last().is_some_and(|content| {
-        let mut parts = items(content.get("parts")).iter();
-        parts.any(|part| part.get("functionResponse").is_object())
-    });
-    let parts = contents
-        .iter()
-        .flat_map(|content| items(content.get("parts")));
-    facts.call_ids = parts
-        .filter_map(|part| owned(part.get("functionCall").get("id")))
-        .collect();
+    for content in items(body.get("contents")) {
+        let before = facts.history.len();
+        for part in items(content.get("parts")) {
+            let id = |field: &str| {
+                part.get(field)
+                    .is_object()
+                    .then(|| string(part.get(field).get("id")).into())
+            };
+            facts
+                .history
+                .extend(filled(part.get("thoughtSignature")).map(|_| Past::Reasoning));
+            facts.history.extend(id("functionCall").map(Past::Call));
+            facts
+                .history
+                .extend(id("functionResponse").map(Past::Result));
+        }
+        if string(content.get("role")) != "model" && facts.history.len() == before {
+            facts.history.push(Past::Prompt);
+        }
+    }
 }

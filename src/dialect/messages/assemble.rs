@@ -407,5 +407,9 @@ fn add_usage(usage: &Json, reply: &mut Reply) -> bool {
         .reduce(u64::saturating_add);
     reply.usage.input = reply.usage.input.max(input);
     reply.usage.output = reply.usage.output.max(usage.get("output_tokens").as_u64());
+    reply.usage.cached = reply
+        .usage
+        .cached
+        .max(usage.get("cache_read_input_tokens").as_u64());
     usage.is_object()
 }

@@ -5,8 +5,7 @@ mod encode;
 
 use super::Api;
 use super::assemble::{Json, event_with, items, string};
-use super::request::owned;
-use crate::model::{Auth, RequestFacts};
+use crate::model::{Auth, Past, RequestFacts};
 use crate::sse::Ending;
 
 pub static API: Api = Api {
@@ -33,22 +32,20 @@ fn ending(data: &[u8]) -> Option<Ending> {
 }
 
 fn read_request(body: &Json, _path: &str, facts: &mut RequestFacts) {
-    facts.tools = items(body.get("tools"))
-        .iter()
-        .filter_map(|tool| owned(tool.get("name")))
-        .collect();
     facts.limit = body.get("max_tokens").as_u64();
-    let messages = items(body.get("messages"));
-    let last_turn = messages
-        .iter()
-        .rfind(|message| string(message.get("role")) == "user");
-    facts.ends_with_result = last_turn.is_some_and(|message| {
-        let mut blocks = items(message.get("content")).iter();
-        blocks.any(|block| string(block.get("type")) == "tool_result")
-    });
-    let blocks = messages
-        .iter()
-        .flat_map(|message| items(message.get("content")));
-    let calls = blocks.filter(|block| string(block.get("type")) == "tool_use");
-    facts.call_ids = calls.filter_map(|call| owned(call.get("id"))).collect();
+    for message in items(body.get("messages")) {
+        let before = facts.history.len();
+        let blocks = items(message.get("content")).iter();
+        facts
+            .history
+            .extend(blocks.filter_map(|block| match string(block.get("type")) {
+                "thinking" | "redacted_thinking" => Some(Past::Reasoning),
+                "tool_use" => Some(Past::Call(string(block.get("id")).into())),
+                "tool_result" => Some(Past::Result(string(block.get("tool_use_id")).into())),
+                _ => None,
+            }));
+        if string(message.get("role")) == "user" && facts.history.len() == before {
+            facts.history.push(Past::Prompt);
+        }
+    }
 }

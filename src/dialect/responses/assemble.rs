@@ -330,6 +330,10 @@ fn read_ending(response: &Json, offset: usize, reply: &mut Reply) {
     reply.usage = Usage {
         input: usage.get("input_tokens").as_u64(),
         output: usage.get("output_tokens").as_u64(),
+        cached: usage
+            .get("input_tokens_details")
+            .get("cached_tokens")
+            .as_u64(),
     };
     reply.reasoned |= usage
         .get("output_tokens_details")

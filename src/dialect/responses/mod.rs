@@ -3,10 +3,9 @@
 mod assemble;
 mod encode;
 
+use super::Api;
 use super::assemble::{Json, event_with, items, string};
-use super::request::owned;
-use super::{Api, TOOL_SEARCH};
-use crate::model::{Auth, RequestFacts};
+use crate::model::{Auth, Past, RequestFacts};
 use crate::sse::Ending;
 
 pub static API: Api = Api {
@@ -37,29 +36,20 @@ fn ending(data: &[u8]) -> Option<Ending> {
 }
 
 fn read_request(body: &Json, _path: &str, facts: &mut RequestFacts) {
-    let input = items(body.get("input"));
-    // An `additional_tools` item declares tools too, and so does the output of a search.
-    for holder in std::iter::once(body).chain(input) {
-        add_tools(holder, &mut facts.tools);
-    }
-    facts.ends_with_result = input
-        .last()
-        .is_some_and(|item| string(item.get("type")).ends_with("_output"));
     facts.limit = body.get("max_output_tokens").as_u64();
-    let calls = input
-        .iter()
-        .filter(|item| string(item.get("type")).ends_with("_call"));
-    facts.call_ids = calls
-        .filter_map(|call| owned(call.get("call_id")))
-        .collect();
-}
-
-fn add_tools(holder: &Json, names: &mut Vec<String>) {
-    for tool in items(holder.get("tools")) {
-        match string(tool.get("type")) {
-            "namespace" => add_tools(tool, names),
-            TOOL_SEARCH => names.push(TOOL_SEARCH.into()),
-            _ => names.extend(owned(tool.get("name"))),
-        }
+    facts.continues_stored =
+        !body.get("previous_response_id").is_null() || !body.get("conversation").is_null();
+    for item in items(body.get("input")) {
+        let kind = string(item.get("type"));
+        facts.continues_stored |= kind == "item_reference";
+        // What the provider ran itself has no `call_id`, and needs no output.
+        let past = match item.get("call_id").as_str() {
+            Some(id) if kind.ends_with("_call") => Past::Call(id.into()),
+            Some(id) if kind.ends_with("_output") => Past::Result(id.into()),
+            _ if kind == "reasoning" => Past::Reasoning,
+            _ if string(item.get("role")) == "user" => Past::Prompt,
+            _ => continue,
+        };
+        facts.history.push(past);
     }
 }

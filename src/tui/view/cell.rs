@@ -169,6 +169,7 @@ impl CellView<'_> {
             open.attempt < cell.attempts.len(),
         ) {
             (..=1, _) => String::new(),
+            _ if cell.traffic.is_some() => format!(" · other exchanges {turn}"),
             (all, true) => format!(" · attempt {} of {all} {turn}", open.attempt + 1),
             (_, false) => format!(" · before a rerun {turn}"),
         };

@@ -4,7 +4,7 @@ use ratatui::text::Span;
 
 use super::matrix::MatrixView;
 use crate::checks;
-use crate::model::{Cell, Role, RowId, Status};
+use crate::model::{Cell, Role, RowId, Status, TRAFFIC};
 use crate::text::{duration, fit, width};
 use crate::tui::grid::Sort;
 use crate::tui::theme;
@@ -12,6 +12,8 @@ use crate::verdict::Speed;
 use crate::wording::{cell_figure, cell_status};
 
 const CELL: usize = 14;
+/// With room for a day's count of exchanges.
+const TRAFFIC_CELL: usize = 20;
 const GLYPH_CELL: usize = 4;
 const LONGEST_NAME: usize = 32;
 const OUTLOOK: usize = 10;
@@ -132,7 +134,12 @@ impl MatrixView<'_> {
             columns
                 .list
                 .extend((0..run.checks.len()).map(|column| (Column::Check(column), GLYPH_CELL)));
-            columns.try_to(room, |c| c.widen(is_check, CELL));
+            let cell = if run.checks == [TRAFFIC] {
+                TRAFFIC_CELL
+            } else {
+                CELL
+            };
+            columns.try_to(room, |c| c.widen(is_check, cell));
             columns.try_to(room, |c| {
                 c.widen(|column| column == Column::Name, label.min(15))
             });
@@ -249,12 +256,12 @@ impl MatrixView<'_> {
             .status()
             .filter(|_| !cell.is_running() && !cell.attempts.is_empty());
         let text = match status {
-            Some(_) if room < CELL && cell.attempts.len() > 1 => {
+            Some(_) if room < CELL && cell.tries() > 1 => {
                 format!(
                     "{}{}/{}",
                     status.map_or(' ', Status::glyph),
                     cell.passed(),
-                    cell.attempts.len()
+                    cell.tries()
                 )
             }
             Some(status) if room < CELL => format!(" {}", status.glyph()),

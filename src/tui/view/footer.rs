@@ -76,6 +76,8 @@ fn hints(app: &App, room: usize) -> Vec<(String, &'static str)> {
         Action::Rerun | Action::RerunRow | Action::Repeat | Action::FullSuite | Action::Mcp => {
             app.session.scheduler.is_some()
         }
+        Action::Invitations => app.session.watch.is_some(),
+        Action::Ranking | Action::Client => app.session.watch.is_none(),
         _ => true,
     };
     let bindings = keymap::in_context(app.context()).filter(|binding| is_useful(binding.action));

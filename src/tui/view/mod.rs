@@ -6,6 +6,7 @@ mod footer;
 mod matrix;
 mod servers;
 mod strip;
+mod traffic;
 
 use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Margin, Rect};
@@ -56,7 +57,12 @@ impl App {
             theme::SPINNER[(self.born.elapsed().as_millis() / 100) as usize % theme::SPINNER.len()];
         let run = &self.session.run;
         let query = self.query.as_ref();
-        draw_title(frame, title, run, &self.source, spinner);
+        let in_flight = self
+            .session
+            .watch
+            .as_ref()
+            .map_or(0, |watch| watch.in_flight());
+        draw_title(frame, title, run, &self.source, spinner, in_flight);
         let cells = CellView {
             run,
             column: self.grid.column,
@@ -73,6 +79,13 @@ impl App {
                     theme::STRONG,
                     if has_more { "more ↓" } else { "" },
                 );
+            }
+            (None, Screen::Traffic(list)) => traffic::draw_list(frame, body, run, list),
+            (None, Screen::Matrix)
+                if let Some(watch) =
+                    self.session.watch.as_ref().filter(|_| run.rows.is_empty()) =>
+            {
+                traffic::draw_waiting(frame, body, watch, self.invitation)
             }
             (None, Screen::Matrix) => {
                 let scheduler = self.session.scheduler.as_ref();
@@ -95,7 +108,14 @@ impl App {
     }
 }
 
-fn draw_title(frame: &mut Frame, area: Rect, run: &Run, source: &str, spinner: char) {
+fn draw_title(
+    frame: &mut Frame,
+    area: Rect,
+    run: &Run,
+    source: &str,
+    spinner: char,
+    in_flight: usize,
+) {
     let running = run.cells().filter(|cell| cell.is_running()).count();
     let last_wait = run
         .cells()
@@ -110,6 +130,8 @@ fn draw_title(frame: &mut Frame, area: Rect, run: &Run, source: &str, spinner: c
     });
     let state = if wait > 0.0 {
         format!("{spinner} {running} running, rate limit: {wait}s")
+    } else if in_flight > 0 {
+        format!("{spinner} {in_flight} in flight")
     } else if running > 0 {
         format!("{spinner} {running} running")
     } else {

@@ -73,7 +73,9 @@ impl MatrixView<'_> {
             ],
             None => vec![(None, pages::expectation(&cell.check, cell.status()))],
         };
-        if let Some(note) = cell.findings().next().filter(|_| cell.finding().is_none()) {
+        if let Some(traffic) = &cell.traffic {
+            lines.push((None, Entry::field("Traffic", wording::traffic(traffic))));
+        } else if let Some(note) = cell.findings().next().filter(|_| cell.finding().is_none()) {
             lines.push((
                 Some(Label::Observed),
                 Entry::field("Note", note.message.clone()),
