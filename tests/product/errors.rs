@@ -165,6 +165,33 @@ fn only_an_error_about_the_request_is_investigated() {
 }
 
 #[test]
+fn a_request_that_no_minute_can_hold_is_not_waited_out() {
+    let entry = |text: &str, status| &catalogue()[&explain(text, Some(status))[0].code];
+    let body = |message| json!({"error": {"message": message, "code": "rate_limit_exceeded"}});
+    let never = body(
+        "Request too large for model `x` on tokens per minute (TPM): Limit 6000, Requested 25000",
+    );
+    for status in [413, 429] {
+        let found = entry(&never.to_string(), status);
+        assert_eq!((found.class, found.transient), (Class::Window, false));
+    }
+    let later =
+        body("Limit reached on tokens per minute (TPM): Limit 6000, Used 5000, Requested 2000");
+    assert_eq!(entry(&later.to_string(), 429).class, Class::RateLimit);
+}
+
+#[test]
+fn thinking_that_must_be_passed_back_is_reasoning_state() {
+    for text in [
+        "The `content[].thinking` in the thinking mode must be passed back to the API.",
+        "messages.1.content.0: thinking blocks must be passed back",
+    ] {
+        let code = &explain(text, Some(400))[0].code;
+        assert_eq!(catalogue()[code].class, Class::ReasoningState);
+    }
+}
+
+#[test]
 fn text_outweighs_status_and_nested_errors_are_unwrapped() {
     let inner = json!({"error": {"message": "unexpected `tool_use_id` found"}}).to_string();
     let outer =
