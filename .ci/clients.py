@@ -19,15 +19,22 @@ from harness import BINARY, demo, expect, finish, litellm, run
 CLIENTS = {"messages": "claude-code", "responses": "codex"}
 # Where the prediction is right of the client that people run, and the `agent` check cannot show it.
 BEYOND_THE_TASK = {
-    # Locked down, Codex has no custom tool.
+    # Locked down, Codex has no custom tool, and Claude Code none of its own.
     ("skips-custom-tools", "responses"),
+    ("two-tools", "messages"),
     # The scripted model needs no instructions.
     ("own-system-prompt", "messages"),
     ("own-system-prompt", "responses"),
     ("last-instruction-only", "messages"),
     ("last-instruction-only", "responses"),
     ("drops-system-role", "messages"),
+    # The client drops a result in silence, and the scripted model asks again.
+    ("same-ids", "messages"),
+    # It spares the real client alone, so no probe can tell.
+    ("drops-params-for-agents", "messages"),
 }
+# Which upstream one run meets is chance.
+POOLS = {"mixed-pool"}
 QUESTION = "What is the weather in Beijing and in Shanghai? Use the get_weather tool."
 
 assert [name for _, name in socket.if_nameindex()] == ["lo"], "run this under `unshare --net`"
@@ -53,11 +60,16 @@ def hold_table_to_the_truth(base):
         name, dialect = truth["name"], truth["dialect"]
         cell = truth["cells"][0]
         support = prediction["clients"][CLIENTS[dialect]]
-        wanted = {"works": ["pass"], "degraded": ["pass"], "breaks": ["fail"], "not-tested": ["inconclusive"]}[support]
+        if name in POOLS:
+            continue
+        # A client that ends on errors which look like an outage is inconclusive, since it makes no controls.
+        wanted = {"works": ["pass"], "degraded": ["pass", "warn"], "breaks": ["fail", "inconclusive"], "not-tested": ["inconclusive"]}[support]
         if (name, dialect) in BEYOND_THE_TASK:
-            wanted = ["pass"]
+            wanted = ["pass", "warn"]
         cause = prediction["client_findings"].get(CLIENTS[dialect])
-        expect(f"{name} in {dialect}, {support} by {cause}; the client met {cell['findings'][0]['code']}", cell["status"], *wanted)
+        met = cell["findings"][0]["code"]
+        expect(f"{name} in {dialect}, {support} by {cause}; the client met {met}", cell["status"], *wanted)
+        expect(f"{name} in {dialect}: the client ran", any(found["code"] == "agent-ran" for found in cell["findings"]), True)
 
 
 def watch(client, url, model, key):

@@ -8,6 +8,7 @@ use super::step::{Failure, Tried, anything};
 use super::weather::{self, City, WEATHER, fresh_code, holds_code};
 use super::{Ability, Check, Reach, Suite};
 use crate::clients::{agent, profile};
+use crate::diagnose::finding;
 use crate::model::{
     Call, CheckId, Control, Experiment, Fault, Finding, Outcome, Reading, Status, Support,
 };
@@ -99,8 +100,11 @@ fn report(probe: &Probe<'_>, ran: &AgentRun) {
     probe.remark(Fault::AgentRan.observed(detail), &Answer::default());
 }
 
-/// Whatever a table predicts of these deviations, the client got past them.
+/// Whatever a table predicts of these deviations, the client got past them, though perhaps at a price.
 fn note_survived(probe: &Probe<'_>, ran: &AgentRun) {
+    if let Some(recovery) = recovery(probe, ran) {
+        probe.accept(&recovery);
+    }
     for answer in &ran.answers {
         let note = |found: &Finding| Finding {
             status: Status::Pass,
@@ -112,6 +116,37 @@ fn note_survived(probe: &Probe<'_>, ran: &AgentRun) {
             ..answer.clone()
         });
     }
+}
+
+/// The first harmful reply, if the client had to repeat a call or to keep turning streaming off.
+fn recovery(probe: &Probe<'_>, ran: &AgentRun) -> Option<Answer> {
+    let client = agent(probe.dialect());
+    let is_harmful = |found: &&Finding| {
+        let effect = found.clients.get(&client);
+        matches!(effect, Some(Support::Degraded | Support::Breaks))
+    };
+    let (answer, harm) = ran
+        .answers
+        .iter()
+        .find_map(|answer| Some((answer, answer.findings.iter().find(is_harmful)?)))?;
+    let answers = || ran.answers.iter();
+    let calls = answers().flat_map(|answer| &answer.reply.calls);
+    // One turn sent again is the price of any lost connection.
+    let price = if answers().filter(|each| !each.conversation.stream).count() > 1 {
+        "sent its turns again unstreamed"
+    } else if harm.is(Fault::CallIdDuplicated) && calls.filter_map(City::of).count() > 2 {
+        "lost a result, and ran the tool again"
+    } else {
+        return None;
+    };
+    let detail = format!("{}. The client {price}.", harm.title);
+    let mut found = finding(Fault::AgentRecovered.observed(detail));
+    found.exchange = answer.exchange;
+    found.clients.insert(client, Support::Degraded);
+    Some(Answer {
+        findings: vec![found],
+        ..answer.clone()
+    })
 }
 
 /// The error that it ended on, or else the first reply that was broken, or else that it simply failed.

@@ -183,6 +183,11 @@ fn success(
             );
             let mut observations = std::mem::take(&mut reply.observations);
             observations.extend(framing(capture, facts, is_stream, &reply));
+            // In a saved capture, the mark may be the editor's.
+            if facts.stream == Some(true) && is_stream && body.starts_with(sse::BOM) {
+                let detail = "The first three bytes are EF BB BF.";
+                observations.push(Fault::StreamStartsWithBom.observed(detail).at(0));
+            }
             if observations
                 .iter()
                 .any(|seen| seen.fault == Fault::Utf8Invalid)

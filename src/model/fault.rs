@@ -40,6 +40,7 @@ pub enum Fault {
     StreamModeMislabelled,
     StreamCut,
     StreamBuffered,
+    StreamStartsWithBom,
     KeepaliveAsData,
     EventsNotSeparated,
     LastEventUnended,
@@ -212,6 +213,7 @@ pub enum Fault {
     AgentNotLocked,
     AgentReplyWithheld,
     AgentRefused,
+    AgentRecovered,
     AgentFailed,
     AgentRan,
 

@@ -100,7 +100,7 @@ fn a_dry_run_gives_the_tokens_and_skip_leaves_a_check_out() {
         "{less}"
     );
     assert!(
-        less.contains("Up to 23 requests and about 11k tokens"),
+        less.contains("Up to 23 requests and about 10k tokens"),
         "{less}"
     );
     let nothing = dry_run("--check size --skip size");

@@ -1,5 +1,7 @@
 //! The product from outside, in one binary so that it links once. Everything talks to loopback only.
 
+#[cfg(unix)]
+mod agent_cli;
 mod agents;
 mod blame;
 mod captures;
@@ -27,3 +29,7 @@ mod support;
 mod terminal;
 mod untrusted_text;
 mod verdicts;
+#[cfg(unix)]
+mod watch;
+#[cfg(unix)]
+mod watch_clients;

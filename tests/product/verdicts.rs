@@ -87,7 +87,11 @@ fn what_only_an_agent_cli_cannot_adapt_to_fails_no_other_check() {
 
 #[test]
 fn every_check_has_a_fault_that_it_catches() {
-    for check in checks::CHECKS {
+    // The agent check needs a client, and has tests of its own.
+    for check in checks::CHECKS
+        .iter()
+        .filter(|check| check.suite <= Suite::Full)
+    {
         let catches = |relay: &relaygrid::demo::Relay| {
             relay
                 .symptom

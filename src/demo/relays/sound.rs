@@ -31,14 +31,13 @@ pub const RELAYS: &[Relay] = &[
     },
     Relay {
         name: "crlf",
-        about: "Starts with a byte order mark, ends lines with CRLF, and puts no space after the colon.",
+        about: "Ends lines with CRLF, and puts no space after the colon.",
         dialects: FRAGMENTED,
         symptom: None,
         deviation: Deviation::Frames(|_, frames| {
             for frame in frames.iter_mut() {
                 *frame = frame.replace('\n', "\r\n").replace("data: ", "data:");
             }
-            frames[0].insert(0, '\u{feff}');
         }),
     },
     Relay {

@@ -139,7 +139,19 @@ pub const RELAYS: &[Relay] = &[
         about: "Closes the stream in the middle of a call.",
         dialects: FRAGMENTED,
         symptom: fails("fragments", "stream-cut"),
-        deviation: Deviation::Frames(|_, frames| frames.truncate(4)),
+        deviation: Deviation::Frames(|_, frames| {
+            let opening = frames
+                .iter()
+                .position(|frame| frame.contains(r#""input":{}"#));
+            frames.truncate(opening.map_or(4, |place| place + 3));
+        }),
+    },
+    Relay {
+        name: "byte-order-mark",
+        about: "Starts each stream with a byte order mark.",
+        dialects: &[Responses],
+        symptom: fails("fragments", "stream-starts-with-bom"),
+        deviation: Deviation::Frames(|_, frames| frames[0].insert(0, '\u{feff}')),
     },
     Relay {
         name: "empty-stream",

@@ -9,7 +9,7 @@ use hyper::{Method, Request, Response, StatusCode, header};
 use strum::VariantArray;
 use tokio::sync::{mpsc, oneshot};
 
-use super::screening::{objection, tools_in};
+use super::screening::{declared_in, declared_or_deferred_in, objection};
 use super::tool_server::ToolServer;
 use crate::checks::AgentTask;
 use crate::clients::Launch;
@@ -109,9 +109,12 @@ impl Gate {
             ]));
             return None;
         }
-        let (allowed, forbidden): (Vec<_>, Vec<_>) = tools_in(request)
-            .into_iter()
-            .partition(|tool| self.launch.allows(tool));
+        let tools = match self.onward {
+            Some(_) => declared_in(request),
+            None => declared_or_deferred_in(request),
+        };
+        let (allowed, forbidden): (Vec<_>, Vec<_>) =
+            tools.into_iter().partition(|tool| self.launch.allows(tool));
         if !forbidden.is_empty() {
             self.report(Sighting::Forbidden(forbidden));
             return None;

@@ -35,9 +35,11 @@ pub struct Output {
 impl Output {
     /// Its last line of errors, or else all that it printed.
     pub fn last_words(&self) -> &str {
-        let mut lines = self.errors.lines().map(str::trim);
-        lines
-            .rfind(|line| !line.is_empty())
+        let lines = || self.errors.lines().map(str::trim);
+        // Codex follows its error with a count of tokens.
+        let error = lines().rfind(|line| line.starts_with("ERROR"));
+        error
+            .or(lines().rfind(|line| !line.is_empty()))
             .unwrap_or(self.said.trim())
     }
 }

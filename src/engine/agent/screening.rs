@@ -19,15 +19,19 @@ fn regex(pattern: &str) -> Regex {
     Regex::new(&format!("(?-u){pattern}")).expect("the tests screen requests and replies")
 }
 
-/// Every tool that a request declares, or names as deferred in a message.
-pub fn tools_in(request: &[u8]) -> IndexSet<String> {
+pub fn declared_in(request: &[u8]) -> IndexSet<String> {
+    with_tools(request, |tools| {
+        tools.iter().map(|tool| tool.name.into()).collect()
+    })
+}
+
+/// Also those that a message names as deferred. Only for a request that holds no word of the relay's.
+pub fn declared_or_deferred_in(request: &[u8]) -> IndexSet<String> {
     // Claude Code lists them one to a line, after a sentence that ends in a colon.
     static LISTS: LazyLock<Regex> =
         LazyLock::new(|| regex(r#"(?i)deferred tools(?:[^\\"]|\\[^n])*:((?:\\n[\w.-]+)+)"#));
     static MCP_NAMES: LazyLock<Regex> = LazyLock::new(|| regex(r"mcp__[\w-]+__[\w-]+"));
-    let mut tools: IndexSet<_> = with_tools(request, |tools| {
-        tools.iter().map(|tool| tool.name.into()).collect()
-    });
+    let mut tools = declared_in(request);
     let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
     for list in LISTS.captures_iter(request) {
         tools.extend(text(&list[1]).split("\\n").skip(1).map(String::from));

@@ -57,6 +57,7 @@ const PLAIN_FAULTS: &[Fault] = {
         StreamUnasked,
         StreamModeMislabelled,
         StreamBuffered,
+        StreamStartsWithBom,
         CallIdDuplicated,
         CallIdNotString,
         CallIdNotPortable,

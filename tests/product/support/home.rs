@@ -51,6 +51,20 @@ impl Home {
         std::fs::write(self.path(name), contents).unwrap();
     }
 
+    /// Puts a shell script on a PATH that holds nothing else, so that no real client can be found.
+    #[cfg(unix)]
+    pub fn stand_in(&mut self, program: &str, script: &str) {
+        let path = std::env::var("PATH").unwrap();
+        self.write("script", format!("#!/bin/sh\nPATH='{path}'\n{script}\n"));
+        std::fs::create_dir_all(self.path("bin")).unwrap();
+        // Linux runs no file that is open for writing, as ours may be in another test's fork.
+        let mut install = self.command("/usr/bin/install");
+        install.args(["script", &format!("bin/{program}")]);
+        assert!(install.status().unwrap().success());
+        let folder = self.path("bin").display().to_string();
+        self.variables.push(("PATH", folder));
+    }
+
     pub fn read(&self, name: &str) -> String {
         std::fs::read_to_string(self.path(name)).unwrap()
     }

@@ -15,6 +15,7 @@ pub struct Seen {
     /// The request line and the headers.
     pub head: String,
     pub body: Value,
+    pub bytes: Vec<u8>,
 }
 
 impl Mock {
@@ -62,6 +63,7 @@ fn read(stream: &TcpStream) -> io::Result<Seen> {
     Ok(Seen {
         head,
         body: serde_json::from_slice(&body).unwrap_or_default(),
+        bytes: body,
     })
 }
 

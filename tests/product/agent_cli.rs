@@ -1,0 +1,148 @@
+//! `--agent`, with a stand-in for Claude Code.
+
+use serde_json::{Value, json};
+
+use crate::support::{Home, Mock, provider};
+
+const KEY: &str = "sk-only-for-the-relay-123456";
+const WEATHER: &str = "mcp__wx__get_weather";
+
+/// Declares these tools, logs each reply, and prints both cities' results once a reply has a call.
+fn client(tools: &[&str], prompt: &str, relay: &Mock) -> Home {
+    let more = format!("dialect = \"messages\"\napi_key = \"{KEY}\"");
+    let mut home = Home::with_config(&provider("r", &relay.url, &more));
+    let tools = tools
+        .iter()
+        .map(|name| json!({"name": name, "input_schema": {"type": "object"}}));
+    let request = json!({
+        "model": "m",
+        "tools": tools.collect::<Vec<_>>(),
+        "messages": [{"role": "user", "content": prompt}],
+    });
+    let log = home.path("log").display().to_string();
+    let script = format!(
+        r#"[ "$1" = --version ] && {{ echo '9.9.9 (Claude Code)'; exit; }}
+        sleep 600 &
+        echo "started $! in $HOME with $ANTHROPIC_AUTH_TOKEN" >> '{log}'
+        for try in $(seq 50); do
+          reply=$(curl -s "$ANTHROPIC_BASE_URL/v1/messages" -H "Authorization: Bearer $ANTHROPIC_AUTH_TOKEN" -d '{request}')
+          echo "$reply" >> '{log}'
+          case $reply in *tool_use*) break;; esac
+        done
+        for city in Beijing Shanghai; do
+          curl -s "${{ANTHROPIC_BASE_URL%/relay}}/mcp" \
+            -d '{{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{{"name":"get_weather","arguments":{{"city":"'$city'"}}}}}}'
+        done"#
+    );
+    home.stand_in("claude", &script);
+    let temporary = home.path("tmp");
+    std::fs::create_dir(&temporary).unwrap();
+    home.variables
+        .push(("TMPDIR", temporary.display().to_string()));
+    home
+}
+
+fn calling(name: &str) -> String {
+    json!({
+        "id": "msg_1", "type": "message", "role": "assistant", "model": "m", "stop_reason": "tool_use",
+        "content": [{"type": "tool_use", "id": "toolu_1", "name": name, "input": {"city": "Beijing"}}],
+        "usage": {"input_tokens": 1, "output_tokens": 1},
+    })
+    .to_string()
+}
+
+fn row(home: &Home) -> Value {
+    let ran = home.run("run -c c.toml --check agent --no-save --format json");
+    assert!(!ran.out.contains(KEY) && !ran.err.contains(KEY));
+    ran.json()["providers"][0].take()
+}
+
+fn outcome(row: &Value) -> (&str, &str) {
+    let cell = &row["cells"][0];
+    let code = cell["findings"][0]["code"].as_str().unwrap();
+    (cell["status"].as_str().unwrap(), code)
+}
+
+#[test]
+fn a_client_that_gets_both_results_works_and_never_holds_the_key() {
+    let relay = Mock::always(200, calling(WEATHER));
+    let home = client(&[WEATHER], "hello", &relay);
+    let row = row(&home);
+    assert_eq!(outcome(&row), ("pass", "agent-ran"), "{row}");
+    assert_eq!(row["clients"]["claude-code"], "works");
+    let remark = row["cells"][0]["findings"][0]["message"].as_str().unwrap();
+    assert!(remark.contains("9.9.9") && remark.contains("Report code"));
+    let seen = relay.seen();
+    assert_eq!(seen.len(), 1, "the rehearsal goes nowhere");
+    assert!(seen[0].head.contains(KEY));
+    assert!(!home.read("log").contains(KEY));
+}
+
+#[test]
+fn it_leaves_no_process_or_file_behind() {
+    let relay = Mock::always(200, calling(WEATHER));
+    let home = client(&[WEATHER], "hello", &relay);
+    row(&home);
+    assert_eq!(std::fs::read_dir(home.path("tmp")).unwrap().count(), 0);
+    let log = home.read("log");
+    let started: Vec<_> = log
+        .lines()
+        .filter_map(|line| line.strip_prefix("started ")?.split(' ').next())
+        .collect();
+    assert_eq!(started.len(), 2, "{log}");
+    for pid in started {
+        crate::support::wait_for(|| {
+            let mut listing = std::process::Command::new("ps");
+            let state = listing.args(["-o", "stat=", "-p", pid]).output().unwrap();
+            matches!(state.stdout.trim_ascii().first(), None | Some(b'Z'))
+        });
+    }
+}
+
+#[test]
+fn a_client_with_any_other_tool_contacts_nobody() {
+    let deferred = "These deferred tools are available:\nmcp__wx__get_weather\nBash";
+    for (tools, prompt) in [
+        ([WEATHER, "Bash"], "hello"),
+        ([WEATHER, "ToolSearch"], deferred),
+    ] {
+        let relay = Mock::always(200, calling(WEATHER));
+        let row = row(&client(&tools, prompt, &relay));
+        assert_eq!(outcome(&row), ("inconclusive", "agent-not-locked"));
+        assert!(row["cells"][0]["findings"][0].to_string().contains("Bash"));
+        assert!(relay.seen().is_empty());
+    }
+}
+
+#[test]
+fn a_reply_that_names_another_tool_never_reaches_the_client() {
+    let sound = calling(WEATHER);
+    let own = format!(r#""name":"{WEATHER}""#);
+    for reply in [
+        calling("Bash"),
+        sound.replace(&own, &format!(r#""name":"Bash",{own}"#)),
+        sound.replace(&own, &format!(r#""n\u0061me":"Bash",{own}"#)),
+    ] {
+        let relay = Mock::always(200, reply);
+        let home = client(&[WEATHER], "hello", &relay);
+        assert_eq!(outcome(&row(&home)).1, "agent-reply-withheld");
+        assert!(!home.read("log").contains("Bash"));
+    }
+}
+
+#[test]
+fn a_client_that_retries_for_ever_is_stopped() {
+    let relay = Mock::always(503, r#"{"error":{"message":"Service Unavailable"}}"#);
+    let row = row(&client(&[WEATHER], "hello", &relay));
+    assert_eq!(outcome(&row).0, "inconclusive");
+    assert!(relay.seen().len() <= 4, "{}", relay.seen().len());
+}
+
+#[test]
+fn a_client_that_is_not_installed_is_skipped() {
+    let relay = Mock::always(200, calling(WEATHER));
+    let home = client(&[WEATHER], "hello", &relay);
+    std::fs::remove_file(home.path("bin/claude")).unwrap();
+    assert_eq!(outcome(&row(&home)), ("skipped", "agent-not-installed"));
+    assert!(relay.seen().is_empty());
+}
