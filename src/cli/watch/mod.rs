@@ -63,6 +63,7 @@ pub async fn run(args: Args, config: Option<PathBuf>) -> Result<Exit> {
     };
     let (mut session, exit) = if let Some((program, arguments)) = args.command.split_first() {
         let invocation = plan.point(program, arguments)?;
+        let has_scratch = invocation.scratch.is_some();
         let mut session = Session::watching(plan.watching.start());
         let code = follow(
             &mut session,
@@ -70,6 +71,10 @@ pub async fn run(args: Args, config: Option<PathBuf>) -> Result<Exit> {
             command::run(program, invocation),
         )
         .await?;
+        // Claude Code's parting advice repeats its arguments, with our file among them.
+        if has_scratch && can_draw() {
+            tell("relaygrid: to resume this session, leave out --settings; that file is gone.");
+        }
         (session, Exit::Command(code))
     } else {
         let invitations = plan.invite()?;

@@ -122,7 +122,10 @@ impl<'a> Plan<'a> {
             let name = &profile(client).name;
             invocation.redirect(client, &around, &mut |found| {
                 let address = match (for_client.take(), found) {
-                    (Some(chosen), _) => chosen,
+                    (Some(chosen), found) => {
+                        self.warn_of_key(name, found.as_ref());
+                        chosen
+                    }
                     (None, Some(found)) => self.add_found(name, &found)?,
                     (None, None) => bail!("{name}'s settings name no relay, so {NEEDS_CHOICE}"),
                 };
@@ -161,6 +164,21 @@ impl<'a> Plan<'a> {
             invitations.push((format!("{}, with {}", row.name, profile(client).name), line));
         }
         Ok(invitations)
+    }
+
+    /// The proxy adds no key, so the chosen relay gets the one that was meant for the client's own.
+    fn warn_of_key(&self, client: &str, found: Option<&Found>) {
+        let Some(own) = found.and_then(|found| parse(&found.base_url).ok()) else {
+            return;
+        };
+        let chosen = &self.watching.relays[0].upstream.base;
+        if own.host() != chosen.host() {
+            tell(&format!(
+                "relaygrid: {client} is set up for {}, and will send that key to {}.",
+                own.host_str().unwrap_or_default(),
+                chosen.host_str().unwrap_or_default()
+            ));
+        }
     }
 
     fn add_found(&mut self, client: &str, found: &Found) -> Result<String> {
