@@ -156,6 +156,19 @@ impl Shape {
             .find(|next| next != outfit)
     }
 
+    /// Whether the client knows this error as a refusal of the feature, and need not find that by trial.
+    pub fn drops_at_once(&self, feature: Feature, error: &str) -> bool {
+        let names_flag = |(flag, &of): (&String, &Feature)| {
+            of == feature && error.contains(&format!("`{flag}`"))
+        };
+        let is_known = |fallback: &Fallback| {
+            fallback.drops.contains(&feature)
+                && !fallback.error.source.is_empty()
+                && fallback.error.regex().is_match(error)
+        };
+        self.beta_flags.iter().any(names_flag) || self.fallbacks.iter().any(is_known)
+    }
+
     /// The user's settings that turn the one outfit into the other. None if there are no such settings.
     pub fn settings(&self, from: &Outfit, to: &Outfit) -> Option<Vec<String>> {
         let mut settings = Vec::new();

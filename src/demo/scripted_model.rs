@@ -12,7 +12,7 @@ pub const THOUGHT: &str = "The user wants facts that I should look up.";
 
 const SEARCH_TOOLS: [&str; 2] = ["ToolSearch", "tool_search"];
 /// What a picture counts as, in bytes of text.
-const PICTURE_SIZE: usize = 700;
+pub const PICTURE_SIZE: usize = 700;
 
 pub struct Completion {
     pub thinks: bool,

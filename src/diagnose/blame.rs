@@ -59,6 +59,7 @@ enum Ruling {
     Blame(Blame),
     /// It keeps its name, and weighs no more than this.
     Lighten(Status),
+    LightenBlaming(Status, Blame),
     /// As the catalogue has it, whatever later rules would say.
     Stands,
 }
@@ -71,7 +72,7 @@ const fn rule(when: fn(&Case) -> bool, then: Ruling) -> Rule {
 const RULES: &[Rule] = {
     use Experiment::*;
     use Fault::*;
-    use Ruling::{Lighten, Rename, RenameBlaming};
+    use Ruling::{Lighten, LightenBlaming, Rename, RenameBlaming};
 
     &[
         // The agent CLIs stream, so a fault that spares streams is a warning.
@@ -88,6 +89,7 @@ const RULES: &[Rule] = {
         rule(|case| case.is_error() && case.works(&NoChoice), Rename(ToolChoiceRefused)),
         rule(|case| case.works(&StrictSchema) && case.is_openais_own_rule(), Lighten(Status::Pass)),
         rule(|case| case.works(&StrictSchema), Rename(SchemaLooseRejected)),
+        rule(|case| case.works(&BlandValues) && case.finding.status != Status::Fail, Rename(ArgsValueRefused)),
         rule(|case| case.is_error() && case.works(&PlainSchema), Rename(SchemaKeywordRejected)),
         rule(|case| case.is_error() && case.works(&PlainTools), Rename(ToolNameRefused)),
         rule(|case| case.is_error() && case.works(&NoPicture) && case.has_class(&[Class::Image]), RenameBlaming(ImageRefused, Blame::Model)),
@@ -97,7 +99,7 @@ const RULES: &[Rule] = {
         rule(|case| case.is_error() && case.works(&ShortHistory), Rename(LongHistoryRefused)),
         // We wrote that history, so if it fails when it is short too, the fault may be ours.
         rule(|case| case.is_error() && case.outcome(&ShortHistory).is_some(), Lighten(Status::Inconclusive)),
-        rule(|case| case.fails(&ShortHistory) || case.is_untested(&ShortHistory), Rename(LongHistoryUnproven)),
+        rule(|case| (case.fails(&ShortHistory) || case.is_untested(&ShortHistory)) && !case.fails(&Padded(Part::Result)), Rename(LongHistoryUnproven)),
         rule(|case| case.is_error() && case.works(&Without(Feature::ToolSearch)), Rename(ToolSearchLost)),
         rule(|case| case.works(&PlainSearch), Rename(ToolSearchLost)),
         rule(|case| case.works(&PlainShape) && case.has_class(&[Class::Thinking]), RenameBlaming(ClientShapeRefused, Blame::Model)),
@@ -142,7 +144,10 @@ const RULES: &[Rule] = {
         rule(|case| case.fails(&Padded(Part::Result)), Rename(ToolHistoryDropped)),
         rule(|case| case.fails(&Padded(Part::SideText)), Rename(SiblingTextLost)),
         rule(|case| case.fails(&Padded(Part::Instructions)), Rename(InstructionsLost)),
-        rule(|case| case.works(&Padded(Part::Picture)) || case.works(&QuoteResult), Rename(ImageAsText)),
+        // Models are trained to keep their instructions to themselves.
+        rule(|case| case.is(InstructionsMissing) && case.fails(&CopyFromMessage) && !case.context.is_silent, LightenBlaming(Status::Warn, Blame::Model)),
+        rule(|case| case.is(InstructionsMissing), Lighten(Status::Warn)),
+        rule(|case| case.works(&QuoteResult), Rename(ImageAsText)),
         rule(|case| case.fails(&PictureUncounted), Rename(ImageDropped)),
         rule(|case| case.is(ImageUnread), Lighten(Status::Warn)),
         // Some relays count the tokens of messages only, so the model must also fail to read a tool.
@@ -151,7 +156,6 @@ const RULES: &[Rule] = {
         rule(|case| case.context.is_silent, Ruling::Stands),
         rule(|case| case.works(&ForcedCall) || case.works(&CodeInDescription), Ruling::Blame(Blame::Model)),
         rule(|case| case.is(ResultMissing) && case.fails(&CopyFromMessage), Rename(ResultIgnored)),
-        rule(|case| case.is(InstructionsMissing) && case.fails(&CopyFromMessage), Ruling::Blame(Blame::Model)),
         // What filters markup from calls may filter it from text too.
         rule(|case| case.is(ArgsMarkupChanged) && case.fails(&CopyFromMessage), Ruling::Stands),
         rule(|case| (case.is(ArgsDiffer) || case.is_converters_work()) && case.fails(&CopyFromMessage), Ruling::Blame(Blame::Model)),
@@ -175,6 +179,9 @@ pub fn decide(case: &Case) -> Vec<Finding> {
         Some(&Ruling::RenameBlaming(fault, blame)) => blamed(renamed(case, fault), blame),
         Some(&Ruling::Blame(blame)) => blamed(case.finding.clone(), blame),
         Some(&Ruling::Lighten(status)) => lightened(case.finding.clone(), status, case.context),
+        Some(&Ruling::LightenBlaming(status, blame)) => {
+            blamed(lightened(case.finding.clone(), status, case.context), blame)
+        }
     };
     // The two controls that are whole trips say how far the harm goes, whoever is at fault.
     if case.works(&Experiment::OneAtATime) {

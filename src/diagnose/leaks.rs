@@ -55,7 +55,16 @@ pub(super) fn examine(text: &str, facts: &RequestFacts) -> Option<Observation> {
             .then(|| fault.observed(quote(at)));
     }
     let at = text.find('{').filter(|_| !facts.tools.is_empty())?;
-    let aside = text.len() - call_length(&text[at..], facts)?;
+    let mut end = at + call_length(&text[at..], facts)?;
+    let mut aside = at;
+    // Further calls are no aside.
+    while let Some(gap) = text[end..].find('{')
+        && let Some(length) = call_length(&text[end + gap..], facts)
+    {
+        aside += gap;
+        end += gap + length;
+    }
+    aside += text.len() - end;
     let is_marked = JSON_MARKERS.iter().any(|marker| text.contains(marker));
     (aside <= LONGEST_ASIDE && !is_marked).then(|| Fault::CallWrittenAsText.observed(quote(at)))
 }

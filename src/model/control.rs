@@ -51,6 +51,8 @@ pub enum Experiment {
     Padded(Part),
     #[strum(to_string = "with the same values in plain enums")]
     PlainSchema,
+    #[strum(to_string = "with the same schema and bland values")]
+    BlandValues,
     #[strum(to_string = "with `items` on the array and a type on the root")]
     StrictSchema,
     /// A keyword or a name. It fails if that is what is refused.

@@ -27,7 +27,9 @@ pub fn control(control: &Control) -> String {
             format!("With no picture, input tokens fall from {before} to {after}.")
         }
         (Experiment::Padded(Part::Picture), Reading::Tokens { before, after }, Outcome::Works) => {
-            format!("{sent}, input tokens rise from {before} to {after}, as they do only for text.")
+            format!(
+                "{sent}, input tokens rise from {before} to {after}, as they do for text, or where a relay counts bytes."
+            )
         }
         (Experiment::Padded(Part::Picture), Reading::Tokens { before, after }, _) => {
             format!(

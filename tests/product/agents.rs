@@ -198,6 +198,62 @@ fn one_stray_400_does_not_cost_the_shape_its_tool_search() {
 }
 
 #[test]
+fn a_relay_that_names_a_lower_limit_each_time_is_not_followed_for_ever() {
+    let run = simulate(
+        &simulated_row("a", Messages, "a"),
+        plan(&["client-shape"], 1),
+        |sent| {
+            let body: Value = serde_json::from_str(sent.body).unwrap();
+            let limit = body["max_tokens"].as_u64().unwrap();
+            let error = format!(
+                "max_tokens: {limit} > {}, which is the maximum allowed number of output tokens for m",
+                limit - 1
+            );
+            if limit > 8192 {
+                Fate::Error(400, error.leak())
+            } else {
+                Fate::sound()
+            }
+        },
+    );
+    assert!(run.requests() <= 20, "{}", run.requests());
+    assert!(
+        run.rows[0].cells[0]
+            .finding()
+            .unwrap()
+            .remedy
+            .contains("TOKENS=8192")
+    );
+}
+
+#[test]
+fn claude_code_gives_up_searching_at_once_only_for_the_words_that_it_knows() {
+    for (error, expected) in [
+        (
+            "Input tag 'tool_reference' found using 'type' does not match",
+            Status::Pass,
+        ),
+        (
+            "Invalid value: 'tool_reference'. Supported values are: 'input_text'",
+            Status::Warn,
+        ),
+    ] {
+        let run = simulate(
+            &simulated_row("a", Messages, "a"),
+            plan(&["client-shape"], 1),
+            move |sent| {
+                if sent.body.contains("tool_reference") {
+                    Fate::Error(400, error)
+                } else {
+                    Fate::sound()
+                }
+            },
+        );
+        assert_eq!(run.rows[0].cells[0].status(), Some(expected), "{error}");
+    }
+}
+
+#[test]
 fn ids_that_restart_break_claude_code_and_only_limit_the_others() {
     let checks = [CORE, &["results", "client-shape"]].concat();
     let claude = RowVerdict::of(&row_of("names-ids", Messages, "m", &checks));

@@ -151,6 +151,17 @@ fn prose_may_quote_call_markup() {
 }
 
 #[test]
+fn a_second_call_in_the_text_is_not_taken_for_prose() {
+    let call = r#"<tools>{"name": "write", "arguments": {"text": "The first line of a note, and the second."}}</tools>"#;
+    expect(
+        asking("Go"),
+        saying(&call.repeat(2)),
+        Fail,
+        "call-written-as-text",
+    );
+}
+
+#[test]
 fn a_cut_that_the_providers_own_reason_shows_is_named() {
     let mut reply = writing("{\"text\": \"The ");
     reply["choices"][0]["native_finish_reason"] = "max_output_tokens".into();

@@ -73,10 +73,17 @@ impl Dictation {
     }
 
     pub fn conversation(&self) -> Conversation {
-        let Self {
-            tool, arguments, ..
-        } = self;
-        let mut schema = schema_of(arguments);
+        self.dictating(&self.arguments)
+    }
+
+    /// Tells a value that is refused from a schema that is.
+    pub fn with_bland_values(&self) -> Conversation {
+        self.dictating(&bland(&self.arguments))
+    }
+
+    fn dictating(&self, arguments: &Value) -> Conversation {
+        let tool = &self.tool;
+        let mut schema = schema_of(&self.arguments);
         for (name, example) in self.optional.as_object().into_iter().flatten() {
             schema["properties"][name] = schema_of(example);
             schema["properties"][name]["description"] =
@@ -87,6 +94,21 @@ impl Dictation {
         );
         let description = format!("Does what its name says: {}.", tool.replace('_', " "));
         Conversation::new(prompt, vec![Tool::new(*tool, description, schema)])
+    }
+}
+
+/// A value that fits the same schema, with nothing in it that is empty or odd.
+fn bland(value: &Value) -> Value {
+    match value {
+        Value::Object(fields) if fields.is_empty() => json!({"note": "plain"}),
+        Value::Object(fields) => fields
+            .iter()
+            .map(|(name, value)| (name.clone(), bland(value)))
+            .collect(),
+        Value::Array(items) => json!([bland(items.first().unwrap_or(&Value::Null))]),
+        Value::Number(_) => json!(1),
+        Value::Bool(_) => json!(true),
+        Value::String(_) | Value::Null => json!("plain"),
     }
 }
 

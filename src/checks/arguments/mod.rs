@@ -76,9 +76,17 @@ fn is_empty_call(reply: &Reply) -> Result<(), Observation> {
 async fn dictated(probe: &Probe<'_>, dictation: &Dictation) -> Tried<()> {
     let expect = |reply: &Reply| damage::matches_exactly(reply, &dictation.arguments);
     // One label for all, so that a cause which they share is investigated once.
-    let step = Step::new("dictated arguments", dictation.conversation(), &expect).suspecting(
-        Suspect::new(Sign::Refusal, Experiment::PlainSchema, weather::one_city()),
-    );
+    let step = Step::new("dictated arguments", dictation.conversation(), &expect)
+        .suspecting(Suspect::new(
+            Sign::Refusal,
+            Experiment::BlandValues,
+            dictation.with_bland_values(),
+        ))
+        .suspecting(Suspect::new(
+            Sign::Refusal,
+            Experiment::PlainSchema,
+            weather::one_city(),
+        ));
     let Err(mut failure) = probe.test(&step).await else {
         return Ok(());
     };

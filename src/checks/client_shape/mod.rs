@@ -30,6 +30,10 @@ pub static CHECK: Check = Check {
 
 /// Tried in turn where an error states no limit. An agent can do nothing with less.
 const USUAL_LIMITS: [u32; 3] = [8192, 4096, 1024];
+/// More than any client has, so that only a relay which names a new limit each time meets it.
+const MOST_FALLBACKS: usize = 8;
+/// The same, for the trips that are made with the client's settings.
+const MOST_CURES: usize = 8;
 
 async fn run(probe: &Probe<'_>) -> Tried<()> {
     let errand = Errand::new(agent_shape(probe.dialect()));
@@ -47,9 +51,13 @@ async fn with_settings(probe: &Probe<'_>, errand: &Errand, usual: &Outfit) {
     let mut failures: Vec<Box<Failure>> = Vec::new();
     let mut settings = None;
     let mut ends_at_limit = false;
-    while let Err(failure) = with_fallbacks(probe, errand, &outfit).await {
+    for cures in 0.. {
+        let Err(failure) = with_fallbacks(probe, errand, &outfit).await else {
+            break;
+        };
         ends_at_limit = failure.case.is_about_limit();
-        let cured = cure(errand, &outfit, &failure).filter(|cured| *cured != outfit);
+        let cured =
+            cure(errand, &outfit, &failure).filter(|cured| *cured != outfit && cures < MOST_CURES);
         settings = cured
             .as_ref()
             .and_then(|cured| errand.shape.settings(usual, cured));
@@ -93,6 +101,7 @@ async fn with_fallbacks(probe: &Probe<'_>, errand: &Errand, configured: &Outfit)
             errand,
             outfit: &outfit,
             has_fallen_back: !notes.is_empty(),
+            may_fall_back: notes.len() < MOST_FALLBACKS,
         };
         match trip.run().await {
             Ok(()) => break,
@@ -141,8 +150,29 @@ fn lower_limit(refused: u32, error: &str) -> Option<u32> {
         .filter_map(|word| word.parse().ok());
     // A window must hold the client's own prompts and the history too.
     let is_window = error.contains("context");
-    let stated = numbers.filter(|limit| !is_window && (USUAL_LIMITS[2]..refused).contains(limit));
+    // Limits are round, and the codes and ids that errors also hold are not.
+    let is_round = |limit: &u32| limit.is_multiple_of(1000) || matches!(limit % 1024, 0 | 1023);
+    let stated = numbers
+        .filter(is_round)
+        .filter(|limit| !is_window && (USUAL_LIMITS[2]..refused).contains(limit));
     stated
         .max()
         .or(USUAL_LIMITS.into_iter().find(|&limit| limit < refused))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::lower_limit;
+
+    #[test]
+    fn an_errors_code_is_not_taken_for_a_limit() {
+        for (error, limit) in [
+            ("[1210] max_tokens is too large", 8192),
+            ("[1210] the range of max_tokens is [1, 16384]", 16384),
+            ("invalid params, max_tokens is too large (2013)", 8192),
+            ("max_tokens (32000) is above the maximum (4000)", 4000),
+        ] {
+            assert_eq!(lower_limit(32_000, error), Some(limit), "{error}");
+        }
+    }
 }

@@ -17,7 +17,7 @@ use crate::model::{
     Attachment, Call, Conversation, Dialect, Experiment, Fault, Feature, Observation, Reply,
     ToolKind, ToolResult,
 };
-use crate::text::list;
+use crate::text::{excerpt, list};
 
 /// What a reply looks like when the model was not shown the tool.
 const UNSEEN: [Fault; 4] = [
@@ -26,6 +26,9 @@ const UNSEEN: [Fault; 4] = [
     Fault::ToolNameNotRestored,
     Fault::CallWrittenAsText,
 ];
+
+/// A model may search again before it calls; one that never stops was not given the tool.
+const MOST_SEARCHES: usize = 3;
 
 pub enum Stop {
     Failed(Box<Failure>),
@@ -45,13 +48,22 @@ pub struct Trip<'a> {
     pub outfit: &'a Outfit,
     /// A vague refusal has been seen to repeat.
     pub has_fallen_back: bool,
+    pub may_fall_back: bool,
 }
 
 impl Trip<'_> {
     pub async fn run(&self) -> Result<(), Stop> {
         let calls = if self.outfit.has(Feature::ToolSearch) {
-            let search = self.search().await?;
-            self.call_found_tool(&search).await?
+            let mut answer = self.search().await?;
+            for searches in 1..=MOST_SEARCHES {
+                answer = self
+                    .call_found_tool(&answer, searches < MOST_SEARCHES)
+                    .await?;
+                if calls_weather(&answer.reply).is_ok() {
+                    break;
+                }
+            }
+            answer
         } else {
             self.call().await?
         };
@@ -78,18 +90,15 @@ impl Trip<'_> {
 
     async fn search(&self) -> Result<Answer, Stop> {
         let name = &self.errand.shape.search_tool;
-        let expect = |reply: &Reply| {
-            let searches = reply.calls.iter().any(|call| call.name == *name);
-            if searches {
-                Ok(())
-            } else {
-                calls_weather(reply)
-            }
-        };
+        let expect = |reply: &Reply| self.searches_or_calls(reply);
         let mut plain = plainly(&self.without(&[Feature::SystemRole]));
         plain.tools.truncate(1);
         let step = self.first_step("the search, as the agent asks", &expect);
-        let step = self.suspecting_search(step, &plain);
+        let step = self.suspecting_search(
+            step,
+            &plain,
+            &[&UNSEEN[..], &[Fault::ArgumentMissing]].concat(),
+        );
         let tried = self.as_client(&step).await?;
         let tool = self.errand.weather_tool(self.outfit).name;
         let reply = tried
@@ -120,7 +129,24 @@ impl Trip<'_> {
         Ok(search)
     }
 
-    async fn call_found_tool(&self, search: &Answer) -> Result<Answer, Stop> {
+    fn searches_or_calls(&self, reply: &Reply) -> Result<(), Observation> {
+        let name = &self.errand.shape.search_tool;
+        let Some(search) = reply.calls.iter().find(|call| call.name == *name) else {
+            return calls_weather(reply);
+        };
+        let input = search.input();
+        let query = input.get("query").and_then(|query| query.as_str());
+        if query.is_some_and(|query| !query.trim().is_empty()) {
+            return Ok(());
+        }
+        let detail = format!(
+            "The search has no `query`; its arguments are {}",
+            excerpt(&search.arguments, 200)
+        );
+        Err(Fault::ArgumentMissing.observed(detail).at(search.offset))
+    }
+
+    async fn call_found_tool(&self, search: &Answer, may_search: bool) -> Result<Answer, Stop> {
         let tool = self.errand.weather_tool(self.outfit);
         let result = |call| ToolResult {
             attachment: Some(Attachment::FoundTool(tool.name.clone())),
@@ -129,14 +155,16 @@ impl Trip<'_> {
         let results = search.reply.calls.iter().map(result).collect();
         let beside = (self.probe.dialect() == Dialect::Messages).then(|| "Tool loaded.".into());
         let mut conversation = search.continued(results, beside);
-        conversation.tools.push(tool);
+        if conversation.tool(&tool.name).is_none() {
+            conversation.tools.push(tool);
+        }
+        let expect = |reply: &Reply| match calls_weather(reply) {
+            Err(lack) if may_search && lack.fault == Fault::NoCall => self.searches_or_calls(reply),
+            called => called,
+        };
         let plain = plainly(&conversation);
-        let step = Step::new(
-            "the call to the tool that was found",
-            conversation,
-            &calls_weather,
-        );
-        let mut step = self.suspecting_search(step, &plain);
+        let step = Step::new("the call to the tool that was found", conversation, &expect);
+        let mut step = self.suspecting_search(step, &plain, &UNSEEN);
         let tried = self.as_client(&step).await?;
         // Reasoning that is lost on its way back is lost with or without a search.
         if !tried
@@ -153,14 +181,19 @@ impl Trip<'_> {
         Ok(self.probe.pursue(&step, tried).await?)
     }
 
-    fn suspecting_search<'a>(&self, step: Step<'a>, plain: &Conversation) -> Step<'a> {
+    fn suspecting_search<'a>(
+        &self,
+        step: Step<'a>,
+        plain: &Conversation,
+        signs: &[Fault],
+    ) -> Step<'a> {
         let direct = self.without(&[Feature::ToolSearch]);
         let flat = self.without(&[Feature::ToolSearch, Feature::Namespace]);
         let step = step
-            .suspecting_for(&UNSEEN, Experiment::PlainSearch, plain)
-            .suspecting_for(&UNSEEN, Experiment::Without(Feature::ToolSearch), &direct);
+            .suspecting_for(signs, Experiment::PlainSearch, plain)
+            .suspecting_for(signs, Experiment::Without(Feature::ToolSearch), &direct);
         if self.outfit.has(Feature::Namespace) {
-            step.suspecting_for(&UNSEEN, Experiment::Without(Feature::Namespace), &flat)
+            step.suspecting_for(signs, Experiment::Without(Feature::Namespace), &flat)
         } else {
             step
         }
@@ -231,9 +264,7 @@ impl Trip<'_> {
             |next: &Outfit| !is_about_limit || next.output_limit != self.outfit.output_limit;
         if let Some(next) = self.fallback(&refusal).filter(helps) {
             // A relay that takes the search, and then fails on its result for no reason that the client knows.
-            let names_field = ["tool_reference", "defer_loading"]
-                .iter()
-                .any(|field| refusal.error_text().contains(field));
+            let names_field = shape.drops_at_once(Feature::ToolSearch, refusal.error_text());
             let is_midway = !step.conversation.turns.is_empty() && !next.has(Feature::ToolSearch);
             let fault = if is_midway && !names_field {
                 Fault::ToolSearchAbandoned
@@ -252,7 +283,7 @@ impl Trip<'_> {
 
     fn fallback(&self, failure: &Failure) -> Option<Outfit> {
         let error = failure.case.error.as_ref()?;
-        let applies = error.status == Some(400) && failure.case.is_refusal();
+        let applies = self.may_fall_back && error.status == Some(400) && failure.case.is_refusal();
         self.errand
             .shape
             .fallback(self.outfit, &error.text)

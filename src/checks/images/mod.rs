@@ -63,7 +63,10 @@ async fn run(probe: &Probe<'_>) -> Tried<()> {
     let Err(mut failure) = probe.test(&step).await else {
         return Ok(());
     };
-    if failure.case.is(Fault::ImageUnread) {
+    // A model that has most bands right saw the picture, whatever the counts of tokens say.
+    if failure.case.is(Fault::ImageUnread)
+        && !picture.is_nearly_described_in(&failure.answer.reply.text)
+    {
         let controls = follow(&probe.for_controls(), &calls, &picture, &failure).await;
         failure.case.controls.extend(controls);
     }
@@ -88,7 +91,7 @@ fn returning(calls: &Answer, png: Option<String>) -> Conversation {
 }
 
 /// A picture that is dropped costs no tokens, and one that is read as text costs by the size of its file.
-/// Where the relay counts none, only the model can tell, by quoting that text.
+/// So does any picture where the relay counts bytes, so only the model can prove that, by quoting the text.
 async fn follow(
     probe: &Probe<'_>,
     calls: &Answer,
@@ -110,22 +113,22 @@ async fn follow(
         returning(calls, None),
     )
     .await;
-    let next = match without.outcome {
-        Outcome::Fails => return vec![without],
-        Outcome::Works => {
-            let longer = returning(calls, Some(picture.encoded(Some(padding()))));
-            changes_count(probe, Experiment::Padded(Part::Picture), answer, longer).await
-        }
-        Outcome::Untested => {
-            let request = "Repeat the first 300 characters of the tool's result, and of any attachment, exactly.";
-            let quiz = answer.continued(
-                FakeTools::default().results(&answer.reply),
-                Some(request.into()),
-            );
-            once(probe, Experiment::QuoteResult, &quiz, &quotes_file, failure).await
-        }
-    };
-    vec![without, next]
+    let mut controls = vec![without];
+    if controls[0].works() {
+        let longer = returning(calls, Some(picture.encoded(Some(padding()))));
+        controls
+            .push(changes_count(probe, Experiment::Padded(Part::Picture), answer, longer).await);
+    }
+    if controls.iter().all(|each| each.outcome != Outcome::Fails) {
+        let request =
+            "Repeat the first 300 characters of the tool's result, and of any attachment, exactly.";
+        let quiz = answer.continued(
+            FakeTools::default().results(&answer.reply),
+            Some(request.into()),
+        );
+        controls.push(once(probe, Experiment::QuoteResult, &quiz, &quotes_file, failure).await);
+    }
+    controls
 }
 
 fn quotes_file(reply: &Reply) -> Result<(), Observation> {

@@ -2,6 +2,7 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use strum::VariantArray;
+use unicode_segmentation::UnicodeSegmentation;
 
 const BANDS: usize = 4;
 /// Large enough to cost over a hundred tokens under every way of counting pictures.
@@ -87,9 +88,22 @@ impl Picture {
 
     /// Whether the text names the bands in their order.
     pub fn is_described_in(&self, text: &str) -> bool {
-        use unicode_segmentation::UnicodeSegmentation;
-        let mut named: Vec<_> = text.unicode_words().filter_map(Colour::named).collect();
-        named.dedup();
-        named.windows(BANDS).any(|run| run == self.bands)
+        colours_in(text).windows(BANDS).any(|run| run == self.bands)
     }
+
+    /// Whether it names all but one of them in their order.
+    pub fn is_nearly_described_in(&self, text: &str) -> bool {
+        let named = colours_in(text);
+        self.bands.iter().any(|missed| {
+            let mut rest = named.iter();
+            let mut others = self.bands.iter().filter(|band| *band != missed);
+            others.all(|band| rest.any(|colour| colour == band))
+        })
+    }
+}
+
+fn colours_in(text: &str) -> Vec<Colour> {
+    let mut named: Vec<_> = text.unicode_words().filter_map(Colour::named).collect();
+    named.dedup();
+    named
 }

@@ -73,6 +73,18 @@ fn is_whole(reply: &Reply, wanted: &Value) -> Result<(), Observation> {
         );
         return Err(Fault::LongCallLost.observed(detail).at(call.offset));
     };
+    // A model that tires stops at the end of a line, and a limit falls anywhere.
+    let rest = wanted["content"]
+        .as_str()
+        .and_then(|whole| whole.strip_prefix(content.trim_end()));
+    if rest.is_some_and(|rest| rest.contains('\n') && !rest.starts_with('\n')) {
+        let detail = format!(
+            "Of {} of text, only the first {} arrived.",
+            size(BYTES),
+            size(content.len())
+        );
+        return Err(Fault::LongCallLost.observed(detail).at(call.offset));
+    }
     // Models like to end a file with a line end.
     got["content"] = content.trim_end().into();
     match damage::between(wanted, &got) {

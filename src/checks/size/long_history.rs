@@ -44,7 +44,7 @@ pub async fn run(probe: &Probe<'_>) -> Tried<()> {
     let Err(mut failure) = probe.pursue(&step, tried).await else {
         return Ok(());
     };
-    if failure.case.is(Fault::ResultMissing) && failure.case.works(&Experiment::ShortHistory) {
+    if failure.case.is(Fault::ResultMissing) {
         let control = reaches_model(
             &probe.for_controls(),
             Part::Result,

@@ -1,7 +1,12 @@
 //! Relays that refuse or damage what only an agent CLI sends.
 
-use super::{ALL, Chat, Deviation, Gemini, Messages, Relay, Responses, fails, warns};
+use serde_json::json;
+
+use super::{
+    ALL, Blame, Chat, Deviation, Gemini, Messages, Relay, Responses, Status, fails, symptom, warns,
+};
 use crate::demo::request::{Item, Kind, Request, Source, each, refuse, refuse_if};
+use crate::demo::scripted_model::{Completion, ToolCall};
 
 pub const RELAYS: &[Relay] = &[
     Relay {
@@ -252,6 +257,98 @@ pub const RELAYS: &[Relay] = &[
         }),
     },
     Relay {
+        name: "wraps-custom-input",
+        about: "Makes a function of a custom tool, and returns its JSON as the input.",
+        dialects: &[Responses],
+        symptom: fails("client-shape", "custom-input-changed"),
+        deviation: Deviation::Reply(|_, completion| {
+            for call in calls_of(completion, Kind::Custom) {
+                call.arguments = json!({"input": call.arguments}).to_string();
+            }
+        }),
+    },
+    Relay {
+        name: "empties-custom-input",
+        about: "Returns a custom tool's call with no input.",
+        dialects: &[Responses],
+        symptom: fails("client-shape", "custom-input-changed"),
+        deviation: Deviation::Reply(|_, completion| {
+            calls_of(completion, Kind::Custom).for_each(|call| call.arguments.clear())
+        }),
+    },
+    Relay {
+        name: "misplaces-custom-calls",
+        about: "Gives a custom tool's call its own name as a namespace.",
+        dialects: &[Responses],
+        symptom: fails("client-shape", "custom-tool-lost"),
+        deviation: Deviation::Reply(|_, completion| {
+            for call in calls_of(completion, Kind::Custom) {
+                call.namespace = Some(call.name.clone());
+            }
+        }),
+    },
+    Relay {
+        name: "skips-custom-output",
+        about: "Skips a custom tool's call and its output in the history.",
+        dialects: &[Responses],
+        symptom: fails("client-shape", "tool-history-dropped"),
+        deviation: Deviation::Request(|request| {
+            if request.tools.iter().any(|tool| tool.kind == Kind::Custom) {
+                request.history.truncate(1);
+            }
+            Ok(())
+        }),
+    },
+    Relay {
+        name: "empties-searches",
+        about: "Returns a tool search with no query.",
+        dialects: &[Responses],
+        symptom: fails("client-shape", "tool-search-lost"),
+        deviation: Deviation::Reply(|_, completion| {
+            calls_of(completion, Kind::Search).for_each(|call| call.arguments = "{}".into())
+        }),
+    },
+    Relay {
+        name: "searches-twice",
+        about: "Its model searches once more before it calls the tool that it found.",
+        dialects: &[Messages, Responses],
+        symptom: None,
+        deviation: Deviation::Reply(|request, completion| {
+            let called: Vec<_> = request
+                .history
+                .iter()
+                .filter_map(|item| match item {
+                    Item::Call { name, .. } => Some(name.as_str()),
+                    _ => None,
+                })
+                .collect();
+            if let ([name @ ("ToolSearch" | "tool_search")], [call]) =
+                (&called[..], &mut completion.calls[..])
+            {
+                call.name = (*name).into();
+                call.arguments = json!({"query": "weather"}).to_string();
+                call.kind = Kind::Search;
+                call.namespace = None;
+            }
+        }),
+    },
+    Relay {
+        name: "discreet-model",
+        about: "A sound relay whose model never tells what its instructions say.",
+        dialects: ALL,
+        symptom: symptom(
+            "client-shape",
+            Status::Warn,
+            "instructions-missing",
+            Blame::Unknown,
+        ),
+        deviation: Deviation::Reply(|request, completion| {
+            for instruction in request.instructions.iter().chain(&request.reminders) {
+                completion.text = completion.text.replace(instruction, "That is private.");
+            }
+        }),
+    },
+    Relay {
         name: "no-system-role",
         about: "Refuses a system-role message, which Claude Code then drops.",
         dialects: &[Messages],
@@ -268,4 +365,11 @@ pub const RELAYS: &[Relay] = &[
 
 fn has_tool(request: &Request, source: Source) -> bool {
     request.tools.iter().any(|tool| tool.source == source)
+}
+
+fn calls_of(completion: &mut Completion, kind: Kind) -> impl Iterator<Item = &mut ToolCall> {
+    completion
+        .calls
+        .iter_mut()
+        .filter(move |call| call.kind == kind)
 }

@@ -3,6 +3,7 @@
 use serde_json::{Map, Value, json};
 
 use super::{ALL, Blame, Deviation, Relay, Status, fails, symptom};
+use crate::demo::request::refuse_if;
 use crate::demo::scripted_model::Completion;
 
 pub const RELAYS: &[Relay] = &[
@@ -91,6 +92,19 @@ pub const RELAYS: &[Relay] = &[
         symptom: fails("arguments", "args-markup-changed"),
         deviation: Deviation::Reply(|_, completion| {
             texts(completion, |text| text.split("</parameter>").next().into())
+        }),
+    },
+    Relay {
+        name: "refuses-markup",
+        about: "Refuses a request with a closing tag of its own markup, without saying why.",
+        dialects: ALL,
+        symptom: fails("arguments", "args-value-refused"),
+        deviation: Deviation::Request(|request| {
+            refuse_if(
+                request.body.to_string().contains("</parameter>"),
+                400,
+                "Bad request",
+            )
         }),
     },
     Relay {

@@ -2,6 +2,7 @@
 
 use super::{ALL, Blame, Deviation, Relay, Status, symptom, warns};
 use crate::demo::request::{Item, refuse_if};
+use crate::demo::scripted_model::PICTURE_SIZE;
 
 pub const RELAYS: &[Relay] = &[
     Relay {
@@ -53,14 +54,27 @@ pub const RELAYS: &[Relay] = &[
         }),
     },
     Relay {
-        name: "bills-pictures-as-text",
-        about: "The same, with a model that does not quote what it was given.",
+        name: "bills-pictures-by-size",
+        about: "Counts a picture's bytes as tokens, and its model neither reads nor quotes it.",
         dialects: ALL,
-        symptom: warns("images", "image-as-text"),
+        symptom: symptom("images", Status::Warn, "image-unread", Blame::Unknown),
         deviation: Deviation::Reply(|request, completion| {
             if let Some(Item::Picture(png)) = request.history.last() {
                 completion.input_tokens += png.len();
                 completion.text = "I cannot make that out.".into();
+            }
+        }),
+    },
+    Relay {
+        name: "free-pictures",
+        about: "A sound relay that counts no tokens for a picture, and whose model misreads one band.",
+        dialects: ALL,
+        symptom: symptom("images", Status::Warn, "image-unread", Blame::Unknown),
+        deviation: Deviation::Reply(|request, completion| {
+            if request.has_picture() {
+                completion.input_tokens -= PICTURE_SIZE / 4;
+                let last_band = completion.text.rfind(',').unwrap_or_default();
+                completion.text.replace_range(last_band.., ", orange.");
             }
         }),
     },

@@ -39,6 +39,19 @@ pub const RELAYS: &[Relay] = &[
         }),
     },
     Relay {
+        name: "shortens-long-values",
+        about: "Cuts a long value, and mends the JSON around it.",
+        dialects: ALL,
+        symptom: fails("size", "long-call-lost"),
+        deviation: Deviation::Reply(|_, completion| {
+            for call in &mut completion.calls {
+                if let Some(at) = call.arguments.find("\\n100. The") {
+                    call.arguments.replace_range(at.., "\\n100. T\"}");
+                }
+            }
+        }),
+    },
+    Relay {
         name: "holds-long-calls",
         about: "Sends nothing of a long call until it has ended.",
         dialects: FRAGMENTED,
@@ -78,6 +91,22 @@ pub const RELAYS: &[Relay] = &[
             if excess > 0 {
                 // From the first call to a later result, so that the rest still pairs up.
                 request.history.drain(1..=excess / 2 * 2);
+            }
+            Ok(())
+        }),
+    },
+    Relay {
+        name: "empties-old-results",
+        about: "Empties the results that came before the user's latest message.",
+        dialects: ALL,
+        symptom: fails("size", "tool-history-dropped"),
+        deviation: Deviation::Request(|request| {
+            let is_user = |item: &Item| matches!(item, Item::User(_));
+            let latest = request.history.iter().rposition(is_user).unwrap_or(0);
+            for item in &mut request.history[..latest] {
+                if let Item::Result { parts, .. } = item {
+                    parts.clear();
+                }
             }
             Ok(())
         }),

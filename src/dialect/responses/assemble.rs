@@ -209,6 +209,14 @@ impl Responses {
             call.fragments.clear();
             return call.add_fragment(&Value::from(finished).to_string(), offset);
         }
+        if call.kind == ToolKind::Search && filled(finished).is_some() {
+            reply.observe(
+                Fault::ArgumentsWrongType,
+                offset,
+                || "A tool search has its arguments in a string, where an object belongs.",
+            );
+        }
+        let call = &mut reply.calls[position];
         let is_text = finished.is_string() || finished.is_null();
         if call.is_custom() || call.arguments.is_empty() || !is_text {
             call.arguments.clear();
