@@ -1,8 +1,9 @@
-//! Names as MCP clients make them come back byte for byte.
+//! Names as MCP clients make them come back byte for byte, from among as many tools as a few servers have.
 
 use std::sync::Arc;
 
 use futures_util::future::join_all;
+use serde_json::json;
 
 use super::narrowing::{Part, Parts};
 
@@ -10,16 +11,16 @@ use super::probe::Probe;
 use super::step::{Sign, Step, Suspect, Tried};
 use super::weather::{self, any_call};
 use super::{Ability, Check, Reach, Suite};
-use crate::model::{CheckId, Conversation, Experiment};
+use crate::model::{CheckId, Conversation, Dialect, Experiment, Fault, Tool};
 use crate::text::list;
 
 pub static CHECK: Check = Check {
     id: CheckId::new("tool-names"),
     short: "name",
-    expected: "A call to each tool, under exactly the name that was declared.",
+    expected: "Among 124 tools, a call to each that is asked for, under exactly the name that was declared.",
     suite: Suite::Full,
     requests: 1,
-    tokens: 500,
+    tokens: 5000,
     reach: Reach::SomeTools,
     needs: Ability::ParallelCalls,
     run: |probe| Box::pin(run(probe)),
@@ -38,6 +39,30 @@ const TOOLS: [(&str, &str); 4] = [
     ),
 ];
 const _: () = assert!(TOOLS[3].0.len() == 64);
+
+/// Only Messages takes more than 64 characters, and Claude Code sends them.
+const LONG_NAME: (&str, &str) = (
+    "mcp__plugin_coast-guard_harbour-office__look_up_tide_table_by_harbour",
+    "Get the tide table for one city.",
+);
+const _: () = assert!(LONG_NAME.0.len() == 69);
+/// OpenAI takes 128, and a relay may add a few of its own.
+const CROWD: usize = 124;
+
+/// The wanted tools stand last, where a relay that silently keeps only the first few loses them.
+fn crowded(conversation: &Conversation) -> Conversation {
+    let filler = |number| {
+        Tool::new(
+            format!("spare_{number}"),
+            "Unused.",
+            json!({"type": "object", "properties": {"id": {"type": "string"}}}),
+        )
+    };
+    conversation.with(|c| {
+        let fillers = (c.tools.len()..CROWD).map(filler);
+        c.tools.splice(..0, fillers);
+    })
+}
 
 fn asking_for(tools: &[(&str, &str)]) -> Conversation {
     let prompt = format!(
@@ -65,13 +90,39 @@ async fn run(probe: &Probe<'_>) -> Tried<()> {
             asking_for(&tools)
         }),
     };
-    let step = Step::new("four names", asking_for(&TOOLS), &any_call).suspecting(Suspect {
+    let mut wanted = TOOLS.to_vec();
+    wanted.extend((probe.dialect() == Dialect::Messages).then_some(LONG_NAME));
+    let few = asking_for(&wanted);
+    let unseen = [Fault::NoCall, Fault::ToolUndeclared];
+    let mut step = Step::new("names among many tools", crowded(&few), &any_call)
+        .suspecting_for(&unseen, Experiment::FewTools, &few)
+        .suspecting(Suspect::new(Sign::Refusal, Experiment::FewTools, few));
+    if wanted.contains(&LONG_NAME) {
+        step = step.suspecting(Suspect::new(
+            Sign::Refusal,
+            Experiment::ShortNames,
+            asking_for(&TOOLS),
+        ));
+    }
+    let step = step.suspecting(Suspect {
         parts: Some(parts),
         ..Suspect::new(Sign::Refusal, Experiment::PlainTools, weather::one_city())
     });
-    let answer = probe.test(&step).await?;
+    let answer = match probe.test(&step).await {
+        Err(failure)
+            if failure.case.works(&Experiment::FewTools)
+                || failure.case.works(&Experiment::ShortNames) =>
+        {
+            probe.record::<()>(Err(failure));
+            wanted.truncate(TOOLS.len());
+            probe
+                .test(&Step::new("four names", asking_for(&wanted), &any_call))
+                .await?
+        }
+        tried => tried?,
+    };
     // A model that leaves some out is asked for those one by one.
-    let uncalled = TOOLS
+    let uncalled = wanted
         .iter()
         .filter(|(name, _)| answer.reply.calls.iter().all(|call| call.name != *name));
     let one_by_one = uncalled.map(async |&tool| {

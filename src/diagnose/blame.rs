@@ -91,6 +91,12 @@ const RULES: &[Rule] = {
         rule(|case| case.works(&StrictSchema), Rename(SchemaLooseRejected)),
         rule(|case| case.works(&BlandValues) && case.finding.status != Status::Fail, Rename(ArgsValueRefused)),
         rule(|case| case.is_error() && case.works(&PlainSchema), Rename(SchemaKeywordRejected)),
+        rule(|case| case.works(&FewTools) && case.is_about_limit(), RenameBlaming(ToolCountCapped, Blame::Model)),
+        rule(|case| case.works(&FewTools) && case.is_error(), Rename(ToolCountCapped)),
+        // A weak model may lose its way among tools that all reach it.
+        rule(|case| case.works(&FewTools), RenameBlaming(ToolCountCapped, Blame::Unknown)),
+        rule(|case| case.works(&ShortNames), Rename(LongToolNameRefused)),
+        rule(|case| case.works(&PlainHistory), Rename(HistoryFormRefused)),
         rule(|case| case.is_error() && case.works(&PlainTools), Rename(ToolNameRefused)),
         rule(|case| case.is_error() && case.works(&NoPicture) && case.has_class(&[Class::Image]), RenameBlaming(ImageRefused, Blame::Model)),
         rule(|case| case.is_error() && case.works(&NoPicture), Rename(ImageRefused)),

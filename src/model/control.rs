@@ -80,6 +80,12 @@ pub enum Experiment {
     ShortCall,
     #[strum(to_string = "with a short history")]
     ShortHistory,
+    #[strum(to_string = "with only plain turns")]
+    PlainHistory,
+    #[strum(to_string = "with a few tools")]
+    FewTools,
+    #[strum(to_string = "with no name above 64 characters")]
+    ShortNames,
     #[strum(to_string = "with plain tools")]
     PlainTools,
     #[strum(to_string = "with no choice made")]

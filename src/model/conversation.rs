@@ -131,6 +131,8 @@ pub enum Turn {
     /// user's message has closed.
     WrittenCall(Call),
     WrittenText(String),
+    /// A developer message among the turns. Only Responses has them, and the other APIs leave it out.
+    Notice(String),
     /// Results, text, or text beside results.
     User {
         results: Vec<ToolResult>,

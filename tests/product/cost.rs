@@ -91,7 +91,7 @@ fn a_dry_run_gives_the_tokens_and_skip_leaves_a_check_out() {
     let dry_run = |more: &str| home.run(&format!("run -c c.toml --dry-run {more}"));
     let full = dry_run("--suite full").out;
     assert!(
-        full.contains("Up to 35 requests and about 49k tokens for 1 row"),
+        full.contains("Up to 35 requests and about 53k tokens for 1 row"),
         "{full}"
     );
     let less = dry_run("--suite full --skip size --skip images,arguments").out;
@@ -100,7 +100,7 @@ fn a_dry_run_gives_the_tokens_and_skip_leaves_a_check_out() {
         "{less}"
     );
     assert!(
-        less.contains("Up to 23 requests and about 10k tokens"),
+        less.contains("Up to 23 requests and about 15k tokens"),
         "{less}"
     );
     let nothing = dry_run("--check size --skip size");

@@ -78,5 +78,6 @@ pub const KEYWORDS: &[Keyword] = {
         keyword("dependentRequired", &["dependentRequired"], Field("span", r#"{"type": "object", "properties": {"from": {"type": "string"}, "to": {"type": "string"}}, "dependentRequired": {"to": ["from"]}}"#)),
         keyword("unevaluatedProperties", &["unevaluatedProperties"], Field("style", r#"{"type": "object", "properties": {"font": {"type": "string"}}, "unevaluatedProperties": false}"#)),
         keyword("a vendor's x- keyword", &["x-order"], Field("group", r#"{"type": "string", "x-order": 1}"#)),
+        keyword("an unknown keyword, ref", &["\"ref\""], Field("option", r#"{"type": "string", "ref": "Option"}"#)),
     ]
 };

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::journal;
+use super::{forms, journal};
 use crate::checks::controls::reaches_model;
 use crate::checks::probe::Probe;
 use crate::checks::step::{Issued, Sign, Step, Suspect, Tried};
@@ -27,15 +27,30 @@ pub async fn run(probe: &Probe<'_>) -> Tried<()> {
     let expect = |reply: &Reply| shows_codes(reply, &awaited);
     let mut long = history(&code, TURNS, PAGE_BYTES);
     let mut short = history(&code, 2, 1);
-    let mut tried = probe.send(LABEL, long.clone(), &expect).await;
+    let varied = |history: &Conversation| forms::with_all(history, probe.dialect());
+    let mut tried = probe.send(LABEL, varied(&long), &expect).await;
     // Some models want reasoning on every call, and other providers refuse the fields that hold it.
     if let Err(refusal) = &tried
         && refusal.case.has_class(&[Class::ReasoningState])
     {
         long.features.push(Feature::StandInReasoning);
         short.features.push(Feature::StandInReasoning);
-        let step = Step::new(LABEL, long.clone(), &expect);
+        let step = Step::new(LABEL, varied(&long), &expect);
         tried = probe.resend(&step, &refusal.answer).await.unwrap_or(tried);
+    }
+    // A refused history breaks the agent CLI, so only one with no rare form in it may count as that.
+    if let Err(refusal) = &tried
+        && refusal.case.is_refusal()
+        && !refusal.case.is_about_limit()
+    {
+        let is_explained = forms::find_refused(probe, &short).await;
+        let step = Step::new(LABEL, long.clone(), &expect);
+        if let Some(again) = probe.resend(&step, &refusal.answer).await {
+            if again.is_ok() && !is_explained {
+                probe.note_slip(&refusal.case.finding);
+            }
+            tried = again;
+        }
     }
     let step = Step::new(LABEL, long, &expect)
         .suspecting_for(&[Fault::ResultMissing], Experiment::ShortHistory, &short)
@@ -66,17 +81,7 @@ fn history(code: &str, turns: usize, page_bytes: usize) -> Conversation {
         vec![tool],
     );
     for page in 1..=turns {
-        let call = Call {
-            // Mistral takes only ids of nine letters and digits.
-            id: Some(
-                std::iter::repeat_with(fastrand::alphanumeric)
-                    .take(9)
-                    .collect(),
-            ),
-            name: TOOL.into(),
-            arguments: json!({"page": page}).to_string(),
-            ..Call::default()
-        };
+        let call = call_for(page);
         let mut text = format!("Page {page} of {turns}.");
         if page == 1 {
             text += &format!(" Report code: {code}");
@@ -99,4 +104,18 @@ fn history(code: &str, turns: usize, page_bytes: usize) -> Conversation {
         text: Some("Without reading any page again, tell me the report code from the first result, exactly.".into()),
     });
     conversation
+}
+
+pub(super) fn call_for(page: usize) -> Call {
+    Call {
+        // Mistral takes only ids of nine letters and digits.
+        id: Some(
+            std::iter::repeat_with(fastrand::alphanumeric)
+                .take(9)
+                .collect(),
+        ),
+        name: TOOL.into(),
+        arguments: json!({"page": page}).to_string(),
+        ..Call::default()
+    }
 }

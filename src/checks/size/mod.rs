@@ -1,5 +1,6 @@
 //! The sizes of real work: a call that writes a file, and the history of a session.
 
+mod forms;
 mod long_call;
 mod long_history;
 

@@ -176,6 +176,43 @@ pub const RELAYS: &[Relay] = &[
         }),
     },
     Relay {
+        name: "names-of-64",
+        about: "Refuses tool names above 64 characters, which Messages allows.",
+        dialects: &[Messages],
+        symptom: warns("tool-names", "long-tool-name-refused"),
+        deviation: Deviation::Request(|request| {
+            refuse_if(
+                request.tools.iter().any(|tool| tool.name.len() > 64),
+                400,
+                "Bad request",
+            )
+        }),
+    },
+    Relay {
+        name: "hundred-tools",
+        about: "Refuses more than 100 tools.",
+        dialects: ALL,
+        symptom: warns("tool-names", "tool-count-capped"),
+        deviation: Deviation::Request(|request| {
+            refuse_if(request.tools.len() > 100, 400, "Bad request")
+        }),
+    },
+    Relay {
+        name: "keeps-first-tools",
+        about: "Silently keeps only the first 100 tools.",
+        dialects: ALL,
+        symptom: symptom(
+            "tool-names",
+            Status::Warn,
+            "tool-count-capped",
+            Blame::Unknown,
+        ),
+        deviation: Deviation::Request(|request| {
+            request.tools.truncate(100);
+            Ok(())
+        }),
+    },
+    Relay {
         name: "drops-thinking",
         about: "Strips replayed thinking blocks.",
         dialects: &[Messages],

@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use super::{
-    ALL, Blame, Chat, Deviation, FRAGMENTED, Gemini, Relay, Status, fails, symptom, warns,
+    ALL, Blame, Chat, Deviation, FRAGMENTED, Gemini, Messages, Relay, Responses, Status, fails,
+    symptom, warns,
 };
 use crate::demo::request::{Item, Request, each, refuse_if};
 
@@ -109,6 +110,49 @@ pub const RELAYS: &[Relay] = &[
                 }
             }
             Ok(())
+        }),
+    },
+    Relay {
+        name: "parses-json-results",
+        about: "Parses a JSON result for Gemini, which takes its $ref for a reference.",
+        dialects: ALL,
+        symptom: warns("size", "history-form-refused"),
+        deviation: Deviation::Request(|request| {
+            let mut results = request.history.iter().filter_map(Item::result);
+            refuse_if(
+                results.any(|result| result.contains("\"$ref\"")),
+                400,
+                "The referenced name `#/$defs/Page` in function_response.response does not match to a display_name in the function_response.parts.",
+            )
+        }),
+    },
+    Relay {
+        name: "splits-outputs",
+        about: "Leaves a developer message between parallel outputs, where its upstream takes none.",
+        dialects: &[Responses],
+        symptom: warns("size", "history-form-refused"),
+        deviation: Deviation::Request(|request| {
+            let items: Vec<_> = each(&request.body["input"]).collect();
+            let is_split = items.windows(2).any(|pair| {
+                pair[0]["role"] == "developer" && pair[1]["type"] == "function_call_output"
+            });
+            refuse_if(is_split, 400, "No tool output found for tool call")
+        }),
+    },
+    Relay {
+        name: "wants-alternation",
+        about: "Does not join two assistant messages in a row, which its upstream refuses.",
+        dialects: &[Messages],
+        symptom: warns("size", "history-form-refused"),
+        deviation: Deviation::Request(|request| {
+            let is_assistant: Vec<_> = each(&request.body["messages"])
+                .map(|message| message["role"] == "assistant")
+                .collect();
+            refuse_if(
+                is_assistant.windows(2).any(|pair| pair == [true, true]),
+                400,
+                "Improperly formed request.",
+            )
         }),
     },
     Relay {

@@ -108,6 +108,7 @@ fn messages(conversation: &Conversation) -> Vec<Value> {
                 written(block, conversation)
             }
             Turn::WrittenText(said) => written(text(said), conversation),
+            Turn::Notice(_) => continue,
             Turn::User { results, text: beside } => {
                 let results = results.iter().map(|each| result(each, conversation));
                 let blocks: Value = results.chain(beside.as_deref().map(text)).collect();

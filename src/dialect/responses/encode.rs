@@ -91,6 +91,7 @@ fn input(conversation: &Conversation, target: &Target) -> Vec<Value> {
             Turn::WrittenText(text) => input.push(
                 json!({"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": text}]}),
             ),
+            Turn::Notice(text) => input.push(message("developer", text)),
             Turn::User { results, text } => {
                 input.extend(results.iter().map(|each| result(each, conversation)));
                 input.extend(text.iter().map(|text| message("user", text)));
