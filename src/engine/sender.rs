@@ -129,6 +129,7 @@ impl Sender {
     async fn run(&self, errand: &mut Errand<'_>) -> Answer {
         // The last answer, with the note that it deserves if it is replaced.
         let mut last: Option<(Answer, Option<Observation>)> = None;
+        let mut _claim = None;
         loop {
             let pass = match self.admit(errand).await {
                 Ok(pass) => pass,
@@ -172,6 +173,10 @@ impl Sender {
             errand.requests += 1;
             let next = self.next(errand, &mut judged, &prepared);
             let mut answer = answer_of(judged);
+            // Before the report, which wakes the senders that wait.
+            if let (Some(vitals), Next::Adapt(_)) = (&self.vitals, &next) {
+                _claim = Some(vitals.claim(errand.adaptations.len() + 1));
+            }
             if let Some(pass) = pass {
                 pass.report(sign(&answer, &next, errand));
             }
@@ -214,7 +219,7 @@ impl Sender {
             return Ok(None);
         };
         loop {
-            let pass = match vitals.admit().await {
+            let pass = match vitals.admit(errand.adaptations.len()).await {
                 Admission::Send(pass) => return Ok(Some(pass)),
                 Admission::Dead(findings) => return Err(findings),
                 Admission::SendPlain(pass) => pass,

@@ -1,5 +1,6 @@
 //! Keeps a dead row cheap. Until one of its requests has been answered, its core checks send at most
-//! four between them: their first three, and one that retries or adapts for all.
+//! four between them: their first three, and one that retries or adapts for all. That one goes to
+//! the sender that has adapted furthest, since any other would meet an error that is known already.
 
 use tokio::sync::watch;
 
@@ -16,6 +17,8 @@ struct State {
     is_alive: bool,
     sent: u32,
     in_flight: u32,
+    /// How many adaptations each holder of a [`Claim`] has made.
+    claims: Vec<usize>,
     last_error: Vec<Finding>,
     /// Whether that error may be about what the request held.
     is_vague: bool,
@@ -32,6 +35,12 @@ pub enum Admission<'a> {
 /// Counts as a request in flight until it is dropped.
 pub struct Pass<'a>(&'a Vitals);
 
+/// Keeps the last request from senders with fewer adaptations, until it is dropped.
+pub struct Claim<'a> {
+    vitals: &'a Vitals,
+    adaptations: usize,
+}
+
 /// What a reply says of the row.
 pub enum Sign {
     Life,
@@ -44,12 +53,21 @@ pub enum Sign {
 }
 
 impl Vitals {
-    pub async fn admit(&self) -> Admission<'_> {
+    pub fn claim(&self, adaptations: usize) -> Claim<'_> {
+        self.0.send_modify(|state| state.claims.push(adaptations));
+        Claim {
+            vitals: self,
+            adaptations,
+        }
+    }
+
+    /// For a request with this many adaptations.
+    pub async fn admit(&self, adaptations: usize) -> Admission<'_> {
         let mut changes = self.0.subscribe();
         loop {
             let mut admission = None;
             self.0.send_if_modified(|state| {
-                admission = self.decide(state);
+                admission = self.decide(state, adaptations);
                 false
             });
             if let Some(admission) = admission {
@@ -60,14 +78,17 @@ impl Vitals {
         }
     }
 
-    /// None while that depends on requests in flight.
-    fn decide(&self, state: &mut State) -> Option<Admission<'_>> {
+    /// None while that depends on other senders.
+    fn decide(&self, state: &mut State, adaptations: usize) -> Option<Admission<'_>> {
         let is_last = !state.is_alive && state.sent >= AT_ONCE;
         if is_last && state.in_flight > 0 {
             return None;
         }
         if is_last && state.sent >= IN_ALL {
             return Some(Admission::Dead(state.last_error.clone()));
+        }
+        if is_last && state.claims.iter().any(|&claim| claim > adaptations) {
+            return None;
         }
         state.sent += 1;
         state.in_flight += 1;
@@ -88,6 +109,20 @@ impl Pass<'_> {
                 state.last_error = findings;
                 state.is_vague = is_vague;
             }
+        });
+    }
+}
+
+impl Drop for Claim<'_> {
+    fn drop(&mut self) {
+        self.vitals.0.send_modify(|state| {
+            let own = state
+                .claims
+                .iter()
+                .position(|&claim| claim == self.adaptations);
+            state
+                .claims
+                .swap_remove(own.expect("a claim is listed until it is dropped"));
         });
     }
 }

@@ -19,6 +19,7 @@ const REPLY_TIME: Duration = Duration::from_millis(300);
 pub struct Sent<'a> {
     /// The row's name.
     pub row: &'a str,
+    pub headers: &'a [(String, String)],
     pub body: &'a str,
     pub is_stream: bool,
     /// How many requests of this row came before it.
@@ -50,6 +51,10 @@ impl Fate {
 }
 
 impl Sent<'_> {
+    pub fn has_header(&self, name: &str) -> bool {
+        self.headers.iter().any(|(sent, _)| sent == name)
+    }
+
     pub fn has_results(&self) -> bool {
         self.body.contains("Report code:")
     }
@@ -121,6 +126,7 @@ impl<F: FnMut(&Sent) -> Fate> Scripted<F> {
         let count = counts.entry(provider.name.clone()).or_default();
         let sent = Sent {
             row: &provider.name,
+            headers: request.headers,
             body,
             is_stream: body.contains("\"stream\":true") || request.url.path().contains("stream"),
             nth: *count,
