@@ -11,6 +11,8 @@ use crate::model::Dialect;
 pub const THOUGHT: &str = "The user wants facts that I should look up.";
 
 const SEARCH_TOOLS: [&str; 2] = ["ToolSearch", "tool_search"];
+/// A name is known by this many bytes, since a gateway may replace the end of a long one with a hash.
+const TELLING_PREFIX: usize = 48;
 /// What a picture counts as, in bytes of text.
 pub const PICTURE_SIZE: usize = 700;
 
@@ -129,7 +131,8 @@ fn calls_for(request: &Request, prompt: &str) -> Vec<ToolCall> {
     let is_search = |tool: &&Tool| SEARCH_TOOLS.contains(&tool.name.as_str());
     let mentioned = |tool: &&Tool| {
         let is_for_weather = tool.name.ends_with("weather") && prompt.contains("weather in");
-        !is_search(tool) && (prompt.contains(&tool.name) || is_for_weather)
+        let name = tool.name.get(..TELLING_PREFIX).unwrap_or(&tool.name);
+        !is_search(tool) && (prompt.contains(name) || is_for_weather)
     };
     let has_none = !tools().any(|tool| mentioned(&tool));
     let chosen: Vec<_> = match &request.choice {
