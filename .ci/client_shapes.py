@@ -40,7 +40,9 @@ with demo() as base:
         expect(f"{name}: status", cell["status"], "pass")
         exchanges = cell["evidence"][0]["exchanges"]
         bodies = [json.loads(exchange["request"]["body"]) for exchange in exchanges]
-        last = next(place for place, exchange in enumerate(exchanges) if exchange["label"] == "the answer")
+        # The custom tool has a trip of its own, with no instructions.
+        is_last = lambda exchange: exchange["label"] == "the answer" and "Setup code" in exchange["request"]["body"]
+        last = next(place for place, exchange in enumerate(exchanges) if is_last(exchange))
         settings = lambda body: {field: field in OWN or value for field, value in body.items()}
         expect(f"{name}: fields", settings(bodies[last]), settings(real))
         expect(f"{name}: kinds that only the client sends", kinds(real) - kinds(bodies), set())

@@ -17,9 +17,18 @@ const MOST_ANSWERS: usize = 3;
 pub struct FakeTools {
     /// By the tool's name and what it was asked about.
     issued: HashMap<(String, String), Issued>,
+    /// A part before each result.
+    preamble: Option<String>,
 }
 
 impl FakeTools {
+    pub fn with_preamble(preamble: Option<String>) -> Self {
+        Self {
+            preamble,
+            ..Self::default()
+        }
+    }
+
     pub fn issue(&mut self, tool: &str, subject: String) -> Issued {
         let key = (tool.to_owned(), subject);
         if let Some(known) = self.issued.get(&key) {
@@ -52,7 +61,9 @@ impl FakeTools {
             } else {
                 format!("Sunny, {fact} degrees.")
             };
-            ToolResult::new(call, format!("{report} Report code: {code}"))
+            let mut result = ToolResult::new(call, format!("{report} Report code: {code}"));
+            result.parts.splice(..0, self.preamble.clone());
+            result
         });
         results.collect()
     }
@@ -80,7 +91,15 @@ impl FakeTools {
 
 /// Answers the calls plainly, and wants the codes of this many cities back.
 pub async fn return_results(probe: &Probe<'_>, calls: &Answer, cities: usize) -> Tried {
-    let mut tools = FakeTools::default();
+    return_results_of(FakeTools::default(), probe, calls, cities).await
+}
+
+pub async fn return_results_of(
+    mut tools: FakeTools,
+    probe: &Probe<'_>,
+    calls: &Answer,
+    cities: usize,
+) -> Tried {
     let conversation = calls.continued(tools.results(&calls.reply), None);
     let wanted = tools.wanted(&calls.reply, cities);
     await_codes(probe, conversation, &mut tools, wanted, None).await

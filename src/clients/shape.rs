@@ -35,6 +35,8 @@ pub struct Shape {
     settings: HashMap<Feature, String>,
     /// What it calls a tool of an MCP server, with `{server}` and `{tool}`.
     tool_name: String,
+    /// Stands for a part of its own that it puts before each MCP result.
+    pub result_preamble: Option<String>,
     #[serde(default)]
     pub search_tool: String,
     /// Whether it still declares that tool once its user has switched deferring off.

@@ -190,6 +190,8 @@ pub struct Tool {
     pub kind: ToolKind,
     /// The model is not to see it until a search has found it.
     pub is_deferred: bool,
+    /// It stands for a tool of the client's own, so it is in no MCP server's namespace.
+    pub is_built_in: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -210,6 +212,7 @@ impl Tool {
             schema,
             kind: ToolKind::Function,
             is_deferred: false,
+            is_built_in: false,
         }
     }
 }
@@ -269,6 +272,9 @@ pub enum Feature {
     ToolSearch,
     #[strum(to_string = "tools in an additional_tools item")]
     AdditionalTools,
+    /// Stand-ins for the tools that the client has with no MCP server.
+    #[strum(to_string = "the client's number of tools")]
+    BuiltInTools,
     #[strum(to_string = "sampling settings")]
     Sampling,
     #[strum(to_string = "a picture inside its result")]
@@ -298,6 +304,7 @@ impl Feature {
             Self::WebSearch => &["web_search", "external_web_access"],
             Self::ToolSearch => &["tool_search", "defer_loading"],
             Self::AdditionalTools => &["additional_tools"],
+            Self::BuiltInTools => &["many tools", "number of tools"],
             Self::Sampling => &["temperature", "top_p", "topP", "topK"],
             _ => &[],
         }

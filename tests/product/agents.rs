@@ -43,11 +43,9 @@ fn claude_code_searches_for_its_tool_with_its_own_output_limit() {
         call["messages"][3]["content"][0]["content"],
         json!([{"type": "tool_reference", "tool_name": name}])
     );
+    let found = call["tools"].as_array().unwrap().last().unwrap();
     assert_eq!(
-        (
-            &call["tools"][2]["name"],
-            &call["tools"][2]["defer_loading"]
-        ),
+        (&found["name"], &found["defer_loading"]),
         (&json!(name), &json!(true))
     );
 }
@@ -55,10 +53,15 @@ fn claude_code_searches_for_its_tool_with_its_own_output_limit() {
 #[test]
 fn codex_has_three_shapes_and_no_output_limit() {
     for (model, kinds, first_item, requests) in [
-        ("unknown", json!(["namespace", "web_search"]), "message", 2),
+        (
+            "unknown",
+            json!(["namespace", "function", "web_search"]),
+            "message",
+            2,
+        ),
         (
             "gpt-5.5",
-            json!(["tool_search", "web_search"]),
+            json!(["tool_search", "function", "web_search"]),
             "message",
             5,
         ),
@@ -72,15 +75,47 @@ fn codex_has_three_shapes_and_no_output_limit() {
             .find(|body| body["tool_choice"] == "auto")
             .unwrap();
         let tools = first["tools"].as_array().into_iter().flatten();
-        assert_eq!(
-            tools.map(|tool| tool["type"].clone()).collect::<Value>(),
-            kinds
-        );
+        let mut sent: Vec<_> = tools.map(|tool| tool["type"].clone()).collect();
+        sent.dedup();
+        assert_eq!(json!(sent), kinds);
         assert_eq!(
             (&first["input"][0]["type"], bodies.len()),
             (&json!(first_item), requests)
         );
         assert!(first.get("max_output_tokens").is_none());
+    }
+}
+
+#[test]
+fn a_relay_that_keeps_one_part_of_a_result_breaks_codex_alone() {
+    let checks = [CORE, &["client-shape"]].concat();
+    for (dialect, client, support) in [
+        (Responses, Client::Codex, Support::Breaks),
+        (Messages, Client::ClaudeCode, Support::Works),
+    ] {
+        let row = row_of("first-part-only", dialect, "m", &checks);
+        assert_eq!(RowVerdict::of(&row).support(client), support);
+    }
+}
+
+#[test]
+fn a_cap_that_the_clients_own_tools_pass_is_named() {
+    for (dialect, model) in [
+        (Chat, "m"),
+        (Messages, "m"),
+        (Gemini, "m"),
+        (Responses, "m"),
+        (Responses, "gpt-5.5"),
+        (Responses, "gpt-6.3-astra"),
+    ] {
+        let found = finding("two-tools", dialect, model, "client-shape");
+        assert!(
+            found.status == Status::Fail
+                && found
+                    .message
+                    .starts_with("Refused: the client's number of tools. "),
+            "{dialect} {model}: {found:?}"
+        );
     }
 }
 

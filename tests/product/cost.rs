@@ -91,7 +91,7 @@ fn a_dry_run_gives_the_tokens_and_skip_leaves_a_check_out() {
     let dry_run = |more: &str| home.run(&format!("run -c c.toml --dry-run {more}"));
     let full = dry_run("--suite full").out;
     assert!(
-        full.contains("Up to 35 requests and about 53k tokens for 1 row"),
+        full.contains("Up to 35 requests and about 54k tokens for 1 row"),
         "{full}"
     );
     let less = dry_run("--suite full --skip size --skip images,arguments").out;
@@ -133,6 +133,53 @@ fn a_dead_row_costs_at_most_four_and_its_other_checks_name_the_cause() {
                     .message
                     .contains(code)
             );
+        }
+    }
+}
+
+#[test]
+fn the_last_request_of_a_doubtful_row_goes_to_the_sender_that_has_adapted_furthest() {
+    let bearer: fn(&Sent) -> Fate = |_| Fate::relay("bearer-only");
+    let api_key: fn(&Sent) -> Fate = |sent| match sent.has_header("x-api-key") {
+        true => Fate::sound(),
+        false => Fate::Error(401, "missing x-api-key"),
+    };
+    let limit_name: fn(&Sent) -> Fate = |_| Fate::relay("new-limit-name");
+    let both: fn(&Sent) -> Fate = |sent| match sent.has_header("x-api-key") {
+        true => Fate::relay("new-limit-name"),
+        false => Fate::Error(401, "missing x-api-key"),
+    };
+    for (name, dialect, relay) in [
+        ("bearer", Messages, bearer),
+        ("x-api-key", Chat, api_key),
+        ("the limit's name", Chat, limit_name),
+        ("two in a row", Chat, both),
+    ] {
+        for repeat in 2..8 {
+            // The third sender backs off, so the fourth request is left to all who wait.
+            let script = move |sent: &Sent| match sent.nth {
+                2 => Fate::Error(503, "Service Unavailable"),
+                _ => relay(sent),
+            };
+            let run = simulate(
+                &simulated_row("a", dialect, "a"),
+                plan(CORE, repeat),
+                script,
+            );
+            for cell in run.cells() {
+                assert_eq!(cell.passed(), repeat, "{name}: {:?}", cell.finding());
+            }
+        }
+    }
+}
+
+#[test]
+fn a_row_that_no_adaptation_revives_costs_four_however_many_wait() {
+    for &dialect in Dialect::VARIANTS {
+        for error in ["invalid x-api-key", "missing x-api-key"] {
+            let config = simulated_row("a", dialect, "a");
+            let run = simulate(&config, plan(CORE, 5), move |_| Fate::Error(401, error));
+            assert_eq!(run.requests(), 4, "{error} in {dialect}");
         }
     }
 }

@@ -260,7 +260,7 @@ async fn keys_that_add_checks_say_the_cost_first() {
     );
     run_to_end(&mut app).await;
     assert!(
-        screen(&mut app, SMALL, "f").contains("up to 60 requests and about 103k tokens for 2 rows")
+        screen(&mut app, SMALL, "f").contains("up to 60 requests and about 104k tokens for 2 rows")
     );
     let question = screen(&mut app, SMALL, "nM");
     assert!(question.contains(&demo.url("mcp")) && question.contains("go to every relay"));

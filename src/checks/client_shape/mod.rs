@@ -22,7 +22,7 @@ pub static CHECK: Check = Check {
     expected: "A round trip works in the request shape of the dialect's agent CLI, and its instructions arrive.",
     suite: Suite::Full,
     requests: 5,
-    tokens: 2000,
+    tokens: 2500,
     reach: Reach::AgentOnly,
     needs: Ability::CompletesTrips,
     run: |probe| Box::pin(run(probe)),

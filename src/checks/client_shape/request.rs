@@ -6,6 +6,9 @@ use crate::checks::weather::{self, WEATHER, fresh_code};
 use crate::clients::{Outfit, Shape};
 use crate::model::{Conversation, Feature, OutputLimit, Tool, ToolKind};
 
+/// Every agent CLI has ten or more tools of its own. A few find the lowest caps, and `tool-names` the others.
+const BUILT_IN_TOOLS: [&str; 5] = ["read", "write", "edit", "find", "list"];
+
 /// What stays the same however the client's outfit changes.
 #[derive(Clone)]
 pub struct Errand {
@@ -92,6 +95,9 @@ impl Errand {
                 .then(|| "No tool is deferred.".into());
             conversation.tools = vec![tool];
         }
+        if outfit.has(Feature::BuiltInTools) {
+            conversation.tools.extend(BUILT_IN_TOOLS.map(built_in));
+        }
         conversation.features.clone_from(&outfit.features);
         conversation.beta_flags = self.shape.beta_flags(outfit);
         conversation.effort = outfit.effort.filter(|_| outfit.has(Feature::Effort));
@@ -115,6 +121,15 @@ impl Errand {
                 schema,
             )
         }
+    }
+}
+
+/// It has a property, since some APIs refuse an object with none.
+fn built_in(verb: &str) -> Tool {
+    let schema = json!({"type": "object", "properties": {"id": {"type": "string"}}});
+    Tool {
+        is_built_in: true,
+        ..Tool::new(format!("{verb}_note"), "Unused.", schema)
     }
 }
 

@@ -8,7 +8,7 @@ use crate::checks::narrowing::{Part, Parts};
 use crate::checks::probe::Probe;
 use crate::checks::relay::Answer;
 use crate::checks::step::{Expect, Failure, Sign, Step, Suspect, Tried};
-use crate::checks::tool_results::return_results;
+use crate::checks::tool_results::{FakeTools, return_results_of};
 use crate::checks::weather::{self, WEATHER};
 use crate::clients::Outfit;
 use crate::diagnose::Class;
@@ -67,7 +67,8 @@ impl Trip<'_> {
         } else {
             self.call().await?
         };
-        let answer = return_results(self.probe, &calls, 1).await?;
+        let tools = FakeTools::with_preamble(self.errand.shape.result_preamble.clone());
+        let answer = return_results_of(tools, self.probe, &calls, 1).await?;
         Ok(instructions::arrived(self.probe, self.errand, &answer).await?)
     }
 

@@ -9,6 +9,8 @@ use crate::model::{
 
 /// Takes any text, as a custom tool with no grammar would.
 const GRAMMAR: &str = "start: TEXT\nTEXT: /[\\s\\S]+/\n";
+/// Where Codex puts its own tools in an `additional_tools` item.
+const OWN_NAMESPACE: &str = "functions";
 
 pub fn encode(conversation: &Conversation, target: &Target) -> Encoded {
     let mut input = input(conversation, target);
@@ -108,7 +110,17 @@ fn message(role: &str, text: &str) -> Value {
 /// A deferred tool is declared only by the search that finds it.
 fn tools(conversation: &Conversation) -> Vec<Value> {
     let declared = conversation.tools.iter().filter(|tool| !tool.is_deferred);
-    let mut tools: Vec<_> = declared.map(|each| tool(each, conversation)).collect();
+    let is_grouped =
+        conversation.has(Feature::AdditionalTools) && conversation.has(Feature::Namespace);
+    let (grouped, single): (Vec<_>, Vec<_>) =
+        declared.partition(|tool| tool.is_built_in && is_grouped);
+    let declare = |tools: Vec<&Tool>| -> Vec<_> {
+        tools.iter().map(|each| tool(each, conversation)).collect()
+    };
+    let mut tools = declare(single);
+    if !grouped.is_empty() {
+        tools.push(in_namespace(OWN_NAMESPACE, declare(grouped)));
+    }
     if conversation.has(Feature::WebSearch) {
         tools.push(json!({"type": "web_search", "external_web_access": false}));
     }
@@ -138,13 +150,18 @@ fn tool(tool: &Tool, conversation: &Conversation) -> Value {
         declared["defer_loading"] = true.into();
     }
     let namespace = match tool.kind {
+        _ if tool.is_built_in => return declared,
         ToolKind::Function if conversation.has(Feature::Namespace) && name != TOOL_SEARCH => {
             NAMESPACE
         }
-        ToolKind::Custom if conversation.has(Feature::AdditionalTools) => "functions",
+        ToolKind::Custom if conversation.has(Feature::AdditionalTools) => OWN_NAMESPACE,
         _ => return declared,
     };
-    json!({"type": "namespace", "name": namespace, "description": "Tools for this task.", "tools": [declared]})
+    in_namespace(namespace, vec![declared])
+}
+
+fn in_namespace(name: &str, tools: Vec<Value>) -> Value {
+    json!({"type": "namespace", "name": name, "description": "Tools for this task.", "tools": tools})
 }
 
 fn replayed(item: &Value, target: &Target) -> Value {
