@@ -21,6 +21,10 @@ CLIENTS = {"messages": "claude-code", "responses": "codex"}
 BEYOND_THE_TASK = {
     # Locked down, Codex has no custom tool, and Claude Code none of its own.
     ("skips-custom-tools", "responses"),
+    ("wraps-custom-input", "responses"),
+    ("empties-custom-input", "responses"),
+    ("misplaces-custom-calls", "responses"),
+    ("skips-custom-output", "responses"),
     ("two-tools", "messages"),
     # The scripted model needs no instructions.
     ("own-system-prompt", "messages"),
@@ -28,6 +32,9 @@ BEYOND_THE_TASK = {
     ("last-instruction-only", "messages"),
     ("last-instruction-only", "responses"),
     ("drops-system-role", "messages"),
+    # Its model will not repeat its instructions, and the task does not show whether they arrive either.
+    ("discreet-model", "messages"),
+    ("discreet-model", "responses"),
     # The client drops a result in silence, and the scripted model asks again.
     ("same-ids", "messages"),
     # It spares the real client alone, so no probe can tell.
@@ -64,6 +71,10 @@ def hold_table_to_the_truth(base):
             continue
         # A client that ends on errors which look like an outage is inconclusive, since it makes no controls.
         wanted = {"works": ["pass"], "degraded": ["pass", "warn"], "breaks": ["fail", "inconclusive"], "not-tested": ["inconclusive"]}[support]
+        # The client has a measured way round what stopped the checks, so its shape was never tried.
+        failures = [found for each in prediction["cells"] for found in each["findings"] if found["status"] == "fail"]
+        if support == "not-tested" and {found.get("clients", {}).get(CLIENTS[dialect]) for found in failures} == {"degraded"}:
+            wanted = ["warn"]
         if (name, dialect) in BEYOND_THE_TASK:
             wanted = ["pass", "warn"]
         cause = prediction["client_findings"].get(CLIENTS[dialect])
