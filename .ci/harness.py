@@ -1,10 +1,12 @@
 """What the checks against other people's software share. Everything runs on loopback."""
 
 import contextlib
+import fcntl
 import json
 import os
 import secrets
 import socket
+import struct
 import subprocess
 import sys
 import tempfile
@@ -41,6 +43,14 @@ def run(config, *arguments):
         file.write(config)
         file.flush()
         return relaygrid("run", "--no-save", "--config", file.name, *arguments)
+
+
+def only_loopback():
+    """The real clients call home, so they run where there is no other network."""
+    assert [name for _, name in socket.if_nameindex()] == ["lo"], "run this under `unshare --net`"
+    with socket.socket() as control:
+        set_flags, up = 0x8914, 1
+        fcntl.ioctl(control, set_flags, struct.pack("16sH14x", b"lo", up))
 
 
 def free_port():

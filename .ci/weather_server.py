@@ -7,7 +7,7 @@ TOOL = {"name": "get_weather", "inputSchema": {"type": "object", "properties": {
 RESULTS = {
     "initialize": {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}, "serverInfo": {"name": "wx", "version": "1"}},
     "tools/list": {"tools": [TOOL]},
-    "tools/call": {"content": [{"type": "text", "text": "It is sunny."}]},
+    "tools/call": {"content": [{"type": "text", "text": "It is sunny. Report code: K7M2"}]},
 }
 
 for line in sys.stdin:

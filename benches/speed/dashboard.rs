@@ -13,6 +13,7 @@ pub fn run() {
         first_frame(rows);
     }
     keys_while_running();
+    keys_in_the_picker();
     for chunks in [10_000, 100_000] {
         keys_in_a_long_stream(chunks);
     }
@@ -78,6 +79,26 @@ fn keys_while_running() {
         quit(terminal);
     }
     println!("  keys, 1000 rows running: {}", summary(&mut times));
+}
+
+fn keys_in_the_picker() {
+    let models = (0..5000).map(|n| json!({"id": format!("maker-{}/model-{n}-instruct", n % 40)}));
+    let mock = Mock::always(200, json!({"data": models.collect::<Vec<_>>()}).to_string());
+    let home = Home::new();
+    let mut terminal = Terminal::open(&home, &format!("add {} key=none", mock.url));
+    terminal.press("", "Send the key");
+    terminal.press("y", "5000 models");
+    let keys = "mo4i\x7f\x7f\x7f\x7f".chars().cycle().take(520);
+    let times = keys.map(|key| {
+        std::thread::sleep(Duration::from_millis(5));
+        drain(&mut terminal);
+        let before = terminal.parser.screen().contents();
+        milliseconds(|| terminal.press_until(&key.to_string(), |screen| screen != before))
+    });
+    println!(
+        "  keys, picking from 5000 models: {}",
+        summary(&mut times.collect::<Vec<_>>())
+    );
 }
 
 fn keys_in_a_long_stream(chunks: usize) {

@@ -12,7 +12,7 @@ use super::{Exit, process};
 use crate::config::Config;
 use crate::demo::{Demo, Pace};
 
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 pub struct Args {
     /// Only serve the relays, and print their config
     #[arg(long)]
@@ -56,6 +56,8 @@ pub async fn run(args: Args) -> Result<Exit> {
         title: "demo: all relays are simulated".into(),
         load: &load,
         simulated: true,
+        config: None,
+        opening: None,
     };
     launch(source, &args.selection, &args.destination, true).await
 }

@@ -1,6 +1,6 @@
 //! `relaygrid import`.
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -10,12 +10,12 @@ use super::output::{print, tell};
 use crate::config::import::{Entries, Found, ServerEntry, usual_sources};
 use crate::config::{self, Config, without_credentials};
 use crate::engine::first_url;
-use crate::files;
+
 use crate::mcp::{self, Detail};
 use crate::redact::{Redactor, is_usual_variable_name, is_words};
 use crate::text::{fit, list, visible, width};
 
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 pub struct Args {
     /// Claude Code's settings.json or .claude.json, Codex's config.toml, cc-switch.db, a .mcp.json or VS Code's mcp.json [default: those in their usual places]
     #[arg(value_name = "FILE")]
@@ -30,10 +30,7 @@ pub struct Args {
 
 pub fn run(args: &Args, target: &Path) -> Result<Exit> {
     let mut found = gather(&args.sources)?;
-    let existing = match config::read(target) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => String::new(),
-        read => read.with_context(|| format!("cannot read {}", target.display()))?,
-    };
+    let existing = config::existing_text(target)?;
     Config::parse(&existing, target, &|_| None)?;
     found.subtract(&existing)?;
     for remark in &found.remarks {
@@ -53,21 +50,7 @@ pub fn run(args: &Args, target: &Path) -> Result<Exit> {
         return print("Nothing was written. To write without being asked, add --yes.\n")
             .map(|()| Exit::Fine);
     }
-    let addition = entries.to_toml();
-    let addition = if existing.contains("\r\n") {
-        addition.replace('\n', "\r\n")
-    } else {
-        addition
-    };
-    let whole = if existing.is_empty() {
-        addition
-    } else {
-        format!("{existing}\n{addition}")
-    };
-    Config::parse(&whole, target, &|_| None)
-        .context("the entries cannot be appended, so nothing was written")?;
-    files::replace(target, |file| file.write_all(whole.as_bytes()))
-        .with_context(|| format!("cannot write {}", target.display()))?;
+    config::append(target, &entries.to_toml())?;
     print("Written, readable by you only.\n").map(|()| Exit::Fine)
 }
 

@@ -1,6 +1,8 @@
 //! The command line. One file for each command.
 
+mod add;
 mod demo;
+mod diff;
 mod explain;
 mod history;
 mod import;
@@ -11,6 +13,7 @@ mod process;
 mod report;
 mod run;
 mod selection;
+mod setup;
 mod watch;
 
 use std::path::PathBuf;
@@ -24,10 +27,12 @@ use crate::model::Status;
 const EXAMPLES: &str = "\
 Examples:
   relaygrid demo                       Try it on simulated relays, with no key
-  relaygrid init                       Create a config to fill in
+  relaygrid add                        Paste a vendor's URL and key, and test that relay
   relaygrid import                     Or take endpoints from Claude Code, Codex and cc-switch
   relaygrid                            Open the dashboard
   relaygrid run --client claude-code   Find the best relay for one client
+  relaygrid setup claude-code          Print that client's configuration for it
+  relaygrid diff                       See what changed since the run before
   relaygrid watch -- claude            Judge your own session's traffic
   relaygrid run --suite full --repeat 3 --format markdown --output report.md
   relaygrid run --url https://api.acme.example --model gpt-6.2-sol --key-env ACME_KEY
@@ -54,6 +59,12 @@ pub struct Cli {
 enum Command {
     /// Open the dashboard on built-in simulated relays
     Demo(demo::Args),
+    /// Add a relay from pasted text: finds its models and APIs, and tests them
+    Add(add::Args),
+    /// Print a client's whole configuration for the best row of a saved run
+    Setup(setup::Args),
+    /// Show what changed between two saved runs
+    Diff(diff::Args),
     /// Run the checks and print a report
     Run(run::Args),
     /// Judge a real client's own traffic, through a proxy on loopback
@@ -144,7 +155,14 @@ fn dispatch(
         (None, _)
         | (
             _,
-            None | Some(Command::Run(_) | Command::Watch(_) | Command::Init | Command::Import(_)),
+            None
+            | Some(
+                Command::Run(_)
+                | Command::Add(_)
+                | Command::Watch(_)
+                | Command::Init
+                | Command::Import(_),
+            ),
         ) => {}
         (_, Some(Command::Demo(_))) => {
             anyhow::bail!("the demo has relays of its own, and takes no --config")
@@ -155,6 +173,9 @@ fn dispatch(
         None => process::block_on(run::run(dashboard, config, true)),
         Some(Command::Run(args)) => process::block_on(run::run(args, config, false)),
         Some(Command::Watch(args)) => process::block_on(watch::run(args, config)),
+        Some(Command::Add(args)) => process::block_on(add::run(args, &config_path(config)?)),
+        Some(Command::Setup(args)) => setup::run(&args),
+        Some(Command::Diff(args)) => diff::run(&args),
         Some(Command::Demo(args)) => process::block_on(demo::run(args)),
         Some(Command::Report(args)) => report::run(args),
         Some(Command::Inspect(args)) => inspect::run(&args),

@@ -79,8 +79,17 @@ impl Destination {
 }
 
 pub fn can_draw() -> bool {
+    has_screen() && io::stdin().is_terminal()
+}
+
+/// Whether a question can be drawn and answered, though standard input may be a pipe.
+pub fn can_ask() -> bool {
+    can_draw() || (has_screen() && File::open("/dev/tty").is_ok())
+}
+
+fn has_screen() -> bool {
     let is_dumb = std::env::var_os("TERM").is_some_and(|name| name == "dumb");
-    !is_dumb && io::stdin().is_terminal() && io::stdout().is_terminal()
+    !is_dumb && io::stdout().is_terminal()
 }
 
 pub fn print(text: &str) -> Result<()> {

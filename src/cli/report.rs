@@ -1,12 +1,13 @@
 //! `relaygrid report`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 
 use super::output::{Destination, print_matrix};
 use super::{Exit, process};
 use crate::engine::Session;
+use crate::model::Run;
 use crate::report::autosave::Autosave;
 use crate::report::store;
 
@@ -22,12 +23,7 @@ pub struct Args {
 
 pub fn run(Args { file, destination }: Args) -> Result<Exit> {
     let file = file.map_or_else(latest, Ok)?;
-    let run = store::read(&file).with_context(|| {
-        format!(
-            "cannot open {} (`relaygrid history` lists saved runs)",
-            file.display()
-        )
-    })?;
+    let run = open(&file)?;
     destination.spare(&file)?;
     if !destination.suits_dashboard() {
         return destination.deliver(&run).map(|()| Exit::Fine);
@@ -42,6 +38,8 @@ pub fn run(Args { file, destination }: Args) -> Result<Exit> {
             source,
             autosave: &mut Autosave::default(),
             reload: &|| bail!("a saved run has no config"),
+            config: None,
+            opening: None,
         };
         let (session, exit) = dashboard
             .show(Session::saved(run), process::interruption()?)
@@ -50,8 +48,17 @@ pub fn run(Args { file, destination }: Args) -> Result<Exit> {
     })
 }
 
+pub fn open(file: &Path) -> Result<Run> {
+    store::read(file).with_context(|| {
+        format!(
+            "cannot open {} (`relaygrid history` lists saved runs)",
+            file.display()
+        )
+    })
+}
+
 /// An older run is never passed off as the latest.
-fn latest() -> Result<PathBuf> {
+pub fn latest() -> Result<PathBuf> {
     let runs = store::list()?;
     let newest = runs.first().context("there are no saved runs yet")?;
     let Err(error) = &newest.head else {

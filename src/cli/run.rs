@@ -4,9 +4,10 @@ use std::collections::HashMap;
 use std::panic::AssertUnwindSafe;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use futures_util::FutureExt;
 use jiff::Timestamp;
+use strum::VariantArray;
 
 use super::output::{Destination, print, print_matrix, tell};
 use super::selection::Selection;
@@ -14,15 +15,16 @@ use super::{Exit, config_path, process};
 
 use crate::checks::Cost;
 use crate::config::{self, Config, without_credentials};
+use crate::engine::discovery::{MOST_REQUESTS, PROBING_MAY_BE_FORBIDDEN, Scout};
 use crate::engine::{Plan, Session, first_url};
 use crate::mcp::{self, Detail};
-use crate::model::Change;
+use crate::model::{Change, Dialect, Run};
 use crate::redact::Redactor;
 use crate::report::autosave::{Autosave, Wake};
-use crate::report::table;
+use crate::report::{diff as diff_report, store, table};
 use crate::text::{count, list, visible};
-use crate::tui::{self, Dashboard};
-use crate::verdict;
+use crate::tui::{self, Dashboard, Opening};
+use crate::verdict::{self, diff::Diff};
 use crate::wording::{self, TOOLS_ARE_SENT, cell_text};
 
 #[derive(Clone, Default, PartialEq, clap::Args)]
@@ -38,7 +40,7 @@ pub struct Args {
 #[derive(Clone, Default, PartialEq, clap::Args)]
 #[command(next_help_heading = "One endpoint, with no config")]
 struct Endpoint {
-    /// Its base URL; needs --model
+    /// Its base URL. Without --model, its models and APIs are found as `add` finds them
     #[arg(long)]
     url: Option<String>,
     /// The environment variable that holds its key
@@ -51,6 +53,10 @@ pub struct Source<'a> {
     pub title: String,
     pub load: &'a dyn Fn() -> Result<Config>,
     pub simulated: bool,
+    /// The file to which the dashboard may add relays.
+    pub config: Option<&'a Path>,
+    /// The dashboard starts by adding a relay, and may have no rows until then.
+    pub opening: Option<Opening>,
 }
 
 pub async fn run(
@@ -67,16 +73,39 @@ pub async fn run(
             given.is_none(),
             "--url tests one endpoint in place of a config, so it takes no --config"
         );
-        ensure!(!selection.models.is_empty(), "--url needs --model");
+        let config = |models: &[String], dialects: &[Dialect]| {
+            Config::of_endpoint(url, models, dialects, endpoint.key_env.as_deref())
+        };
+        let mut served = None;
+        if selection.models.is_empty() {
+            selection.plan()?;
+            let dialects = match &selection.dialects[..] {
+                [] => Dialect::VARIANTS,
+                chosen => chosen,
+            };
+            let scout = Scout::new(config(&["any".into()], dialects)?)?;
+            if selection.dry_run {
+                let plan = format!(
+                    "The list of models would be read, and at most {MOST_REQUESTS} tiny requests would find the APIs of a few.\nThis was a dry run: nothing was sent or started.\n"
+                );
+                return print(&plan).map(|()| Exit::Fine);
+            }
+            tell(PROBING_MAY_BE_FORBIDDEN);
+            served = Some(super::add::discover(&scout, &[], &[]).await?);
+        }
         let load = || {
-            Config::of_endpoint(
-                url,
-                &selection.models,
-                &selection.dialects,
-                endpoint.key_env.as_deref(),
-            )
+            let Some(served) = &served else {
+                return config(&selection.models, &selection.dialects);
+            };
+            let mut config = config(&Vec::from_iter(served.keys().cloned()), Dialect::VARIANTS)?;
+            config
+                .providers
+                .retain(|row| served[&row.model].contains(&row.dialect));
+            Ok(config)
         };
         let source = Source {
+            config: None,
+            opening: None,
             title: "from the command line".into(),
             load: &load,
             simulated: false,
@@ -89,14 +118,26 @@ pub async fn run(
     );
     let is_default = given.is_none();
     let path = config_path(given)?;
-    if is_default && !path.exists() {
+    let is_first = is_default && !path.exists();
+    let can_welcome = may_show
+        && destination.suits_dashboard()
+        && !selection.dry_run
+        && selection.baseline.is_none()
+        && !selection.chooses_rows();
+    if is_first && !can_welcome {
         bail!(first_run(&path));
     }
+    let load = || match is_first {
+        true => Config::load_if_any(&path),
+        false => Ok(Config::load(&path)?),
+    };
     destination.spare(&path)?;
     let source = Source {
         title: path.display().to_string(),
-        load: &|| Ok(Config::load(&path)?),
+        load: &load,
         simulated: false,
+        config: Some(&path),
+        opening: is_first.then(Opening::default),
     };
     launch(source, &selection, &destination, may_show).await
 }
@@ -108,8 +149,17 @@ pub async fn launch(
     destination: &Destination,
     may_show: bool,
 ) -> Result<Exit> {
-    let load = || selection.narrow((source.load)()?);
+    let may_be_empty = source.opening.is_some();
+    let load = || match (source.load)()? {
+        config if may_be_empty && config.providers.is_empty() => Ok(config),
+        config => selection.narrow(config),
+    };
     let plan = selection.plan()?;
+    let baseline = selection.baseline.as_deref().map(|path| {
+        destination.spare(path)?;
+        store::read(path).with_context(|| format!("cannot open the baseline {}", path.display()))
+    });
+    let baseline = baseline.transpose()?;
     let config = load()?;
     if selection.dry_run {
         if *destination != Destination::default() {
@@ -142,15 +192,21 @@ pub async fn launch(
         tell(TOOLS_ARE_SENT);
     }
 
-    let shows = may_show && destination.suits_dashboard();
+    // A baseline is for the exit code, which the dashboard does not give.
+    let shows = may_be_empty || (may_show && destination.suits_dashboard() && baseline.is_none());
     let exit = if shows {
         let dashboard = Dashboard {
             source: source.title,
             autosave: &mut autosave,
             reload: &load,
+            config: source.config,
+            opening: source.opening,
         };
         let ended;
         (session, ended) = dashboard.show(session, interruption).await?;
+        if may_be_empty && session.run.rows.is_empty() {
+            return Box::pin(go_on_from_welcome(ended, source.config)).await;
+        }
         ended.into()
     } else {
         let rows = count(session.run.rows.len(), "row");
@@ -160,7 +216,10 @@ pub async fn launch(
         ));
         tokio::select! {
             followed = AssertUnwindSafe(follow(&mut session, &mut autosave)).catch_unwind() => match followed {
-                Ok(()) => verdict::worst(&session.run).into(),
+                Ok(()) => match &baseline {
+                    Some(baseline) => against_baseline(baseline, &session.run),
+                    None => verdict::worst(&session.run).into(),
+                },
                 Err(_) => Exit::Panicked,
             },
             () = interruption => Exit::Interrupted,
@@ -186,6 +245,34 @@ pub async fn launch(
     }
 }
 
+/// After a dashboard that was left with no rows.
+async fn go_on_from_welcome(ended: tui::Exit, config: Option<&Path>) -> Result<Exit> {
+    match (ended, config) {
+        (tui::Exit::Demo, _) => super::demo::run(Default::default()).await,
+        (tui::Exit::Import, Some(path)) => {
+            let imported = super::import::run(&Default::default(), path)?;
+            if path.exists() {
+                tell("Run relaygrid to test them.");
+            }
+            Ok(imported)
+        }
+        _ => Ok(ended.into()),
+    }
+}
+
+fn against_baseline(baseline: &Run, run: &Run) -> Exit {
+    let diff = Diff::between(baseline, run);
+    let lines = diff_report::setbacks(&diff);
+    match lines.is_empty() {
+        true => tell("Nothing is worse than in the baseline."),
+        false => tell(&format!(
+            "Worse than in the baseline:\n  {}",
+            lines.join("\n  ")
+        )),
+    }
+    diff.worst_setback().into()
+}
+
 pub fn tell_where_saved(saved: Result<Option<PathBuf>>) {
     match saved {
         Ok(Some(path)) => tell(&format!(
@@ -200,7 +287,7 @@ pub fn tell_where_saved(saved: Result<Option<PathBuf>>) {
 impl From<tui::Exit> for Exit {
     fn from(exit: tui::Exit) -> Self {
         match exit {
-            tui::Exit::Quit => Self::Fine,
+            tui::Exit::Quit | tui::Exit::Import | tui::Exit::Demo => Self::Fine,
             tui::Exit::Interrupted => Self::Interrupted,
             tui::Exit::Panicked => Self::Panicked,
         }
@@ -319,6 +406,7 @@ fn first_run(path: &Path) -> String {
     let mut message = format!(
         "there is no config yet at {}\n\n  \
          relaygrid demo      try it on simulated relays, with no key\n  \
+         relaygrid add       paste a vendor's URL and key\n  \
          relaygrid init      create that file, to fill in\n  \
          relaygrid import    take endpoints from Claude Code, Codex and cc-switch\n  \
          relaygrid --url URL --model MODEL --key-env NAME    test one endpoint",

@@ -29,7 +29,7 @@ pub struct Selection {
     /// Test only this provider; repeatable
     #[arg(long = "provider", value_name = "NAME")]
     providers: Vec<String>,
-    /// Test only this model; repeatable. With --url, the model to test
+    /// Test only this model; repeatable. With --url, the model to test [default: a few from its list]
     #[arg(long = "model", value_name = "MODEL")]
     pub models: Vec<String>,
     /// Test only this dialect: chat, messages, responses or gemini; repeatable. With --url, the one to use [default: by the URL, else chat]
@@ -42,7 +42,7 @@ pub struct Selection {
         value_delimiter = ',',
         ignore_case = true
     )]
-    #[arg(value_parser = PossibleValuesParser::new(Client::VARIANTS.iter().map(<&str>::from)).try_map(|id| id.parse::<Client>()))]
+    #[arg(value_parser = client_parser())]
     pub clients: Vec<Client>,
     /// Run each cell this many times, to catch pools that mix upstreams
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(1..=MOST_REPEATS as i64))]
@@ -53,6 +53,9 @@ pub struct Selection {
     /// Run the installed agent CLI of each row's API through the relay, locked down
     #[arg(long)]
     agent: bool,
+    /// Let the exit code count only what is worse than in this JSON report
+    #[arg(long, value_name = "FILE")]
+    pub baseline: Option<std::path::PathBuf>,
     /// Say what would be sent and started, and stop
     #[arg(long)]
     pub dry_run: bool,
@@ -65,6 +68,11 @@ pub struct Selection {
 enum SuiteName {
     Core,
     Full,
+}
+
+pub fn client_parser() -> impl TypedValueParser<Value = Client> {
+    PossibleValuesParser::new(Client::VARIANTS.iter().map(<&str>::from))
+        .try_map(|id| id.parse::<Client>())
 }
 
 impl Selection {
@@ -104,6 +112,11 @@ impl Selection {
         Ok(plan)
     }
 
+    /// Whether it names rows, which must then exist.
+    pub fn chooses_rows(&self) -> bool {
+        !(self.providers.is_empty() && self.models.is_empty() && self.dialects.is_empty())
+    }
+
     /// The config with only the chosen rows.
     pub fn narrow(&self, mut config: Config) -> Result<Config> {
         let rows = &mut config.providers;
@@ -131,7 +144,7 @@ impl Selection {
         );
         ensure!(
             self.mcp || !config.providers.is_empty(),
-            "the config has no enabled [[provider]]; add one, or run `relaygrid import`"
+            "the config has no enabled [[provider]]; run `relaygrid add` or `relaygrid import`"
         );
         for profile in self.clients.iter().map(|&client| profile(client)) {
             ensure!(

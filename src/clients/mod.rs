@@ -6,6 +6,7 @@
 
 mod launch;
 pub mod redirect;
+pub mod setup;
 mod shape;
 
 use std::collections::{BTreeMap, HashMap};

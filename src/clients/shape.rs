@@ -187,6 +187,12 @@ impl Shape {
         Some(settings)
     }
 
+    /// Clients replace the characters that no API takes.
+    pub fn plain_tool_name(&self, server: &str, tool: &str) -> String {
+        let name = self.tool_name(server, tool);
+        name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_")
+    }
+
     pub fn tool_name(&self, server: &str, tool: &str) -> String {
         self.tool_name
             .replace("{server}", server)

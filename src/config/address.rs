@@ -88,13 +88,13 @@ pub fn split_endpoint(url: &Url) -> Option<(&str, Dialect)> {
         .or_else(others)
 }
 
+pub fn is_version(segment: &str) -> bool {
+    let rest = segment.strip_prefix(['v', 'V']);
+    rest.is_some_and(|rest| rest.starts_with(char::is_numeric))
+}
+
 pub fn base(url: &Url, dialect: Dialect) -> Url {
     let path = url.path().trim_end_matches('/');
-    let is_version = |segment: &str| {
-        segment
-            .strip_prefix(['v', 'V'])
-            .is_some_and(|rest| rest.starts_with(char::is_numeric))
-    };
     let path = match split_endpoint(url) {
         Some((base, _)) => base.into(),
         None if path.split('/').any(is_version) => path.into(),

@@ -5,7 +5,7 @@ use std::ops::Deref;
 
 use indexmap::IndexMap;
 use serde::Deserialize;
-use serde::de::{Deserializer, SeqAccess, Visitor};
+use serde::de::{Deserializer, MapAccess, SeqAccess, Visitor};
 use toml::Spanned;
 
 pub type Field<T> = Option<Spanned<T>>;
@@ -28,7 +28,7 @@ pub struct ProviderTable {
     pub name: Field<Text>,
     pub base_url: Field<Text>,
     pub full_url: Option<bool>,
-    pub model: Field<Texts>,
+    pub model: Field<Models>,
     pub dialect: Field<Texts>,
     pub api_key_env: Field<Text>,
     pub api_key: Field<Text>,
@@ -126,5 +126,46 @@ impl<'de> Deserialize<'de> for Texts {
         }
 
         deserializer.deserialize_any(OneOrMany)
+    }
+}
+
+/// Names as in [`Texts`], or a table that gives each its own dialects.
+pub struct Models(pub Vec<(Text, Option<Texts>)>);
+
+impl<'de> Deserialize<'de> for Models {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct NamesOrPairs;
+
+        impl<'de> Visitor<'de> for NamesOrPairs {
+            type Value = Models;
+
+            fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+                f.write_str(
+                    "a string or a list of strings, or a table of models and their dialects",
+                )
+            }
+
+            fn visit_str<E>(self, name: &str) -> Result<Models, E> {
+                Ok(Models(vec![(name.to_owned().into(), None)]))
+            }
+
+            fn visit_seq<A: SeqAccess<'de>>(self, mut names: A) -> Result<Models, A::Error> {
+                let mut models = Vec::new();
+                while let Some(name) = names.next_element()? {
+                    models.push((name, None));
+                }
+                Ok(Models(models))
+            }
+
+            fn visit_map<A: MapAccess<'de>>(self, mut pairs: A) -> Result<Models, A::Error> {
+                let mut models = Vec::new();
+                while let Some((name, dialects)) = pairs.next_entry()? {
+                    models.push((name, Some(dialects)));
+                }
+                Ok(Models(models))
+            }
+        }
+
+        deserializer.deserialize_any(NamesOrPairs)
     }
 }

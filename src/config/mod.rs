@@ -1,9 +1,11 @@
 //! Reads `providers.toml` into rows that are ready to run.
 
+mod addition;
 mod address;
 mod error;
 mod file;
 pub mod import;
+pub mod paste;
 mod resolve;
 mod variables;
 
@@ -18,6 +20,7 @@ use url::Url;
 use crate::model::{Auth, Dialect, Observation};
 use crate::redact::Secrets;
 
+pub use addition::{Addition, Served, append, existing_text};
 pub use address::{
     base as base_url, is_exposed, is_loopback, parse as parse_url, without_credentials,
 };
@@ -66,6 +69,8 @@ pub struct Provider {
     pub obstacle: Option<Observation>,
     /// The environment variables whose values it sends.
     pub variables: Vec<String>,
+    /// Which `[[provider]]` of the file it is from.
+    block: usize,
     /// Equal for rows with equal settings, so that a reload can keep their results.
     pub fingerprint: u64,
 }
@@ -136,6 +141,15 @@ impl Config {
         Self::parse(&text, path, &process_environment)
     }
 
+    /// Empty where there is no file yet.
+    pub fn load_if_any(path: &Path) -> anyhow::Result<Self> {
+        Ok(Self::parse(
+            &existing_text(path)?,
+            path,
+            &process_environment,
+        )?)
+    }
+
     /// The config of one endpoint that was given on the command line.
     pub fn of_endpoint(
         url: &str,
@@ -150,7 +164,12 @@ impl Config {
             |texts: Vec<String>| field(file::Texts(texts.into_iter().map(Into::into).collect()));
         let table = file::ProviderTable {
             base_url: Some(field(url.to_owned().into())),
-            model: Some(texts(models.to_vec())),
+            model: Some(field(file::Models(
+                models
+                    .iter()
+                    .map(|model| (model.clone().into(), None))
+                    .collect(),
+            ))),
             dialect: (!dialects.is_empty())
                 .then(|| texts(dialects.iter().map(Dialect::to_string).collect())),
             api_key_env: key_env.map(|name| field(name.to_owned().into())),

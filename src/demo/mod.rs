@@ -8,6 +8,7 @@ mod request;
 mod scripted_model;
 mod server;
 mod simulator;
+mod vendor;
 
 use std::fmt::Write;
 use std::hash::{DefaultHasher, Hash, Hasher};

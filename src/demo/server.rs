@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use axum::Router;
 use axum::body::{Body, Bytes};
-use axum::extract::{Path, State};
+use axum::extract::{Path, RawQuery, State};
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
@@ -20,7 +20,7 @@ use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::simulator::{Served, Simulator};
-use super::{MODEL, mcp};
+use super::{mcp, vendor};
 
 #[derive(Clone, Copy)]
 pub enum Pace {
@@ -53,15 +53,9 @@ impl Demo {
             pace,
             relays: Simulator::default(),
         });
-        let models = async || {
-            json_response(
-                200,
-                &json!({"object": "list", "data": [{"id": MODEL, "object": "model"}]}),
-            )
-        };
         let routes = Router::new()
             .route("/mcp", post(serve_mcp))
-            .route("/{relay}/{*path}", get(models).post(serve_relay));
+            .route("/{relay}/{*path}", get(serve_models).post(serve_relay));
         let serving = axum::serve(
             listener.tap_io(|stream| _ = stream.set_nodelay(true)),
             routes.with_state(shared.clone()),
@@ -98,12 +92,26 @@ async fn serve_mcp(body: Bytes) -> Response {
     })
 }
 
+async fn serve_models(
+    Path((name, _)): Path<(String, String)>,
+    RawQuery(query): RawQuery,
+) -> Response {
+    json_response(200, &vendor::models(&name, &query.unwrap_or_default()))
+}
+
 async fn serve_relay(
     State(shared): State<Arc<Shared>>,
     Path((name, path)): Path<(String, String)>,
+    RawQuery(query): RawQuery,
     headers: HeaderMap,
     body: Bytes,
 ) -> Response {
+    let name = match vendor::admit(&name, &path, &query.unwrap_or_default(), &headers, &body) {
+        Ok(relay) => relay,
+        Err((status, message)) => {
+            return json_response(status, &json!({"error": {"message": message}}));
+        }
+    };
     let (wait, between) = match shared.pace {
         Pace::Fixed(wait) => (wait, Duration::ZERO),
         Pace::Lifelike => (
@@ -112,7 +120,7 @@ async fn serve_relay(
         ),
     };
     let mut due = Instant::now() + wait;
-    let response = match shared.relays.answer(&name, &path, headers, &body) {
+    let response = match shared.relays.answer(name, &path, headers, &body) {
         Served::Json { status, body } => json_response(status, &body),
         Served::Events(frames) if between.is_zero() => {
             stream_response(vec![frames.concat()], between)

@@ -15,7 +15,8 @@ use super::effects::weigh;
 use super::errors::ApiError;
 use crate::clients::{agent, profile};
 use crate::model::{
-    Blame, Control, Dialect, Experiment, Fault, Feature, Finding, Outcome, Part, Status, Support,
+    Blame, Control, Dialect, Experiment, Fault, Feature, Finding, Outcome, Part, Settings, Status,
+    Support,
 };
 use crate::text::list;
 
@@ -343,11 +344,11 @@ impl Case {
         kinds.iter().any(|&fault| self.is(fault))
     }
 
-    fn curing_settings(&self) -> Option<&str> {
+    fn curing_settings(&self) -> Option<&Settings> {
         self.controls
             .iter()
             .find_map(|control| match &control.experiment {
-                Experiment::Settings(settings) if control.works() => Some(settings.as_str()),
+                Experiment::Settings(settings) if control.works() => Some(settings),
                 _ => None,
             })
     }

@@ -146,9 +146,9 @@ impl Endpoint {
         }
     }
 
-    pub fn prepare_model_list(&self, adaptations: &[Adaptation]) -> Prepared {
+    pub fn prepare_get(&self, path: &str, adaptations: &[Adaptation]) -> Prepared {
         self.address(
-            endpoint_url(&self.provider, "models", None),
+            endpoint_url(&self.provider, path, None),
             Vec::new(),
             None,
             adaptations,

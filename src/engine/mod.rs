@@ -1,6 +1,7 @@
 //! Runs checks against relays. A [`Scheduler`] starts tasks, and applies their events to a `Run`.
 
 mod agent;
+pub mod discovery;
 mod endpoint;
 mod evidence;
 mod hearing;

@@ -353,7 +353,7 @@ impl Sender {
     }
 
     async fn near_models(&self, adaptations: &[Adaptation]) -> Vec<String> {
-        let prepared = self.recorder.endpoint.prepare_model_list(adaptations);
+        let prepared = self.recorder.endpoint.prepare_get("models", adaptations);
         let Ok(judged) = self
             .recorder
             .exchange("the model list", Role::Control, &prepared, Reuse::Kept)
@@ -362,13 +362,8 @@ impl Sender {
             return Vec::new();
         };
         let listing: Value = serde_json::from_slice(&judged.capture.body).unwrap_or_default();
-        let models = listing["data"]
-            .as_array()
-            .or(listing["models"].as_array())
-            .into_iter()
-            .flatten();
-        let names = models.filter_map(|model| model["id"].as_str().or(model["name"].as_str()));
-        let near = nearest(self.model(), names.filter(|name| name.len() < 200));
+        let models = super::discovery::page_of(&listing);
+        let near = nearest(self.model(), models.iter().map(|model| model.name.as_str()));
         near.into_iter().take(3).map(String::from).collect()
     }
 }

@@ -98,6 +98,7 @@ fn attempt(attempt: v1::Attempt, dialect: Dialect) -> Attempt {
         status: attempt.status.map(Into::into),
         findings: all(attempt.findings),
         controls: attempt.controls.into_iter().map(control).collect(),
+        saved_settings: attempt.needed_settings,
         exchanges: attempt
             .exchanges
             .into_iter()
@@ -222,6 +223,7 @@ impl From<v1::Server> for Server {
             target: server.target,
             status: server.status.map(Into::into),
             revision: server.revision,
+            version: server.version,
             tools: server
                 .tools
                 .into_iter()

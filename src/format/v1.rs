@@ -201,6 +201,9 @@ pub struct Attempt {
     pub findings: Vec<Finding>,
     /// What each control showed, in order.
     pub controls: Vec<String>,
+    /// The agent CLI's own settings with which a failed trip worked.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub needed_settings: Vec<String>,
     pub exchanges: Vec<Exchange>,
 }
 
@@ -278,6 +281,9 @@ pub struct Server {
     pub target: String,
     pub status: Option<Status>,
     pub revision: Option<String>,
+    /// The server's own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub version: Option<String>,
     pub tools: Vec<Tool>,
     pub total_ms: Option<u32>,
     pub findings: Vec<Finding>,

@@ -121,6 +121,7 @@ fn attempt(attempt: &Attempt) -> v1::Attempt {
     v1::Attempt {
         status: attempt.status.map(Into::into),
         findings: all(&attempt.findings),
+        needed_settings: attempt.needed_settings().into(),
         controls: attempt.controls.iter().map(wording::control).collect(),
         exchanges: all(&attempt.exchanges),
     }
@@ -240,6 +241,7 @@ impl From<&Server> for v1::Server {
             target: server.target.clone(),
             status: server.status.map(Into::into),
             revision: server.revision.clone(),
+            version: server.version.clone(),
             tools: tools
                 .map(|tool| v1::Tool {
                     name: tool.name,

@@ -110,6 +110,9 @@ pub async fn examine(server: &McpServer, clients: &Clients, redactor: &Redactor)
                 log.remark(Fault::McpNoTools.observed("The list of tools is empty."));
             }
             record.revision = Some(redactor.text(&listing.revision));
+            record.version = listing
+                .version
+                .map(|version| excerpt(&redactor.text(&version), 100).into());
             record.tools = listing
                 .tools
                 .iter()
@@ -172,6 +175,7 @@ fn masked_json(json: &Value, redactor: &Redactor, depth: usize) -> Value {
 
 struct Listing {
     revision: String,
+    version: Option<String>,
     tools: Vec<Tool>,
 }
 
@@ -257,6 +261,9 @@ where
         .as_ref()
         .map(|peer| peer.protocol_version.to_string())
         .unwrap_or_default();
+    let version = peer
+        .as_ref()
+        .and_then(|peer| Some(peer.server_info.as_ref()?.version.clone()));
     let mut tools = Vec::new();
     let mut cursor = None;
     let mut bytes = 0;
@@ -288,7 +295,11 @@ where
         }
         cursor = page.next_cursor.filter(|cursor| !cursor.is_empty());
         if cursor.is_none() {
-            return Ok(Listing { revision, tools });
+            return Ok(Listing {
+                revision,
+                version,
+                tools,
+            });
         }
     }
     Err(Fault::McpFlood.observed(format!(

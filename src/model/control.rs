@@ -65,7 +65,7 @@ pub enum Experiment {
     TheRest,
     /// The whole trip, as the agent CLI makes it with these settings of its own.
     #[strum(to_string = "as with {0}")]
-    Settings(String),
+    Settings(Settings),
     #[strum(to_string = "with the search and its tool as plain functions")]
     PlainSearch,
     #[strum(to_string = "with no picture")]
@@ -162,5 +162,15 @@ impl Control {
 
     pub fn works(&self) -> bool {
         self.outcome == Outcome::Works
+    }
+}
+
+/// An agent CLI's own settings, each as its user would write it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Settings(pub Vec<String>);
+
+impl std::fmt::Display for Settings {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str(&self.0.join(" and "))
     }
 }

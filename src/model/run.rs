@@ -7,7 +7,9 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use super::{Client, Control, Dialect, Exchange, Fault, Finding, Role, Status, Tool, Traffic};
+use super::{
+    Client, Control, Dialect, Exchange, Experiment, Fault, Finding, Role, Status, Tool, Traffic,
+};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Run {
@@ -250,6 +252,8 @@ pub struct Attempt {
     /// The deciding one first.
     pub findings: Vec<Finding>,
     pub controls: Vec<Control>,
+    /// Of a saved run, whose controls are only sentences.
+    pub saved_settings: Vec<String>,
     pub exchanges: Vec<Exchange>,
     /// While a rate limit holds it back.
     pub waits_until: Option<Timestamp>,
@@ -260,6 +264,16 @@ impl Attempt {
         self.exchanges
             .iter()
             .filter(|exchange| exchange.role == Role::Test)
+    }
+
+    /// The agent CLI's own settings with which a trip that had failed then worked.
+    pub fn needed_settings(&self) -> &[String] {
+        let mut controls = self.controls.iter().filter(|control| control.works());
+        let settings = controls.find_map(|control| match &control.experiment {
+            Experiment::Settings(settings) => Some(&settings.0),
+            _ => None,
+        });
+        settings.unwrap_or(&self.saved_settings)
     }
 
     /// The exchange that the deciding finding is about, with its place and the offending chunk.
@@ -291,7 +305,10 @@ pub struct Server {
     pub target: String,
     /// None while it runs.
     pub status: Option<Status>,
+    /// Of the protocol.
     pub revision: Option<String>,
+    /// Of the server itself, as it states it.
+    pub version: Option<String>,
     pub tools: Vec<Tool>,
     pub total_ms: Option<u32>,
     pub findings: Vec<Finding>,

@@ -12,7 +12,10 @@ use std::sync::OnceLock;
 use aho_corasick::AhoCorasick;
 
 pub use secrets::{Secrets, without_scheme};
-pub use shape::{is_secret_field, is_secret_name, is_usual_variable_name, is_words, looks_random};
+pub use shape::{
+    has_digit, is_known_token, is_number, is_secret_field, is_secret_name, is_usual_variable_name,
+    is_words, looks_random,
+};
 pub use stream::StreamMask;
 use tail::Tail;
 

@@ -2,6 +2,8 @@
 
 pub mod autosave;
 pub mod bug;
+pub mod diff;
+pub mod setup;
 
 mod junit;
 mod markdown;

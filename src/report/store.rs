@@ -15,6 +15,8 @@ use crate::model::Run;
 
 /// For a file that does not begin as a saved run does. One that does may have any size.
 const LARGEST_OTHER_FILE: u64 = 1 << 30;
+const MOST_RECENT_RUNS: usize = 30;
+const MOST_RECENT_BYTES: u64 = 128 << 20;
 const TIME_IN_NAME: &str = "%Y%m%d-%H%M%S";
 
 pub struct Saved {
@@ -57,6 +59,23 @@ pub fn list() -> Result<Vec<Saved>> {
     }
     runs.sort_by_cached_key(|saved| std::cmp::Reverse(saved.started()));
     Ok(runs)
+}
+
+/// The few runs of the same kind before this time, newest first. Each is read only when it is reached,
+/// and none that is damaged stops the rest.
+pub fn earlier_than(started: Timestamp, simulated: bool) -> impl Iterator<Item = Run> {
+    let mut bytes = 0;
+    let is_earlier = move |head: &Head| head.started < started && head.simulated == simulated;
+    let saved = list().unwrap_or_default().into_iter();
+    saved
+        .filter(move |saved| saved.head.as_ref().is_ok_and(is_earlier))
+        .take(MOST_RECENT_RUNS)
+        .take_while(move |saved| {
+            let has_room = bytes < MOST_RECENT_BYTES;
+            bytes += saved.path.metadata().map_or(0, |file| file.len());
+            has_room
+        })
+        .filter_map(|saved| read(&saved.path).ok())
 }
 
 impl Saved {

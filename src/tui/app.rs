@@ -1,11 +1,13 @@
 //! The dashboard's state, and how the engine's events change it. Each part of the screen has a type of
 //! its own, which sees only what it needs; `update` hands keys to them.
 
+use std::path::PathBuf;
 use std::time::Instant;
 
 use regex::Regex;
 use tui_input::Input;
 
+use super::adding::Adding;
 use super::grid::{Cursor, Grid};
 use super::keymap::Context;
 use super::page::Page;
@@ -13,6 +15,7 @@ use super::screen::Screen;
 use crate::engine::Session;
 use crate::model::{Cell, Change, RowId};
 use crate::verdict::Verdicts;
+use crate::verdict::record::Records;
 use crate::wording::TOOLS_ARE_SENT;
 
 pub struct App {
@@ -30,6 +33,12 @@ pub struct App {
     pub(super) notice: Option<Notice>,
     /// The cursor among a watch's lines for starting a client.
     pub(super) invitation: usize,
+    /// Takes the whole screen, and every key.
+    pub(super) adding: Option<Adding>,
+    pub(super) has_added: bool,
+    /// The file to which relays may be added.
+    pub(super) config: Option<PathBuf>,
+    pub(super) records: Records,
     pub(super) born: Instant,
 }
 
@@ -67,6 +76,10 @@ impl App {
             query: None,
             notice: None,
             invitation: 0,
+            adding: None,
+            has_added: false,
+            config: None,
+            records: Records::default(),
             born: Instant::now(),
         }
     }

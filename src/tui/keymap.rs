@@ -25,6 +25,9 @@ pub enum Action {
     Mcp,
     Agent,
     Invitations,
+    Add,
+    PickModel,
+    Setup,
     Reload,
     Ranking,
     Sort,
@@ -64,6 +67,7 @@ impl Action {
                 | TestClient
                 | Mcp
                 | Agent
+                | Self::PickModel
                 | Reload
                 | BugReport
                 | Export
@@ -119,6 +123,9 @@ const BINDINGS: &[Binding] = &[
     bind(&[Char('e')], Action::Export, &[Matrix, List], "export", "Write the run as Markdown in the current directory"),
     bind(&[Tab], Action::Ranking, &[Matrix], "rank", "Switch between checks and the ranking with speeds"),
     bind(&[Char('c')], Action::Client, &[Matrix], "client", "Choose a client, to see its best relay and base URL"),
+    bind(&[Char('S')], Action::Setup, &[Matrix], "setup", "Show the whole configuration of the chosen client, or the row's agent CLI, for this row"),
+    bind(&[Char('a')], Action::Add, &[Matrix], "add", "Add a relay from pasted text"),
+    bind(&[Char('p')], Action::PickModel, &[Matrix], "", "Pick more models from this relay's list"),
     bind(&[Char('t')], Action::TestClient, &[Matrix], "", "Test the chosen agent CLI's own request shape, after seeing its cost"),
     bind(&[Char('b')], Action::BugReport, &[Matrix, List, Cell], "report", "Save and copy a bug report for the relay's operator"),
     bind(&[Tab], Action::Pane, &[Cell], "pane", "Switch pane"),

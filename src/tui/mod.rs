@@ -1,5 +1,6 @@
 //! The dashboard. Keys and engine events update an [`App`], which is drawn only when it has changed.
 
+mod adding;
 mod app;
 mod document;
 mod exchange_list;
@@ -22,8 +23,9 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Result;
-use crossterm::event::{Event, KeyEvent, KeyEventKind};
+use crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind};
 use futures_util::FutureExt;
+use tokio::sync::oneshot;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep_until};
 
@@ -33,11 +35,14 @@ use crate::files;
 use crate::model::Change;
 use crate::report::autosave::{Autosave, Wake};
 use crate::report::{self, Format};
+use crate::verdict::record::Records;
+use adding::{Adding, End, Progress};
 use app::Notice;
 use input::Repeats;
 use terminal::Screen;
 use update::Effect;
 
+pub use adding::Opening;
 pub use app::App;
 pub use keymap::reference as key_reference;
 pub use terminal::restore as restore_terminal;
@@ -55,6 +60,10 @@ pub struct Dashboard<'a> {
     pub source: String,
     pub autosave: &'a mut Autosave,
     pub reload: &'a dyn Fn() -> Result<Config>,
+    /// The file to which relays may be added.
+    pub config: Option<&'a Path>,
+    /// Starts by adding one.
+    pub opening: Option<Opening>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -62,6 +71,9 @@ pub enum Exit {
     Quit,
     Interrupted,
     Panicked,
+    /// With no rows yet, the user has asked for one of these instead.
+    Import,
+    Demo,
 }
 
 impl Dashboard<'_> {
@@ -72,9 +84,15 @@ impl Dashboard<'_> {
         session: Session,
         interrupt: impl Future<Output = ()>,
     ) -> Result<(Session, Exit)> {
+        let mut app = App::new(session, self.source);
+        app.config = self.config.map(PathBuf::from);
+        app.adding = self
+            .config
+            .zip(self.opening)
+            .map(|(path, opening)| Adding::new(path, opening));
         let mut event_loop = EventLoop {
             screen: Screen::take()?,
-            app: App::new(session, self.source),
+            app,
             autosave: self.autosave,
             reload: self.reload,
             repeats: Repeats::default(),
@@ -115,6 +133,7 @@ impl EventLoop<'_> {
         let mut bursts = terminal::bursts();
         self.screen.draw(&mut self.app)?;
         self.app.start();
+        let mut records = read_records(&self.app.session.run);
         let mut next_frame = Some(Instant::now());
         loop {
             let mut flow = ControlFlow::Continue(());
@@ -130,6 +149,8 @@ impl EventLoop<'_> {
                     }
                 }
                 () = wait_until(next_frame) => {}
+                Ok(read) = &mut records, if !records.is_terminated() => self.app.records = read,
+                progress = progress_of(&mut self.app.adding) => self.go_on_adding(progress),
                 Some(written) = self.writes.join_next() => {
                     let notice = written.unwrap_or_else(|_| Some(Notice::trouble("Not written, because of a bug.")));
                     self.app.notice = notice.or(self.app.notice.take());
@@ -152,9 +173,36 @@ impl EventLoop<'_> {
             let session = &self.app.session;
             let pause = match session.watch {
                 Some(_) => Some(WATCH_FRAME),
+                None if self.app.adding.as_ref().is_some_and(Adding::is_waiting) => Some(SPINNER),
                 None => session.is_running().then_some(SPINNER),
             };
             next_frame = pause.map(|pause| Instant::now() + pause);
+        }
+    }
+
+    fn go_on_adding(&mut self, progress: Progress) {
+        let end = self
+            .app
+            .adding
+            .as_mut()
+            .and_then(|adding| adding.absorb(progress));
+        let Some(End::Added(summary)) = end else {
+            return;
+        };
+        self.app.adding = None;
+        self.app.has_added = true;
+        let earlier_rows = self.app.session.run.rows.len();
+        self.reload();
+        if let Some(first) = self.app.session.run.row_ids().nth(earlier_rows) {
+            self.app.grid.cursor = grid::Cursor::Row(first);
+        }
+        if !self
+            .app
+            .notice
+            .as_ref()
+            .is_some_and(|notice| notice.is_trouble)
+        {
+            self.app.notice = Some(Notice::done(summary));
         }
     }
 
@@ -187,15 +235,18 @@ impl EventLoop<'_> {
         }
         let answers_with_a_word =
             self.app.is_asking() && keys.iter().filter_map(|key| key.code.as_char()).count() > 1;
-        if answers_with_a_word
-            || (input::is_unmarked_paste(&keys, self.app.context()) && !self.app.is_typing(&keys))
-        {
-            self.app.paste(
-                &keys
-                    .iter()
-                    .filter_map(|key| key.code.as_char())
-                    .collect::<String>(),
-            );
+        let is_paste = match &self.app.adding {
+            Some(adding) => adding.takes_as_paste(&keys),
+            None => {
+                input::is_unmarked_paste(&keys, self.app.context()) && !self.app.is_typing(&keys)
+            }
+        };
+        if answers_with_a_word || is_paste {
+            let text = keys.iter().filter_map(|key| match key.code {
+                KeyCode::Enter => Some('\n'),
+                code => code.as_char(),
+            });
+            self.app.paste(&text.collect::<String>());
             return Ok(ControlFlow::Continue(()));
         }
         for key in keys {
@@ -267,11 +318,33 @@ impl EventLoop<'_> {
                     std::mem::replace(self.autosave, successor).finish(self.app.session.snapshot());
                 self.writes
                     .spawn(async { saving.await.err().as_ref().map(not_saved) });
-                self.app = App::new(*session, std::mem::take(&mut self.app.source));
+                self.app = App {
+                    config: self.app.config.take(),
+                    records: std::mem::take(&mut self.app.records),
+                    has_added: self.app.has_added,
+                    ..App::new(*session, std::mem::take(&mut self.app.source))
+                };
                 self.app.start();
                 self.app.notice = reloaded;
             }
         }
+    }
+}
+
+/// On a thread of its own, which neither the first frame nor quitting waits for.
+fn read_records(run: &crate::model::Run) -> oneshot::Receiver<Records> {
+    let (sender, receiver) = oneshot::channel();
+    let (started, simulated) = (run.started, run.simulated);
+    std::thread::spawn(move || {
+        let _ = sender.send(Records::of(report::store::earlier_than(started, simulated)));
+    });
+    receiver
+}
+
+async fn progress_of(adding: &mut Option<Adding>) -> Progress {
+    match adding {
+        Some(adding) => adding.next().await,
+        None => std::future::pending().await,
     }
 }
 

@@ -1,9 +1,12 @@
 //! What is shown over a screen: the help, an MCP server, or a question.
 
+use super::document::Entry;
 use super::offer::Offer;
 use super::pager::Pager;
-use super::pages;
-use crate::model::Run;
+use super::{pages, theme};
+use crate::clients::profile;
+use crate::model::{Client, Run};
+use crate::report::setup::Setup;
 
 pub struct Page {
     pub topic: Topic,
@@ -14,6 +17,7 @@ pub struct Page {
 pub enum Topic {
     Help,
     Invitations,
+    Setup(Client),
     Question(Offer),
     Server(usize),
 }
@@ -30,6 +34,24 @@ impl Page {
         Self {
             topic: Topic::Invitations,
             pager: Pager::new(pages::invitations(&watch.invitations, None)),
+        }
+    }
+
+    pub fn setup(client: Client, setup: &Setup) -> Self {
+        let text = Entry {
+            is_raw: true,
+            ..Entry::prose(setup.text.clone(), theme::STRONG)
+        };
+        let mut entries = vec![text, Entry::blank()];
+        entries.extend(
+            setup
+                .remarks
+                .iter()
+                .map(|remark| Entry::prose(remark.clone(), theme::PLAIN)),
+        );
+        Self {
+            topic: Topic::Setup(client),
+            pager: Pager::new(entries),
         }
     }
 
@@ -50,6 +72,7 @@ impl Page {
         match self.topic {
             Topic::Help => "Help".into(),
             Topic::Invitations => "Start a client through a relay".into(),
+            Topic::Setup(client) => format!("Set up {}", profile(client).name),
             Topic::Question(offer) => offer.title(),
             Topic::Server(index) => format!("MCP server {}", run.servers[index].name),
         }

@@ -111,9 +111,10 @@ fn read_burst() -> io::Result<Vec<Event>> {
 /// Ends when the terminal is gone. No signal tells of that unless it is the controlling one.
 pub async fn hang_up() {
     #[cfg(unix)]
-    if let Ok(input) = std::os::fd::AsFd::as_fd(&io::stdin())
-        .try_clone_to_owned()
-        .and_then(tokio::net::unix::pipe::Receiver::from_owned_fd_unchecked)
+    if io::IsTerminal::is_terminal(&io::stdin())
+        && let Ok(input) = std::os::fd::AsFd::as_fd(&io::stdin())
+            .try_clone_to_owned()
+            .and_then(tokio::net::unix::pipe::Receiver::from_owned_fd_unchecked)
     {
         while let Ok(state) = input.ready(tokio::io::Interest::READABLE).await {
             if state.is_read_closed() {

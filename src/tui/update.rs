@@ -5,6 +5,7 @@ use regex::RegexBuilder;
 use tui_input::backend::crossterm::EventHandler;
 use tui_input::{Input, InputRequest};
 
+use super::adding::{Adding, Opening};
 use super::app::{App, Notice};
 use super::exchange_list::{ExchangeList, moved};
 use super::keymap::{self, Action, Context, key_of};
@@ -13,10 +14,12 @@ use super::page::{Page, Topic};
 use super::pager::Pager;
 use super::screen::Screen;
 use super::{Exit, pages};
-use crate::clients::profile;
+use crate::clients::{agent, profile};
+use crate::config::paste::Pasted;
 use crate::mcp::Detail;
-use crate::model::{Cell, Change, Exchange, Status};
+use crate::model::{Cell, Change, Client, Exchange, Status};
 use crate::report::bug;
+use crate::report::setup::Setup;
 use crate::text::visible;
 
 /// A filter or a search is a few words.
@@ -43,6 +46,8 @@ impl App {
             (KeyCode::Char('z'), _) if key.modifiers == KeyModifiers::CONTROL => {
                 return Some(Effect::Suspend);
             }
+            _ if self.adding.is_some() && key.modifiers == KeyModifiers::CONTROL => {}
+            _ if self.adding.is_some() => return self.go_on_adding(key),
             _ if self.prompt.is_some() => self.type_in(key),
             (_, Some(Topic::Question(_))) if is_chord => self.page = None,
             (code, Some(Topic::Question(offer))) => self.answer(offer, code),
@@ -52,8 +57,59 @@ impl App {
         None
     }
 
-    /// A paste is text for the filter or the search, or else nothing.
+    fn go_on_adding(&mut self, key: KeyEvent) -> Option<Effect> {
+        let adding = self.adding.as_mut()?;
+        if adding.is_blank() && self.session.run.rows.is_empty() {
+            match key.code {
+                KeyCode::Char('i') => return Some(Effect::Exit(Exit::Import)),
+                KeyCode::Char('d') => return Some(Effect::Exit(Exit::Demo)),
+                KeyCode::Char('q') | KeyCode::Esc => return Some(Effect::Exit(Exit::Quit)),
+                _ => {}
+            }
+        }
+        if adding.press(key).is_some() {
+            self.adding = None;
+        }
+        None
+    }
+
+    fn add(&mut self, action: Action) {
+        let Some(path) = &self.config else {
+            return self.complain(
+                "These rows are not from your config. `relaygrid add` adds a relay to it.",
+            );
+        };
+        let adding = match self.row().filter(|_| action == Action::PickModel) {
+            Some(row) => Adding::for_row(path, &self.session.run[row]),
+            None => Ok(Adding::new(path, Opening::default())),
+        };
+        match adding {
+            Ok(adding) => self.adding = Some(adding),
+            Err(error) => self.complain(format!("{error:#}")),
+        }
+    }
+
+    fn setup(&self, client: Option<Client>) -> Option<(Client, Result<Setup, String>)> {
+        let id = self.row()?;
+        let row = &self.session.run[id];
+        let client = client.unwrap_or(agent(row.dialect));
+        Some((client, Setup::of(row, &self.verdicts[id], client)))
+    }
+
+    /// A paste is text for the filter, the search or a relay to be added, or else nothing. It sends nothing.
     pub fn paste(&mut self, text: &str) {
+        let is_relay = || Pasted::read(text).is_ok_and(|pasted| pasted.lack().is_none());
+        if self.adding.is_none()
+            && self.config.is_some()
+            && self.context() == Context::Matrix
+            && self.prompt.is_none()
+            && is_relay()
+        {
+            self.add(Action::Add);
+        }
+        if let Some(adding) = &mut self.adding {
+            return adding.paste(text);
+        }
         if self.is_asking() {
             self.page = None;
         }
@@ -90,6 +146,7 @@ impl App {
 
     pub(super) fn has_effect(&self, key: KeyEvent) -> bool {
         self.prompt.is_none()
+            && self.adding.is_none()
             && keymap::action(self.context(), key.code).is_some_and(Action::has_effect)
     }
 
@@ -117,6 +174,11 @@ impl App {
             Action::FullSuite => self.ask(Offer::FullSuite, Detail::Outline),
             Action::Mcp => self.ask(Offer::Mcp, Detail::Outline),
             Action::Agent => self.ask(Offer::Agent, Detail::Outline),
+            Action::Add | Action::PickModel => self.add(action),
+            Action::Setup => match self.setup(self.grid.client)? {
+                (client, Ok(setup)) => self.page = Some(Page::setup(client, &setup)),
+                (_, Err(reason)) => self.complain(reason),
+            },
             Action::Invitations => match &self.session.watch {
                 Some(watch) => self.page = Some(Page::invitations(watch)),
                 None => self.complain("Nothing is being watched. `relaygrid watch` does that."),
@@ -353,7 +415,9 @@ impl App {
     }
 
     fn copy(&mut self) -> Option<Effect> {
-        let (what, text) = if let Some((pager, exchanges)) = self.pager() {
+        let (what, text) = if let Some(Topic::Setup(client)) = self.topic() {
+            ("the configuration", self.setup(Some(client))?.1.ok()?.text)
+        } else if let Some((pager, exchanges)) = self.pager() {
             ("this pane", pager.text(exchanges).to_plain())
         } else if let Some((_, line)) = self.invitation() {
             ("the line that starts a client", line.clone())

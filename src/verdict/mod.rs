@@ -2,9 +2,11 @@
 //! is made of types; `wording` turns those into sentences.
 
 mod conclusion;
+pub mod diff;
 pub mod groundwork;
 mod hints;
 mod ranking;
+pub mod record;
 mod speed;
 mod summary;
 mod traffic;

@@ -4,7 +4,10 @@ use crate::checks::Cost;
 use crate::clients::profile;
 use crate::model::{Blame, Cell, Client, Fault, Finding, Row, Status, TRAFFIC, Traffic};
 use crate::text::{count, duration, list};
-use crate::verdict::{Cause, Conclusion, Extent, Hint, RowVerdict, Sample, Side, Sides, Summary};
+use crate::verdict::record::Record;
+use crate::verdict::{
+    Cause, Conclusion, Extent, Hint, Outlook, RowVerdict, Sample, Side, Sides, Summary,
+};
 
 pub const RANK_RULE: &str =
     "Rank: the conclusion, what breaks (round trip first), steadiness, then median time.";
@@ -97,6 +100,41 @@ pub fn sample(sample: Sample) -> String {
         [attempts, count(sample.requests, "request")]
             .into_iter()
             .chain(slips),
+    )
+}
+
+/// As in "fail (args-resent)".
+pub fn state(state: &crate::verdict::diff::State) -> String {
+    match state.code() {
+        Some(code) => format!("{} ({code})", state.status),
+        None => state.status.to_string(),
+    }
+}
+
+/// One for each earlier run, the oldest first.
+pub fn record_glyphs(record: &Record) -> String {
+    let status = |outlook: &Outlook| match outlook {
+        Outlook::Works => Status::Pass,
+        Outlook::Limited => Status::Warn,
+        Outlook::Broken => Status::Fail,
+        Outlook::Untested | Outlook::Pending => Status::Inconclusive,
+    };
+    record
+        .outlooks
+        .iter()
+        .rev()
+        .map(status)
+        .map(Status::glyph)
+        .collect()
+}
+
+/// As in "✓✗✓ Worked in 2 of its last 3 runs."
+pub fn record(record: &Record) -> String {
+    let runs = count(record.outlooks.len(), "earlier run");
+    format!(
+        "{} Worked in {} of {runs}.",
+        record_glyphs(record),
+        record.worked()
     )
 }
 

@@ -166,7 +166,7 @@ fn model_and_dialect_choose_rows_and_what_cannot_apply_is_refused() {
             "-c c.toml run --url localhost:9 --model one",
             "takes no --config",
         ),
-        ("run --url localhost:9", "--url needs --model"),
+        ("run --url localhost:9", "No connection could be made"),
         ("demo -c c.toml", "takes no --config"),
         ("demo --serve --provider sound", "--serve runs no checks"),
     ] {

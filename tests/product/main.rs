@@ -1,5 +1,6 @@
 //! The product from outside, in one binary so that it links once. Everything talks to loopback only.
 
+mod add;
 #[cfg(unix)]
 mod agent_cli;
 mod agents;
@@ -11,6 +12,7 @@ mod conclusions;
 mod config;
 mod cost;
 mod dashboard;
+mod diff;
 mod docs;
 mod errors;
 mod hostile;
@@ -19,11 +21,13 @@ mod inspect;
 mod long_replies;
 mod mcp;
 mod network;
+mod pastes;
 mod properties;
 mod ranking;
 mod real_traffic;
 mod saved_runs;
 mod secrets;
+mod setup;
 mod support;
 #[cfg(unix)]
 mod terminal;

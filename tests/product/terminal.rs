@@ -220,6 +220,8 @@ async fn dashboard_whose_reload_panics() {
         source: String::new(),
         autosave,
         reload: &|| panic!("on purpose"),
+        config: None,
+        opening: None,
     };
     let (session, exit) = dashboard
         .show(session, std::future::pending())

@@ -12,7 +12,7 @@ use super::probe::Probe;
 use super::step::{Failure, Tried};
 use super::{Ability, Check, Reach, Suite};
 use crate::clients::{Outfit, agent_shape};
-use crate::model::{CheckId, Control, Experiment, Fault, Feature, Outcome, Reading};
+use crate::model::{CheckId, Control, Experiment, Fault, Feature, Outcome, Reading, Settings};
 use request::Errand;
 use trip::{Stop, Trip};
 
@@ -74,7 +74,7 @@ async fn with_settings(probe: &Probe<'_>, errand: &Errand, usual: &Outfit) {
     }
     let got_past_limit = settings.is_some() || !ends_at_limit;
     if let (Some(settings), Some(first)) = (settings, failures.first_mut()) {
-        let experiment = Experiment::Settings(settings.join(" and "));
+        let experiment = Experiment::Settings(Settings(settings));
         let control = Control::new(experiment, Outcome::Works, Reading::Once);
         first.case.controls.push(control);
     }

@@ -64,7 +64,7 @@ async fn run(probe: &Probe<'_>) -> Tried<()> {
     Ok(())
 }
 
-/// Clients replace the characters that no API takes. Names that then become one are numbered, so that
+/// Names that become one are numbered, so that
 /// no relay is blamed for refusing twins of our own making.
 fn as_the_agent_names_them(probe: &Probe<'_>, tools: Vec<ServerTool>) -> Vec<Tool> {
     let mut taken = HashSet::new();
@@ -72,8 +72,7 @@ fn as_the_agent_names_them(probe: &Probe<'_>, tools: Vec<ServerTool>) -> Vec<Too
         .into_iter()
         .enumerate()
         .map(|(index, ServerTool { server, tool })| {
-            let name = agent_shape(probe.dialect()).tool_name(&server, &tool.name);
-            let mut name = name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
+            let mut name = agent_shape(probe.dialect()).plain_tool_name(&server, &tool.name);
             while !taken.insert(name.clone()) {
                 name += &index.to_string();
             }

@@ -121,6 +121,8 @@ async fn serve(
             source: "watching".into(),
             autosave,
             reload: &|| anyhow::bail!("a watch reads its config once"),
+            config: None,
+            opening: None,
         };
         let (session, ended) = dashboard
             .show(Session::watching(watch), interruption)

@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::Found;
-use super::entries::{items, text};
+use super::entries::{fields, items, text};
 use crate::config::address;
 use crate::model::Dialect;
 
@@ -108,24 +108,27 @@ struct Row {
 }
 
 fn rows(table: &Value, defaults: &Value) -> Vec<Row> {
-    let each = |field: &str| {
-        let value = table.get(field).unwrap_or(&defaults[field]);
+    let field = |name: &str| table.get(name).unwrap_or(&defaults[name]);
+    let each = |value: &Value| {
         let values = value
             .as_array()
             .map_or(std::slice::from_ref(value), Vec::as_slice);
         values.iter().map(text).collect::<Vec<_>>()
     };
+    let listed = each(field("model")).into_iter().flatten();
+    let paired = fields(field("model")).map(|(model, dialects)| (model.clone(), dialects));
+    let models = listed.map(|model| (model, field("dialect"))).chain(paired);
     let written = text(&table["base_url"]).unwrap_or_default();
     let key = text(&table["api_key"]).or(text(&table["api_key_env"]));
     let mut rows = Vec::new();
-    for name in each("dialect") {
-        let dialect = name.and_then(|name| name.parse().ok()).unwrap_or_default();
-        let base = address::parse(&written)
-            .map_or(written.clone(), |url| address::base(&url, dialect).into());
-        for model in each("model").into_iter().flatten() {
+    for (model, dialects) in models {
+        for name in each(dialects) {
+            let dialect = name.and_then(|name| name.parse().ok()).unwrap_or_default();
+            let base = address::parse(&written)
+                .map_or(written.clone(), |url| address::base(&url, dialect).into());
             rows.push(Row {
-                base: base.clone(),
-                model,
+                base,
+                model: model.clone(),
                 dialect,
                 key: key.clone(),
             });

@@ -15,7 +15,7 @@ use url::Url;
 use super::error::Problem;
 use super::file::{Fields, File, Number, Text};
 use super::variables::Variables;
-use super::{Config, Environment, address};
+use super::{Config, Environment, Provider, address};
 use crate::model::{Fault, Observation};
 use crate::redact::{Secrets, is_secret_field};
 
@@ -46,7 +46,7 @@ pub fn resolve(file: File, folder: &Path, environment: Environment) -> Result<Co
     let mut config = Config::default();
 
     let mut identities = HashSet::new();
-    for table in &providers {
+    for (block, table) in providers.iter().enumerate() {
         let mut resolver = Resolver::new(environment, folder);
         let rows = resolver.provider(table, &defaults, MOST_ROWS - config.providers.len())?;
         config.secrets.append(resolver.variables.secrets);
@@ -60,7 +60,7 @@ pub fn resolve(file: File, folder: &Path, environment: Environment) -> Result<Co
                     "another provider has the same name, model and dialect; rename one",
                 ));
             }
-            config.providers.push(row);
+            config.providers.push(Provider { block, ..row });
         }
     }
     for table in &servers {

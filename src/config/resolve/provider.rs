@@ -10,7 +10,7 @@ use toml::Spanned;
 use url::Url;
 
 use crate::config::error::{Problem, unknown};
-use crate::config::file::{Field, Number, ProviderTable, Text};
+use crate::config::file::{Field, Number, ProviderTable, Text, Texts};
 use crate::config::variables::is_identifier;
 use crate::config::{Provider, Proxy, address};
 use crate::model::{Auth, Dialect, Fault};
@@ -34,32 +34,31 @@ impl Resolver<'_> {
             .as_ref()
             .or(defaults.model.as_ref())
             .ok_or_else(|| missing("model"))?;
-        if models.get_ref().0.is_empty() || models.get_ref().0.iter().any(|model| model.is_empty())
+        if models.get_ref().0.is_empty()
+            || models.get_ref().0.iter().any(|(model, _)| model.is_empty())
         {
             return Err(Problem::at(models, "the model's name is empty"));
         }
         let endpoint_dialect = address::split_endpoint(&url).map(|(_, dialect)| dialect);
-        let dialects = match table.dialect.as_ref().or(defaults
+        let shared_dialects = match table.dialect.as_ref().or(defaults
             .dialect
             .as_ref()
             .filter(|_| endpoint_dialect.is_none()))
         {
-            Some(names) if names.get_ref().0.is_empty() => {
-                return Err(Problem::at(names, "the list of dialects is empty"));
-            }
-            Some(names) => names
-                .get_ref()
-                .0
-                .iter()
-                .map(|name| choice("dialect", name, names))
-                .collect::<Result<_, _>>()?,
+            Some(names) => dialects(names.get_ref(), names)?,
             None => vec![endpoint_dialect.unwrap_or_default()],
         };
-        if models.get_ref().0.len() * dialects.len() > room {
-            return Err(Problem::at(
-                spanned,
-                format!("the config makes more than {MOST_ROWS} rows"),
-            ));
+        let mut pairs = Vec::new();
+        for (model, own) in &models.get_ref().0 {
+            let dialects = match own {
+                Some(names) => dialects(names, models)?,
+                None => shared_dialects.clone(),
+            };
+            pairs.extend(dialects.into_iter().map(|dialect| (model, dialect)));
+            if pairs.len() > room {
+                let message = format!("the config makes more than {MOST_ROWS} rows");
+                return Err(Problem::at(spanned, message));
+            }
         }
 
         let (key, key_env) = self.key(table)?;
@@ -113,14 +112,10 @@ impl Resolver<'_> {
             ca_file: ca_file.map(|path| self.folder.join(&**path.get_ref())),
             obstacle: self.take_obstacle(),
             variables: self.variables.names.clone(),
+            block: 0,
             fingerprint: 0,
         };
-        let pairs = models
-            .get_ref()
-            .0
-            .iter()
-            .flat_map(|model| dialects.iter().map(move |&dialect| (model, dialect)));
-        let rows = pairs.map(|(model, dialect)| {
+        let rows = pairs.into_iter().map(|(model, dialect)| {
             let row = Provider {
                 base: if is_full_url {
                     url.clone()
@@ -259,6 +254,17 @@ fn bare_key(written: &str) -> &str {
     } else {
         value
     }
+}
+
+fn dialects<S>(names: &Texts, field: &Spanned<S>) -> Result<Vec<Dialect>, Problem> {
+    if names.0.is_empty() {
+        return Err(Problem::at(field, "the list of dialects is empty"));
+    }
+    names
+        .0
+        .iter()
+        .map(|name| choice("dialect", name, field))
+        .collect()
 }
 
 fn choice<T: FromStr + VariantArray + ToString, S>(

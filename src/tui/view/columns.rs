@@ -9,7 +9,8 @@ use crate::text::{duration, fit, width};
 use crate::tui::grid::Sort;
 use crate::tui::theme;
 use crate::verdict::Speed;
-use crate::wording::{cell_figure, cell_status};
+use crate::verdict::record::MOST_RUNS;
+use crate::wording::{self, cell_figure, cell_status};
 
 const CELL: usize = 14;
 /// With room for a day's count of exchanges.
@@ -27,6 +28,7 @@ pub enum Column {
     Api,
     Check(usize),
     Outlook,
+    Record,
     Figure(Figure),
     Conclusion,
 }
@@ -169,6 +171,9 @@ impl MatrixView<'_> {
                 [(Column::Name, name), (Column::Model, model)],
             );
         });
+        if !self.records.is_empty() {
+            columns.try_to(room, |c| c.list.push((Column::Record, MOST_RUNS)));
+        }
         columns.try_to(room, |c| c.gap = 2);
         columns.try_to(room, |c| {
             c.widen(|column| matches!(column, Column::Figure(_)), 7 + BAR)
@@ -211,6 +216,7 @@ impl MatrixView<'_> {
             }
             .into(),
             Column::Figure(figure) => figure.to_string(),
+            Column::Record => "Earlier".into(),
             Column::Conclusion => "Why".into(),
         }
     }
@@ -242,6 +248,13 @@ impl MatrixView<'_> {
                     theme::outlook(verdict.outlook()),
                 ),
             },
+            Column::Record => (
+                self.records
+                    .get(row)
+                    .map(wording::record_glyphs)
+                    .unwrap_or_default(),
+                theme::FAINT,
+            ),
             Column::Figure(figure) => return self.figure(figure, verdict.speed, room),
             Column::Conclusion => {
                 let cause = verdict.conclusion.cause().map(|cause| cause.title.clone());

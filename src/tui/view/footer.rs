@@ -28,16 +28,20 @@ pub fn draw(frame: &mut Frame, area: Rect, app: &App) {
         Some(Topic::Question(offer)) => answers(offer),
         _ => hints(app, area.width.into()),
     };
+    draw_hints(frame, area, hints);
+}
+
+pub fn draw_hints(frame: &mut Frame, area: Rect, hints: Vec<(impl Into<String>, &str)>) {
     let spans = hints.into_iter().flat_map(|(key, hint)| {
         [
-            Span::styled(key, theme::KEY),
+            Span::styled(key.into(), theme::KEY),
             Span::styled(format!(" {hint}{GAP}"), theme::FAINT),
         ]
     });
     frame.render_widget(Line::from_iter(spans), area);
 }
 
-fn draw_prompt(frame: &mut Frame, area: Rect, label: &str, input: &Input) {
+pub fn draw_prompt(frame: &mut Frame, area: Rect, label: &str, input: &Input) {
     let typed = input.value();
     let cursor = typed
         .char_indices()
@@ -76,6 +80,7 @@ fn hints(app: &App, room: usize) -> Vec<(String, &'static str)> {
         Action::Rerun | Action::RerunRow | Action::Repeat | Action::FullSuite | Action::Mcp => {
             app.session.scheduler.is_some()
         }
+        Action::Add => app.config.is_some(),
         Action::Invitations => app.session.watch.is_some(),
         Action::Ranking | Action::Client => app.session.watch.is_none(),
         _ => true,

@@ -16,18 +16,23 @@ use crate::tui::keymap::{Action, key_of};
 use crate::tui::offer::Offer;
 use crate::tui::pager::Pager;
 use crate::tui::theme;
+use crate::verdict::record::Records;
 use crate::verdict::{Best, Verdicts};
 use crate::wording::{self, RANK_RULE};
 
 /// The strip's rule and the lines that it always gets.
 const STRIP: u16 = 7;
 const MARGIN: usize = 2;
+/// Stands before a cell that differs from the previous run.
+pub(super) const CHANGED: char = 'Δ';
 
 /// All that the matrix and the panels under it are drawn from. Drawing scrolls the grid, and changes no more.
 pub struct MatrixView<'a> {
     pub run: &'a Run,
     pub scheduler: Option<&'a Scheduler>,
     pub verdicts: &'a Verdicts,
+    pub records: &'a Records,
+    pub can_add: bool,
     pub grid: &'a mut Grid,
     pub spinner: char,
 }
@@ -121,7 +126,8 @@ impl MatrixView<'_> {
         let row = &self.run[id];
         let place = profile.place.as_deref().unwrap_or("in the environment");
         let basis = format!(
-            "Set it {place}. Based on {}.",
+            "Set it {place}; {} gives the whole configuration. Based on {}.",
+            key_of(Action::Setup),
             wording::sample(self.verdicts[id].sample)
         );
         vec![
@@ -210,8 +216,15 @@ impl MatrixView<'_> {
                 ' '
             }
         );
+        let record = self.records.get(&self.run[row]);
         let mut spans = vec![Span::styled(margin, theme::KEY)];
         for &(column, room) in &columns.list {
+            if let Column::Check(index) = column
+                && record.is_some_and(|record| record.before(&self.run[row].cells[index]).is_some())
+                && let Some(before) = spans.last_mut()
+            {
+                *before = Span::styled(format!("{}{CHANGED}", &gap[1..]), theme::KEY);
+            }
             let content = self.content(columns, column, room, row);
             let colour = content[0].style;
             spans.extend(content.into_iter().map(|span| match column {

@@ -1,5 +1,6 @@
 //! Draws the state. Each panel has a file.
 
+mod adding;
 mod cell;
 mod columns;
 mod footer;
@@ -18,6 +19,7 @@ use super::document::Entry;
 use super::pager::Pager;
 use super::screen::Screen;
 use super::theme;
+use adding::AddingView;
 use cell::CellView;
 use matrix::MatrixView;
 
@@ -63,6 +65,15 @@ impl App {
             .as_ref()
             .map_or(0, |watch| watch.in_flight());
         draw_title(frame, title, run, &self.source, spinner, in_flight);
+        if let Some(adding) = &mut self.adding {
+            let view = AddingView {
+                spinner,
+                is_welcome: run.rows.is_empty(),
+                warns_of_probing: !self.has_added,
+            };
+            view.draw(frame, body, adding);
+            return footer::draw_hints(frame, footer, view.hints(adding));
+        }
         let cells = CellView {
             run,
             column: self.grid.column,
@@ -93,6 +104,8 @@ impl App {
                     run,
                     scheduler,
                     verdicts: &self.verdicts,
+                    records: &self.records,
+                    can_add: self.config.is_some(),
                     grid: &mut self.grid,
                     spinner,
                 }

@@ -3,13 +3,15 @@
 use ratatui::Frame;
 use ratatui::layout::Rect;
 
-use super::matrix::MatrixView;
+use super::matrix::{CHANGED, MatrixView};
 use super::{headed, rule};
 use crate::clients::profile;
-use crate::model::{RowId, Support};
+use crate::diagnose::{Class, catalogue};
+use crate::model::{Row, RowId, Support};
 use crate::text::{clip, list};
 use crate::tui::document::{Entry, GUTTER};
 use crate::tui::grid::Cursor;
+use crate::tui::keymap::{Action, key_of};
 use crate::tui::pager::Pager;
 use crate::tui::{pages, theme};
 use crate::verdict::{Outlook, RowVerdict, Sides};
@@ -81,6 +83,22 @@ impl MatrixView<'_> {
                 Entry::field("Note", note.message.clone()),
             ));
         }
+        if self.can_add && names_unknown_model(&self.run[row]) {
+            let offer = format!(
+                "Press {} to pick from the relay's own list of models.",
+                key_of(Action::PickModel)
+            );
+            lines.insert(1, (None, Entry::prose(offer, theme::ACCENT)));
+        }
+        let record = self.records.get(&self.run[row]);
+        if let Some((before, when)) = record.and_then(|record| record.before(cell)) {
+            let was = format!(
+                "{}, on {}.",
+                wording::state(before),
+                when.strftime("%Y-%m-%d %H:%M UTC")
+            );
+            lines.push((None, Entry::field(format!("{CHANGED} Was"), was)));
+        }
         if verdict.outlook() != Outlook::Pending {
             // The reason is not given twice.
             let cause = verdict.conclusion.cause().map(|cause| &cause.code);
@@ -97,6 +115,8 @@ impl MatrixView<'_> {
                 Entry::field(Label::Clients, clients(verdict)),
             ));
         }
+
+        lines.extend(record.map(|record| (None, Entry::field("Record", wording::record(record)))));
 
         // Short of room, the relay's own words and the remedy give way; the open cell has them whole.
         let width = usize::from(area.width);
@@ -130,6 +150,14 @@ impl MatrixView<'_> {
         }
         lines.into_iter().map(|(_, entry)| entry).collect()
     }
+}
+
+fn names_unknown_model(row: &Row) -> bool {
+    let mut causes = row
+        .cells
+        .iter()
+        .filter_map(|cell| catalogue().get(&cell.finding()?.code));
+    causes.any(|entry| entry.class == Class::Model)
 }
 
 /// As in "breaks: Codex; works: OpenAI SDK".
