@@ -333,9 +333,8 @@ async fn follow(session: &mut Session, autosave: &mut Autosave) {
         if !cell.is_running() {
             done += 1;
             tell(&visible(&format!(
-                "[{done}/{cells}] {} ({}) {}: {}",
-                row.name,
-                row.dialect,
+                "[{done}/{cells}] {} {}: {}",
+                wording::row_title(row),
                 cell.check,
                 cell_text(cell)
             )));

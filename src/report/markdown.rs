@@ -1,43 +1,137 @@
-//! The run as Markdown for a GitHub issue.
+//! The run as Markdown for a GitHub issue: the answer first, and the rest folded.
 
+use indexmap::{IndexMap, IndexSet};
 use strum::VariantArray;
 
-use super::markup::{self, Reader, code, escaped, table};
+use super::markup::{self, Reader, code, escaped, folded, table};
 use crate::clients::profile;
-use crate::model::{Client, Row, Run, Status};
+use crate::model::{Client, Row, Run, Status, Support};
 use crate::text::duration;
 use crate::verdict::{Best, Sides, Summary, Verdicts};
 use crate::wording::{self, BASIC_ONLY, RANK_RULE, cell_text, row_title, server_facts};
 
-pub fn render(run: &Run, verdicts: &Verdicts) -> String {
-    let simulated = if run.simulated {
-        " **These relays are simulated.**"
-    } else {
-        ""
-    };
+/// What GitHub takes in one issue or comment.
+const MOST_CHARACTERS: usize = 65_536;
+/// More models than this do not fit side by side.
+const MOST_COLUMNS: usize = 6;
+
+/// `scope` says which rows these are, if not all of the run's.
+pub fn render(run: &Run, verdicts: &Verdicts, scope: Option<&str>) -> String {
     let mut text = format!(
-        "# Tool calling through LLM relays\n\nrelaygrid {}, {}: {}.{simulated}\n\n",
+        "# Tool calling through LLM relays\n\nrelaygrid {}, {}: {}.",
         env!("CARGO_PKG_VERSION"),
         run.started.strftime("%Y-%m-%d %H:%M UTC"),
         wording::summary(&Summary::of(run))
     );
-    let heading: Vec<_> = ["Relay", "Model", "API"]
-        .map(String::from)
+    text.extend(run.simulated.then_some(" **These relays are simulated.**"));
+    text.extend(scope.map(|scope| format!(" **{}**", escaped(scope))));
+    text += &format!(
+        "\n\n{}{}{}",
+        best_rows(run, verdicts),
+        overview(run, verdicts),
+        servers(run)
+    );
+    let details = format!(
+        "## Details\n\n{}{}{}",
+        folded("Every check", &matrix(run)),
+        folded("Conclusions and clients", &conclusions(run, verdicts)),
+        folded("Ranking and speed", &ranking(run, verdicts))
+    );
+    let room = MOST_CHARACTERS.saturating_sub(text.len() + details.len());
+    text + &super::faults::render(run, verdicts, room) + &details
+}
+
+fn best_rows(run: &Run, verdicts: &Verdicts) -> String {
+    let mut text = String::from("## The best row for each client\n\n");
+    for &client in Client::VARIANTS {
+        let profile = profile(client);
+        let supports = verdicts
+            .iter()
+            .filter_map(|verdict| verdict.clients.get(&client));
+        let Some(best) = supports.map(|each| each.support).min() else {
+            continue;
+        };
+        let answer = match verdicts.best_for(run, client) {
+            Best::Row(row) => format!(
+                "**{}**, with {} ({})",
+                escaped(&row_title(&run[row])),
+                code(&profile.setting(&run[row].base_url)),
+                wording::sample(verdicts[row].sample)
+            ),
+            _ if best == Support::Breaks => "none works".into(),
+            _ => "not tested".into(),
+        };
+        text += &format!(
+            "- Best for {} ({}): {answer}\n",
+            profile.name, profile.version
+        );
+    }
+    if verdicts.iter().any(|verdict| !verdict.shape_tested) {
+        text += &format!("\n{BASIC_ONLY}\n");
+    }
+    text + "\n"
+}
+
+/// Relays by models, the best relay first.
+fn overview(run: &Run, verdicts: &Verdicts) -> String {
+    let mut relays: IndexMap<&str, IndexMap<&str, Vec<String>>> = IndexMap::new();
+    for id in verdicts.order(run, &run.clients) {
+        let row = &run[id];
+        let verdict = &verdicts[id];
+        let cause = verdict
+            .conclusion
+            .cause()
+            .map(|cause| format!(" ({})", cause.code));
+        let result = format!(
+            "{} {}: {}{}",
+            verdict.outlook().glyph(),
+            row.dialect,
+            verdict.outlook(),
+            cause.unwrap_or_default()
+        );
+        let models = relays.entry(&row.name).or_default();
+        models.entry(&row.model).or_default().push(result);
+    }
+    let models: IndexSet<_> = run.rows.iter().map(|row| row.model.as_str()).collect();
+    let grid = if models.len() > MOST_COLUMNS {
+        let lines = relays.iter().flat_map(|(&relay, models)| {
+            models
+                .iter()
+                .map(move |(&model, results)| vec![relay.into(), model.into(), results.join("; ")])
+        });
+        table(&["Relay", "Model", "MCP tools"].map(String::from), lines)
+    } else {
+        let heading = ["Relay"].iter().chain(&models).map(|&name| name.into());
+        let lines = relays.iter().map(|(&relay, own)| {
+            let results = models.iter().map(|model| {
+                own.get(model)
+                    .map_or("–".into(), |results| results.join("; "))
+            });
+            [relay.into()].into_iter().chain(results).collect()
+        });
+        table(&heading.collect::<Vec<_>>(), lines)
+    };
+    format!("## Do MCP tools work?\n\n{grid}")
+}
+
+fn matrix(run: &Run) -> String {
+    let names = ["Relay", "Model", "API"].map(String::from);
+    let heading: Vec<_> = names
         .into_iter()
         .chain(run.checks.iter().map(ToString::to_string))
         .collect();
-    let names = |row: &Row| [row.name.clone(), row.model.clone(), row.dialect.to_string()];
-    text += &table(
-        &heading,
-        run.rows.iter().map(|row| {
-            names(row)
-                .into_iter()
-                .chain(row.cells.iter().map(cell_text))
-                .collect()
-        }),
-    );
+    let line = |row: &Row| {
+        let names = [row.name.clone(), row.model.clone(), row.dialect.to_string()];
+        names
+            .into_iter()
+            .chain(row.cells.iter().map(cell_text))
+            .collect()
+    };
+    table(&heading, run.rows.iter().map(line))
+}
 
-    text += "## Conclusions\n\n";
+fn conclusions(run: &Run, verdicts: &Verdicts) -> String {
+    let mut text = String::new();
     for (row, verdict) in run.rows.iter().zip(verdicts.iter()) {
         text += &format!(
             "- **{}**: {} {}.\n",
@@ -45,16 +139,14 @@ pub fn render(run: &Run, verdicts: &Verdicts) -> String {
             escaped(&wording::conclusion(&verdict.conclusion)),
             escaped(&wording::clients(verdict))
         );
+        let measurements = wording::measurements(row);
         text.extend(
-            wording::measurements(row)
+            measurements
                 .iter()
                 .map(|each| format!("  - {}\n", code(each))),
         );
     }
-    if verdicts.iter().any(|verdict| !verdict.shape_tested) {
-        text += &format!("\n{BASIC_ONLY}\n");
-    }
-    text + "\n" + &ranking(run, verdicts) + &servers(run) + &problems(run, verdicts)
+    text
 }
 
 fn ranking(run: &Run, verdicts: &Verdicts) -> String {
@@ -95,22 +187,7 @@ fn ranking(run: &Run, verdicts: &Verdicts) -> String {
             ]);
             cells
         });
-    let mut text = format!("## Ranking\n\n{RANK_RULE}\n\n{}", table(&heading, rows));
-    for &client in Client::VARIANTS {
-        let Best::Row(row) = verdicts.best_for(run, client) else {
-            continue;
-        };
-        let profile = profile(client);
-        text += &format!(
-            "- Best for {} ({}): **{}**, with {} ({})\n",
-            profile.name,
-            profile.version,
-            escaped(&row_title(&run[row])),
-            code(&profile.setting(&run[row].base_url)),
-            wording::sample(verdicts[row].sample)
-        );
-    }
-    text + "\n"
+    format!("{RANK_RULE}\n\n{}", table(&heading, rows))
 }
 
 fn servers(run: &Run) -> String {
@@ -145,41 +222,4 @@ fn servers(run: &Run) -> String {
         }
     }
     text
-}
-
-fn problems(run: &Run, verdicts: &Verdicts) -> String {
-    let mut text = String::new();
-    for (id, row) in run.row_ids().zip(&run.rows) {
-        let mut explained = Vec::new();
-        for (column, cell) in row.cells.iter().enumerate() {
-            let Some(finding) = cell.finding().filter(|finding| finding.status.is_problem()) else {
-                continue;
-            };
-            // A bad key needs explaining once, not once for each check.
-            if finding.status == Status::Inconclusive && explained.contains(&&finding.code) {
-                continue;
-            }
-            explained.push(&finding.code);
-            text += &format!(
-                "### {}\n\n",
-                escaped(&format!(
-                    "{}, {}: {}",
-                    row_title(row),
-                    cell.check,
-                    cell_text(cell)
-                ))
-            );
-            if let Some(hint) = verdicts.hint(run, id, column) {
-                text += &format!("{}\n\n", escaped(&wording::hint(hint)));
-            }
-            for attempt in cell.telling() {
-                text += &markup::attempt(attempt, &cell.check, Reader::User);
-            }
-        }
-    }
-    if text.is_empty() {
-        text
-    } else {
-        format!("## Findings\n\n{text}")
-    }
 }

@@ -31,6 +31,18 @@ pub fn block(language: &str, text: &str) -> String {
     )
 }
 
+/// The title is HTML, where Markdown's escapes mean nothing.
+pub fn folded(title: &str, body: &str) -> String {
+    let title = visible(title)
+        .replace('&', "&amp;")
+        .replace('<', "&lt;")
+        .replace('>', "&gt;");
+    format!(
+        "<details>\n<summary>{title}</summary>\n\n{}\n\n</details>\n\n",
+        body.trim_end()
+    )
+}
+
 fn fence(text: &str, shortest: usize) -> String {
     "`".repeat(
         text.split(|c| c != '`')
@@ -96,15 +108,21 @@ pub fn finding(
 
 /// An attempt's problems, its controls, and the reply around the deciding chunk.
 pub fn attempt(attempt: &Attempt, check: &CheckId, reader: Reader) -> String {
-    let chunks_around = if reader == Reader::Operator { 20 } else { 3 };
     let problems = attempt
         .findings
         .iter()
         .filter(|each| each.status.is_problem());
-    let mut text: String = problems
+    let findings: String = problems
         .enumerate()
         .map(|(index, each)| finding(each, Some(check), index == 0, reader))
         .collect();
+    findings + &evidence(attempt, reader)
+}
+
+/// The same without its problems.
+pub fn evidence(attempt: &Attempt, reader: Reader) -> String {
+    let chunks_around = if reader == Reader::Operator { 20 } else { 3 };
+    let mut text = String::new();
     if !attempt.controls.is_empty() {
         let steps =
             attempt.controls.iter().enumerate().map(|(index, step)| {

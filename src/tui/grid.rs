@@ -3,6 +3,7 @@
 use strum::VariantArray;
 
 use super::keymap::Action;
+use crate::clients::profile;
 use crate::model::{Client, RowId, Run};
 use crate::verdict::Verdicts;
 use crate::wording::word;
@@ -78,6 +79,17 @@ impl Grid {
             Cursor::Row(row) if self.order.contains(&row) => Some(row),
             _ => None,
         }
+    }
+
+    /// What keeps rows from showing, in words.
+    pub fn restriction(&self) -> Option<String> {
+        let filter = self.filter.trim();
+        let by_filter = (!filter.is_empty()).then(|| format!("match the filter \"{filter}\""));
+        let by_client = self
+            .client
+            .map(|client| format!("{} can use", profile(client).name));
+        let reasons: Vec<_> = by_filter.into_iter().chain(by_client).collect();
+        (!reasons.is_empty()).then(|| format!("those that {}", reasons.join(", and that ")))
     }
 
     pub fn set_filter(&mut self, filter: &str) {
@@ -198,7 +210,7 @@ impl Grid {
     }
 }
 
-/// Each word must be part of a name or start a status; or all of them are the row's outlook.
+/// Each word must be part of a name or a cause, or start a status; or all of them are the row's outlook.
 fn matches(filter: &str, id: RowId, run: &Run, verdicts: &Verdicts) -> bool {
     let row = &run[id];
     let has = |wanted: &str| {
@@ -210,7 +222,15 @@ fn matches(filter: &str, id: RowId, run: &Run, verdicts: &Verdicts) -> bool {
         ];
         let status = verdicts[id].status.map(|status| status.to_string());
         let flaky = row.cells.iter().filter(|cell| cell.is_flaky()).map(word);
+        let mut causes = row
+            .cells
+            .iter()
+            .filter_map(|cell| cell.finding())
+            .filter(|found| found.status.is_problem());
         names.iter().any(|name| name.contains(wanted))
+            || causes.any(|cause| {
+                cause.code.as_str().contains(wanted) || cause.title.to_lowercase().contains(wanted)
+            })
             || status
                 .into_iter()
                 .chain(flaky)

@@ -3,7 +3,7 @@
 
 use std::time::{Duration, Instant};
 
-use crossterm::event::{KeyCode, KeyEvent};
+use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
 use super::keymap::{self, Action, Context};
 
@@ -13,6 +13,22 @@ const BEFORE_REPEAT: Duration = Duration::from_millis(1_100);
 const BETWEEN_REPEATS: Duration = Duration::from_millis(250);
 /// A slow line can deliver a few real keys at once.
 const SHORTEST_PASTE: usize = 3;
+
+/// Windows reports AltGr as Ctrl and Alt together, and a Chinese input method types a full-width `？`.
+pub fn as_meant(mut key: KeyEvent) -> KeyEvent {
+    let alt_gr = KeyModifiers::CONTROL | KeyModifiers::ALT;
+    let is_symbol = key
+        .code
+        .as_char()
+        .is_some_and(|c| !c.is_ascii_alphanumeric());
+    if is_symbol && key.modifiers.contains(alt_gr) {
+        key.modifiers -= alt_gr;
+    }
+    if key.code == KeyCode::Char('？') {
+        key.code = KeyCode::Char('?');
+    }
+    key
+}
 
 /// Whether keys that came at once are text, from a terminal that does not mark its pastes.
 pub fn is_unmarked_paste(keys: &[KeyEvent], context: Context) -> bool {
@@ -132,6 +148,18 @@ mod tests {
         }
         assert_eq!(counted([0, 100]), 2);
         assert_eq!(counted([0, 400, 800, 3_000]), 4);
+    }
+
+    #[test]
+    fn alt_gr_and_a_full_width_question_mark_are_plain_keys() {
+        let both = KeyModifiers::CONTROL | KeyModifiers::ALT;
+        let key = |c, modifiers| KeyEvent::new(KeyCode::Char(c), modifiers);
+        assert_eq!(as_meant(key(']', both)), key(']', KeyModifiers::NONE));
+        assert_eq!(as_meant(key('r', both)), key('r', both));
+        assert_eq!(
+            as_meant(key('？', KeyModifiers::NONE)).code,
+            KeyCode::Char('?')
+        );
     }
 
     #[test]

@@ -228,7 +228,9 @@ impl EventLoop<'_> {
         let mut keys = Vec::new();
         for event in events {
             match event {
-                Event::Key(key) if key.kind != KeyEventKind::Release => keys.push(key),
+                Event::Key(key) if key.kind != KeyEventKind::Release => {
+                    keys.push(input::as_meant(key))
+                }
                 Event::Paste(text) => self.app.paste(&text),
                 _ => {}
             }
@@ -271,8 +273,17 @@ impl EventLoop<'_> {
             Some(Effect::Copy(text)) => self.screen.copy(&text)?,
             Some(Effect::Export) => {
                 let run = self.app.session.snapshot();
+                let grid = &self.app.grid;
+                let part = grid
+                    .restriction()
+                    .filter(|_| grid.order.len() < run.rows.len());
+                let part = part.map(|reason| (grid.order.clone(), reason));
                 self.writes.spawn_blocking(move || {
-                    write("relaygrid", &report::render(&run, Format::Markdown))
+                    let markdown = match part {
+                        Some((rows, reason)) => report::markdown_of(&run, &rows, &reason),
+                        None => report::render(&run, Format::Markdown),
+                    };
+                    write("relaygrid", &markdown)
                 });
             }
             Some(Effect::SaveBugReport { relay, text }) => {

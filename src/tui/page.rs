@@ -23,10 +23,10 @@ pub enum Topic {
 }
 
 impl Page {
-    pub fn help() -> Self {
+    pub fn help(context: super::keymap::Context) -> Self {
         Self {
             topic: Topic::Help,
-            pager: Pager::new(pages::help()),
+            pager: Pager::new(pages::help(context)),
         }
     }
 

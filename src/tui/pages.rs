@@ -5,7 +5,8 @@ use serde_json::value::RawValue;
 use strum::VariantArray;
 
 use super::document::{Document, Entry, Section, Spot, raw};
-use super::{keymap, theme};
+use super::keymap::{self, Context};
+use super::theme;
 use crate::checks::{self, CHECKS};
 use crate::model::{
     Attempt, CheckId, Control, Exchange, Finding, JoinedCall, Server, Status, TRAFFIC,
@@ -329,17 +330,9 @@ pub fn invitations(invitations: &[(String, String)], chosen: Option<usize>) -> E
     each.collect()
 }
 
-pub fn help() -> Document {
-    let mut entries = Vec::new();
-    for (heading, bindings) in keymap::reference() {
-        entries.push(Entry::prose(heading, theme::STRONG));
-        entries.extend(bindings.into_iter().map(|(keys, help)| Entry {
-            label: Some((format!("  {keys}"), theme::KEY)),
-            ..Entry::prose(help, theme::PLAIN)
-        }));
-        entries.push(Entry::blank());
-    }
-    entries.push(Entry::prose("Cells", theme::STRONG));
+/// The legend, and then the keys of the screen at hand.
+pub fn help(context: Context) -> Document {
+    let mut entries = vec![Entry::prose("Cells", theme::STRONG)];
     entries.extend(Status::VARIANTS.iter().map(|&status| {
         let meaning = match status {
             Status::Pass => "it worked",
@@ -357,6 +350,15 @@ pub fn help() -> Document {
         "  ↻1",
         "one fault or error came, and did not repeat",
     ));
+    entries.push(Entry::field("  Δ", "it differs from the previous run"));
+    entries.extend([
+        Entry::blank(),
+        Entry::prose("Keys on this screen", theme::STRONG),
+    ]);
+    entries.extend(keymap::in_context(context).map(|binding| Entry {
+        label: Some((format!("  {}", binding.keys()), theme::KEY)),
+        ..Entry::prose(binding.help, theme::PLAIN)
+    }));
     entries.extend([Entry::blank(), Entry::prose("Checks", theme::STRONG)]);
     entries.extend(CHECKS.iter().map(|check| {
         Entry::field(

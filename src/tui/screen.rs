@@ -7,7 +7,7 @@ use super::exchange_list::{ExchangeList, label, place_of};
 use super::keymap::Action;
 use super::pager::Pager;
 use super::pages;
-use crate::model::{Attempt, Exchange, RowId, Run};
+use crate::model::{Attempt, Exchange, Role, RowId, Run};
 use crate::verdict::Verdicts;
 
 pub enum Screen {
@@ -268,6 +268,15 @@ impl Screen {
             open.explanation.document = pages::explanation(attempt, &run.checks[column], elsewhere);
             open.evidence.document = pages::evidence(attempt);
             if open.evidence.is_following && attempt.status.is_some() {
+                // Past any request that was sent again, such as one with the key in another header.
+                let first_test = attempt
+                    .exchanges
+                    .iter()
+                    .position(|each| each.role == Role::Test);
+                let start = Spot {
+                    section: start.section + pages::SECTIONS_PER_EXCHANGE * first_test.unwrap_or(0),
+                    ..start
+                };
                 open.evidence
                     .show(open.evidence.document.offending.unwrap_or(start));
             }

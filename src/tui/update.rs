@@ -193,7 +193,7 @@ impl App {
                 )),
             },
             Action::Help if self.topic() == Some(Topic::Help) => self.page = None,
-            Action::Help => self.page = Some(Page::help()),
+            Action::Help => self.page = Some(Page::help(self.context())),
             Action::Search => self.prompt = Some(Input::default()),
             Action::Filter => self.prompt = Some(Input::new(self.grid.filter.clone())),
             Action::NextMatch | Action::PreviousMatch => self.find(action == Action::NextMatch),

@@ -78,6 +78,18 @@ pub struct ClientVerdict {
     pub cause: Option<Cause>,
 }
 
+impl Outlook {
+    pub fn glyph(self) -> char {
+        let like = match self {
+            Self::Works => Status::Pass,
+            Self::Limited => Status::Warn,
+            Self::Broken => Status::Fail,
+            Self::Untested | Self::Pending => Status::Inconclusive,
+        };
+        like.glyph()
+    }
+}
+
 impl Conclusion {
     pub fn outlook(&self) -> Outlook {
         match self {

@@ -5,9 +5,7 @@ use crate::clients::profile;
 use crate::model::{Blame, Cell, Client, Fault, Finding, Row, Status, TRAFFIC, Traffic};
 use crate::text::{count, duration, list};
 use crate::verdict::record::Record;
-use crate::verdict::{
-    Cause, Conclusion, Extent, Hint, Outlook, RowVerdict, Sample, Side, Sides, Summary,
-};
+use crate::verdict::{Cause, Conclusion, Extent, Hint, RowVerdict, Sample, Side, Sides, Summary};
 
 pub const RANK_RULE: &str =
     "Rank: the conclusion, what breaks (round trip first), steadiness, then median time.";
@@ -113,18 +111,11 @@ pub fn state(state: &crate::verdict::diff::State) -> String {
 
 /// One for each earlier run, the oldest first.
 pub fn record_glyphs(record: &Record) -> String {
-    let status = |outlook: &Outlook| match outlook {
-        Outlook::Works => Status::Pass,
-        Outlook::Limited => Status::Warn,
-        Outlook::Broken => Status::Fail,
-        Outlook::Untested | Outlook::Pending => Status::Inconclusive,
-    };
     record
         .outlooks
         .iter()
         .rev()
-        .map(status)
-        .map(Status::glyph)
+        .map(|outlook| outlook.glyph())
         .collect()
 }
 

@@ -19,6 +19,7 @@ mod hostile;
 mod import;
 mod inspect;
 mod long_replies;
+mod markdown;
 mod mcp;
 mod network;
 mod pastes;

@@ -112,7 +112,10 @@ impl CellView<'_> {
             rule(
                 frame,
                 heading,
-                &format!("{} · {} · {}", row.name, row.dialect, cell.check),
+                &format!(
+                    "{} · {} · {} · {}",
+                    row.name, row.model, row.dialect, cell.check
+                ),
                 style,
                 "",
             );
@@ -174,8 +177,9 @@ impl CellView<'_> {
             (_, false) => format!(" · before a rerun {turn}"),
         };
         format!(
-            "{} · {} · {} · {}{attempt}",
+            "{} · {} · {} · {} · {}{attempt}",
             row.name,
+            row.model,
             row.dialect,
             cell.check,
             cell_text(cell)

@@ -1,7 +1,7 @@
 //! The few lines under the matrix that explain the chosen cell and conclude its row.
 
 use ratatui::Frame;
-use ratatui::layout::Rect;
+use ratatui::layout::{Constraint, Layout, Rect};
 
 use super::matrix::{CHANGED, MatrixView};
 use super::{headed, rule};
@@ -16,6 +16,8 @@ use crate::tui::pager::Pager;
 use crate::tui::{pages, theme};
 use crate::verdict::{Outlook, RowVerdict, Sides};
 use crate::wording::{self, Label};
+
+const SMALLEST_PREVIEW: u16 = 10;
 
 impl MatrixView<'_> {
     pub(super) fn draw_strip(&self, frame: &mut Frame, area: Rect) {
@@ -53,7 +55,35 @@ impl MatrixView<'_> {
             String::new()
         };
         rule(frame, heading, &title, theme::STRONG, &shown);
-        Pager::new(entries).draw(frame, body, &[], None);
+        let mut words = Pager::new(entries);
+        let heights = [words.rows_needed(body.width, body.height), 1].map(Constraint::Length);
+        let [top, _, rest] =
+            Layout::vertical(heights.into_iter().chain([Constraint::Fill(1)])).areas(body);
+        words.draw(frame, top, &[], None);
+        if rest.height >= SMALLEST_PREVIEW {
+            self.draw_preview(frame, rest);
+        }
+    }
+
+    /// The chosen cell's evidence, at the chunk that decided it or else at the end.
+    fn draw_preview(&self, frame: &mut Frame, area: Rect) {
+        let cell = self
+            .grid
+            .row()
+            .map(|row| &self.run[row].cells[self.grid.column]);
+        let attempt = cell.and_then(|cell| cell.deciding());
+        let Some(attempt) = attempt.filter(|attempt| !attempt.exchanges.is_empty()) else {
+            return;
+        };
+        let [heading, body] = headed(area);
+        let remark = format!("{} opens it", key_of(Action::Open));
+        rule(frame, heading, "Evidence", theme::STRONG, &remark);
+        let mut evidence = Pager::new(pages::evidence(attempt));
+        match evidence.document.offending {
+            Some(spot) => evidence.show(spot),
+            None => evidence.is_following = true,
+        }
+        evidence.draw(frame, body, &attempt.exchanges, None);
     }
 
     fn strip(&self, row: RowId, area: Rect) -> Vec<Entry<'static>> {
