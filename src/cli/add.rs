@@ -13,7 +13,7 @@ use super::selection::Selection;
 use crate::config::paste::{Key, LARGEST_PASTE, Pasted};
 use crate::config::{self, Addition, Config, Provider, Served};
 use crate::engine::discovery::{
-    Listing, MOST_MODELS, MOST_REQUESTS, PROBING_MAY_BE_FORBIDDEN, Scout,
+    Discovered, Listing, MOST_MODELS, MOST_REQUESTS, PROBING_MAY_BE_FORBIDDEN, Scout,
 };
 use crate::text::{count, list, visible};
 use crate::tui::Opening;
@@ -165,13 +165,24 @@ pub async fn discover(scout: &Scout, chosen: &[String], named: &[String]) -> Res
         "Finding the APIs of {}, in at most {MOST_REQUESTS} tiny requests.",
         count(models.len(), "model")
     ));
-    let discovered = scout.probe(&models, &listing).await;
-    for line in discovered.lines() {
-        tell(&visible(&format!("  {line}")));
+    let mut discovered = probe(scout, &models, &listing).await;
+    // A vendor's sample may name a model that it has retired.
+    let mut others = listing.suggested(&[]);
+    others.retain(|model| !models.contains(model));
+    if discovered.served.is_empty() && !others.is_empty() {
+        discovered = probe(scout, &others, &listing.after(discovered.requests)).await;
     }
     ensure!(
         !discovered.served.is_empty(),
         "no API served these models, so nothing was added; choose others with --model"
     );
     Ok(discovered.served)
+}
+
+async fn probe(scout: &Scout, models: &[String], listing: &Listing) -> Discovered {
+    let discovered = scout.probe(models, listing).await;
+    for line in discovered.lines() {
+        tell(&visible(&format!("  {line}")));
+    }
+    discovered
 }

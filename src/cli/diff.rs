@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use super::output::print;
 use super::{Exit, report};
 use crate::report::{diff, store};
-use crate::verdict::diff::{Diff, shares_rows};
+use crate::verdict::diff::{Diff, fill_in, shares_rows};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -28,13 +28,16 @@ pub struct Args {
 pub fn run(args: &Args) -> Result<Exit> {
     let new = report::open(&args.new.clone().map_or_else(report::latest, Ok)?)?;
     let earlier = || store::earlier_than(new.started, new.simulated);
-    let old = match &args.old {
+    let mut old = match &args.old {
         Some(path) => report::open(path)?,
         None => earlier()
             .find(|old| shares_rows(old, &new))
             .or_else(|| earlier().next())
             .context("there is no earlier saved run of these relays to compare the latest with")?,
     };
+    if args.old.is_none() {
+        fill_in(&mut old, &new, earlier());
+    }
     let mut changes = Diff::between(&old, &new);
     if args.old.is_none() {
         changes.look_back(earlier());

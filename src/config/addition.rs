@@ -103,7 +103,13 @@ impl Addition {
         Config::parse(&text, &self.path, &process_environment)?;
         let whole = format!("{text}\n{}", self.block(&every_api));
         let parsed = Config::parse(&whole, &self.path, &process_environment);
-        let mut config = parsed.map_err(|error| anyhow!("{}", error.reason()))?;
+        let mut config = parsed.map_err(|error| {
+            anyhow!(
+                "no [[provider]] for it can be appended to {}: {}",
+                self.path.display(),
+                error.reason()
+            )
+        })?;
         config.providers.retain(|row| row.model == ANY_MODEL);
         ensure!(
             !config.providers.is_empty(),

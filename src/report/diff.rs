@@ -35,6 +35,21 @@ pub fn render(diff: &Diff, format: Format) -> String {
         time(diff.old),
         time(diff.new)
     );
+    let unrun: Vec<_> = diff
+        .old
+        .checks
+        .iter()
+        .filter(|check| !diff.new.checks.contains(check))
+        .collect();
+    if !unrun.is_empty() {
+        let remark = format!("Not run this time, so not compared: {}.", list(unrun));
+        text += &if format == Format::Markdown {
+            markup::escaped(&remark)
+        } else {
+            visible(&remark).into()
+        };
+        text.push('\n');
+    }
     match format {
         Format::Json => return crate::format::pretty(&as_json(diff)),
         Format::Text => {

@@ -102,7 +102,7 @@ fn a_relay_that_serves_nothing_gets_at_most_twenty_tiny_requests() {
     for (status, refusal, most) in [
         (400, "Bad request", 20),
         (500, "Oops", 20),
-        (401, "Invalid API key", 9),
+        (401, "Invalid API key", 12),
     ] {
         let list = list.clone();
         let relay = Mock::new(move |seen, stream| match seen.head.starts_with("GET") {
@@ -124,6 +124,34 @@ fn a_relay_that_serves_nothing_gets_at_most_twenty_tiny_requests() {
         let seen = relay.seen();
         assert!(seen.len() <= most, "{status}: {}", seen.len());
         assert!(seen.iter().all(|request| request.bytes.len() < 400));
+    }
+}
+
+#[test]
+fn a_relay_with_one_api_gets_only_that_however_it_refuses_the_others() {
+    let list = r#"{"data":[{"id":"claude-1"},{"id":"gpt-1"},{"id":"gemini-1"},{"id":"coder-1"}]}"#;
+    for (status, refusal) in [
+        (200, "<html><title>Home</title></html>"),
+        (405, "<html>405 Not Allowed</html>"),
+        (403, "Forbidden"),
+        (200, r#"{"code":500,"msg":"404 NOT_FOUND","success":false}"#),
+        (
+            400,
+            r#"{"error":{"message":"Unsupported parameter: 'input'."}}"#,
+        ),
+    ] {
+        let relay = Mock::new(move |seen, stream| match &seen.head {
+            head if head.starts_with("GET") => reply(stream, 200, "", list),
+            head if head.contains("/chat/") => reply(
+                stream,
+                200,
+                "",
+                chunk(json!({"content": "OK"}), Some("stop")) + "data: [DONE]\n\n",
+            ),
+            _ => reply(stream, status, "", refusal),
+        });
+        let ran = Home::new().run(&format!("add -c c.toml --yes {} {KEY}", relay.url));
+        assert!(ran.err.contains("Added 4 rows"), "{refusal}: {}", ran.err);
     }
 }
 

@@ -41,7 +41,10 @@ fn without_a_terminal_the_demo_prints_results_and_progress_apart() {
         ),
         (1, &true.into(), 1)
     );
-    assert!(ran.err.contains("merges-calls (simulated-model, chat) parallel: ✗ fail"));
+    assert!(
+        ran.err
+            .contains("merges-calls (simulated-model, chat) parallel: ✗ fail")
+    );
 }
 
 #[tokio::test(flavor = "multi_thread")]

@@ -26,6 +26,12 @@ async fn diff_shows_only_what_changed_and_fails_only_on_what_got_worse() {
     let home = Home::new();
     run_on(&home, &demo, &["sound", "sound"], "-o old.json");
     assert_eq!(home.run("diff").code, 2);
+    run_on(&home, &demo, &["sound"], "--check round-trip");
+    assert!(
+        home.run("diff")
+            .out
+            .contains("not compared: fragments, parallel")
+    );
     run_on(&home, &demo, &["sound", "merges-calls"], "-o new.json");
     let worse = home.run("diff");
     assert_eq!(worse.code, 1);

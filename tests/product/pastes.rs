@@ -38,6 +38,12 @@ fn forms() -> Vec<String> {
         "接口地址：https://a.example/api，密钥：@。祝使用愉快！",
         "**Base URL**: `https://a.example/api`\n**API Key**: **@**",
         "https://a.example/api----@",
+        "https://a.example/api#@～",
+        "set ANTHROPIC_BASE_URL=https://a.example/api&& set ANTHROPIC_AUTH_TOKEN=@&& claude",
+        "OPENAI_BASE_URL=https://a.example/api/v1\nOPENAI_API_KEY=@\nTAVILY_API_KEY=sk-8f3a9c2b7d1e4f60a5b8",
+        r#"{"mcpServers": {"m": {"url": "https://m.example", "env": {"API_KEY": "8f3a9c2b7d1e4f60a5b8"}}}, "baseURL": "https://a.example/api", "apiKey": "@"}"#,
+        "api_key = \"@\"\nOpenAI(base_url=\"https://a.example/api/v1\", api_key=api_key)",
+        "ccswitch://v1/import?name=我的中转&endpoint=https%3A%2F%2Fa.example%2Fapi&apiKey=@",
         "Base URL: a.example/api/v1\nKey: @",
     ];
     forms.iter().map(|form| form.replace('@', KEY)).collect()
@@ -127,6 +133,12 @@ fn several_are_all_offered_and_what_is_missing_is_named() {
             2
         )
     );
+    assert_eq!(
+        found("接口地址：api.a.example\n教程：https://docs.example")
+            .0
+            .len(),
+        2
+    );
     let link =
         format!("ccswitch://v1/import?endpoint=https://a.example,https://b.example&apiKey={KEY}");
     assert_eq!(found(&link).0.len(), 2);
@@ -140,6 +152,18 @@ fn several_are_all_offered_and_what_is_missing_is_named() {
         ),
         ("https://a.example api_key=\"sk-xxxxxxxx\"", "placeholder"),
         ("https://a.example API_KEY=YOUR_API_KEY", "placeholder"),
+        (
+            "https://a.example OPENAI_API_KEY=\nGITHUB_TOKEN=ghp_8f3a9c2b7d1e4f60a5b8",
+            "no key",
+        ),
+        (
+            "https://a.example 订单号：20270104AB3dE5fG7hJ9kL1mN2 密钥：sk-or-v1-xxx",
+            "placeholder",
+        ),
+        (
+            "https://a.example sk-Zq8vK2mW9xT4…yH6a sk-ant-oat01-你的密钥",
+            "placeholder",
+        ),
         (
             "api_base: https://a.example\napi_key: os.environ/MY_KEY",
             "the variable MY_KEY",

@@ -13,9 +13,11 @@ use secrecy::{ExposeSecret, SecretString};
 use url::Url;
 
 use crate::model::Auth;
-use crate::redact::{Redactor, Secrets};
+use crate::redact::{Redactor, Secrets, looks_random};
 
 pub const LARGEST_PASTE: usize = 256 << 10;
+/// Nobody chooses among more.
+const MOST_CHOICES: usize = 64;
 
 /// All that a text offers, the likeliest first.
 #[derive(Clone, Default)]
@@ -46,9 +48,10 @@ fn regex(pattern: &str) -> Regex {
 impl Pasted {
     pub fn read(text: &str) -> anyhow::Result<Self> {
         static MODEL: LazyLock<Regex> = LazyLock::new(|| {
-            regex(
-                r#"(?i)(?:\b|_)(?:model|模型)["']?[ \t]*[:=][ \t]*["']?([a-z][a-z0-9_.:/@-]{1,100})|/models/([\w.-]+):"#,
-            )
+            regex(concat!(
+                r#"(?i)(?:(?:\bmodel|_model|模型)["']? *[:=] *|setx +\w+_model +)["']?"#,
+                r"([a-z][a-z0-9_.:/@-]{1,100}\(?)|/models/([\w.-]+):"
+            ))
         });
         static AZURE_HEADER: LazyLock<Regex> =
             LazyLock::new(|| regex(r#"(?:-H|--header)\s*["']api-key\s*:"#));
@@ -63,11 +66,30 @@ impl Pasted {
             ..Self::default()
         };
         keys::find(&text, &mut pasted);
+        anyhow::ensure!(
+            pasted.urls.len().max(pasted.keys.len()) <= MOST_CHOICES,
+            "the text has over {MOST_CHOICES} URLs or keys; paste only the part with the relay's"
+        );
+        // A key that has run into a host's name would be shown, and looked up.
+        let runs_into = |url: &Url, key: &Key| match key {
+            Key::Written(key, _) => {
+                url.host_str()
+                    .unwrap_or_default()
+                    .contains(&key.expose_secret().to_lowercase())
+                    && looks_random(key.expose_secret())
+            }
+            _ => false,
+        };
+        let keys = &pasted.keys;
+        pasted
+            .urls
+            .retain(|url| !keys.iter().any(|key| runs_into(url, key)));
         let redactor = pasted.redactor();
         let is_public = |word: &String| redactor.text(word) == *word;
         let models = MODEL.captures_iter(&text).filter_map(|found| {
             let name = found.get(1).or(found.get(2))?.as_str();
-            Some(name.trim_end_matches(['.', ':']).to_owned())
+            let is_code = name.ends_with('(') || keys::is_variable(name);
+            (!is_code).then(|| name.trim_end_matches(['.', ':']).to_owned())
         });
         let models: IndexSet<_> = models.filter(is_public).collect();
         pasted.models = models.into_iter().collect();

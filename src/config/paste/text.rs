@@ -12,7 +12,10 @@ use crate::text::is_hidden;
 /// With the name that a link gives its relay.
 pub fn plain(text: &str) -> (String, Option<String>) {
     static APP_LINK: LazyLock<Regex> =
-        LazyLock::new(|| regex(r#"(?i)(?:ccswitch|cherrystudio)://[[:graph:]&&[^"'<>]]+"#));
+        LazyLock::new(|| regex(r#"(?i)(?:ccswitch|cherrystudio)://[^\s"'<>。]+"#));
+    static JOINED_KEY: LazyLock<Regex> = LazyLock::new(|| regex(r"([-#:])(sk-[A-Za-z0-9_-]{12})"));
+    static SERVER_TABLE: LazyLock<Regex> =
+        LazyLock::new(|| regex(r"\[mcp_servers[^\n]*(?:\n *[^\[\s][^\n]*)*"));
     let text: String = text
         .replace("\r\n", "\n")
         .chars()
@@ -20,6 +23,10 @@ pub fn plain(text: &str) -> (String, Option<String>) {
         .collect();
     let mut name = None;
     let text = APP_LINK.replace_all(&text, |link: &Captures| spell_out(&link[0], &mut name));
+    let text = JOINED_KEY.replace_all(&text, "$1 $2");
+    // An MCP server's URL and secrets are not the relay's.
+    let text = SERVER_TABLE.replace_all(&text, |table: &Captures| only_line_ends(&table[0]));
+    let text = without_server_object(&text);
     // Settings often come inside a JSON string, and shops join a URL and a key with dashes.
     let escapes = [
         ("\\/", "/"),
@@ -27,16 +34,35 @@ pub fn plain(text: &str) -> (String, Option<String>) {
         ("\\n", " "),
         ("\\u0026", "&"),
         ("----", " "),
+        ("&&", " "),
     ];
     let unescape = |text: String, (escaped, plain): (&str, &str)| text.replace(escaped, plain);
-    (escapes.into_iter().fold(text.into(), unescape), name)
+    (escapes.into_iter().fold(text, unescape), name)
+}
+
+fn only_line_ends(text: &str) -> String {
+    text.matches('\n').collect()
+}
+
+fn without_server_object(text: &str) -> String {
+    let Some((before, rest)) = text.split_once("\"mcpServers\"") else {
+        return text.into();
+    };
+    let mut depth = 0;
+    let end = rest.find(|c| {
+        depth += i32::from(c == '{') - i32::from(c == '}');
+        c == '}' && depth <= 0
+    });
+    let (servers, after) = rest.split_at(end.unwrap_or(rest.len()));
+    format!("{before}{}{after}", only_line_ends(servers))
 }
 
 fn ascii(c: char) -> Option<char> {
     const FULL_WIDTH_OFFSET: u32 = 0xfee0;
     match c {
         '\r' | '\n' => Some('\n'),
-        '！'..='～' => char::from_u32(c as u32 - FULL_WIDTH_OFFSET),
+        '～' => Some(' '),
+        '！'..='｝' => char::from_u32(c as u32 - FULL_WIDTH_OFFSET),
         '“' | '”' | '„' | '「' | '」' | '『' | '』' => Some('"'),
         '‘' | '’' => Some('\''),
         // Bold type and brackets stand between a label and its value.

@@ -33,13 +33,20 @@ pub fn find(text: &str) -> Vec<Url> {
     });
     let labelled = |found: Match<'_>| (label(&text[..found.start()]), found.range());
     let mut found: Vec<_> = URL.find_iter(text).map(labelled).collect();
-    if found.is_empty() {
+    if found.iter().all(|(label, _)| *label != Label::Base) {
         // A file's name looks like a host, so it takes some further sign.
-        found = BARE_HOST.find_iter(text).map(labelled).collect();
-        found.retain(|(label, place)| {
-            let host = &text[place.clone()];
-            *label != Label::Unknown || host.starts_with("api.") || host.contains([':', '/'])
-        });
+        let is_alone = found.is_empty();
+        let hosts = BARE_HOST
+            .find_iter(text)
+            .map(labelled)
+            .filter(|(label, place)| {
+                let host = &text[place.clone()];
+                let has_sign =
+                    *label == Label::Bare || host.starts_with("api.") || host.contains([':', '/']);
+                let is_code = host.starts_with("os.") || host.starts_with("process.");
+                !is_code && (*label == Label::Base || (is_alone && has_sign))
+            });
+        found.extend(hosts);
     }
     let has_base = found.iter().any(|(label, _)| *label == Label::Base);
     found.retain(|&(label, _)| label < Label::Bare || (label == Label::Bare && !has_base));
@@ -49,7 +56,7 @@ pub fn find(text: &str) -> Vec<Url> {
     let mut urls = IndexMap::new();
     for (label, place) in found {
         let is_for_claude = last_words(&text[..place.start]).contains("ANTHROPIC_BASE_URL");
-        let written = text[place].trim_end_matches(['.', ':', '!', '?']);
+        let written = text[place].trim_end_matches(['.', ':', '!', '?', '-', '#']);
         let Ok(mut url) = address::parse(written) else {
             continue;
         };
@@ -81,7 +88,9 @@ fn label(before: &str) -> Label {
                 Label::Base,
             ),
             (
-                ending(r"\$schema|(?:https?|all)_proxy|--proxy|referer|homepage|configurl"),
+                ending(
+                    r"\$schema|(?:https?|all)_proxy|--proxy|--registry|referer|homepage|configurl",
+                ),
                 Label::Unrelated,
             ),
             (regex(r#"(?:"url" *:|\burl *=) *["']$"#), Label::Bare),

@@ -28,7 +28,7 @@ pub struct Listing {
     pub models: Vec<Listed>,
     /// Why there are none.
     pub failure: Option<String>,
-    /// How many places were asked for it.
+    /// How many requests of the budget are spent.
     pub(super) tries: usize,
     /// The list came only with the key in `x-api-key`.
     pub(super) auth: Option<Adaptation>,
@@ -44,6 +44,12 @@ enum Place {
 }
 
 impl Listing {
+    /// For a second search, which has what the first left of the budget.
+    pub fn after(mut self, requests: usize) -> Self {
+        self.tries += requests;
+        self
+    }
+
     /// Those that the paste named, or else a few current coding models.
     pub fn suggested(&self, named: &[String]) -> Vec<String> {
         let is_listed = |name: &&String| {

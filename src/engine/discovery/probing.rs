@@ -10,12 +10,21 @@ use crate::config::Served;
 use crate::diagnose::Class;
 use crate::engine::retry::{self, LONGEST_WAIT, Setback};
 use crate::model::Dialect::{self, Chat, Gemini, Messages, Responses};
-use crate::model::{Adaptation, Blame, Conversation, Fault, OutputLimit, Status};
+use crate::model::{Adaptation, Conversation, Fault, OutputLimit, Status};
 
 /// The least that the Responses API takes.
 const OUTPUT_TOKENS: u32 = 16;
 /// A relay may bar one API or model alone. This many in a row are about the key.
 const MOST_BARRED: usize = 3;
+/// Only an API that is there objects to one of these, and the checks adapt to that or explain it.
+const OPTIONS: [&str; 6] = [
+    "_tokens",
+    "maxOutputTokens",
+    "stream_options",
+    "nstructions",
+    "encrypted_content",
+    "store",
+];
 const PAUSE: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
@@ -24,6 +33,7 @@ pub struct Discovered {
     /// The models that no API was seen to serve, each with the reason.
     pub unserved: Vec<(String, String)>,
     pub requests: usize,
+    met_rate_limit: bool,
 }
 
 struct Candidate<'a> {
@@ -39,10 +49,12 @@ enum Outcome {
     Refused,
     /// The relay has no such path, whatever the model.
     NoSuchApi,
-    /// The key or the wallet is in the way.
+    /// The key is refused.
     Barred,
     OtherAuth(Adaptation),
-    Busy(Duration),
+    /// By a rate limit, for this long.
+    Limited(Duration),
+    Busy,
 }
 
 impl Scout {
@@ -51,24 +63,28 @@ impl Scout {
             .iter()
             .map(|model| self.candidate(model, listing))
             .collect();
-        let mut auth: HashMap<_, _> = self
-            .rows
-            .iter()
-            .filter_map(|row| Some((row.dialect, listing.auth?)))
+        // Gemini's rows would not find that style by themselves.
+        let dialects = [Chat, Messages, Responses].into_iter();
+        let mut auth: HashMap<_, _> = dialects
+            .filter_map(|dialect| Some((dialect, listing.auth?)))
             .collect();
-        let budget = MOST_REQUESTS - listing.tries;
+        let budget = MOST_REQUESTS.saturating_sub(listing.tries);
         let mut requests = 0;
-        let mut barred = 0;
+        let mut barred = Vec::new();
         // Whether anything has come but a refusal of the key.
         let mut was_admitted = false;
-        while requests < budget && (was_admitted || barred < MOST_BARRED) {
-            let round = next_round(
-                &mut candidates,
-                (budget - requests).min(self.rows[0].concurrency as usize),
-            );
+        // Once a rate limit is met, requests go one at a time and this far apart.
+        let mut pace = None;
+        while requests < budget
+            && (was_admitted || barred.len() < MOST_BARRED || !barred.contains(&Chat))
+        {
+            let width = pace.map_or(self.rows[0].concurrency as usize, |_| 1);
+            let round = next_round(&mut candidates, width.min(budget - requests));
             if round.is_empty() {
                 break;
             }
+            tokio::time::sleep(pace.unwrap_or_default()).await;
+            pace = pace.map(|pace| pace.min(PAUSE));
             requests += round.len();
             let asking = round.iter().map(|&(index, dialect, _)| {
                 self.ask(
@@ -77,38 +93,39 @@ impl Scout {
                     auth.get(&dialect).copied(),
                 )
             });
-            let mut pause = Duration::ZERO;
             for ((outcome, reason), (index, dialect, is_retry)) in
                 join_all(asking).await.into_iter().zip(round)
             {
                 let candidate = &mut candidates[index];
+                was_admitted |= !matches!(outcome, Outcome::OtherAuth(_) | Outcome::Barred);
                 match outcome {
                     Outcome::Served => candidate.served.push(dialect),
                     Outcome::OtherAuth(other) if !is_retry => {
                         auth.insert(dialect, other);
                         candidate.untried.push_front((dialect, true));
                     }
-                    Outcome::Busy(wait) if !is_retry => {
-                        pause = pause.max(wait);
-                        candidate.untried.push_back((dialect, true));
+                    Outcome::OtherAuth(_) | Outcome::Barred => barred.push(dialect),
+                    Outcome::Limited(wait) if !is_retry => {
+                        pace = pace.max(Some(wait.max(PAUSE)));
+                        candidate.untried.push_front((dialect, true));
                     }
-                    Outcome::NoSuchApi => {
-                        candidate.reason.get_or_insert(reason);
-                        for each in &mut candidates {
-                            each.untried.retain(|&(untried, _)| untried != dialect);
-                        }
-                    }
-                    _ => _ = candidate.reason.get_or_insert(reason),
+                    Outcome::Busy if !is_retry => candidate.untried.push_back((dialect, true)),
+                    _ => {}
                 }
-                match outcome {
-                    Outcome::OtherAuth(_) if !is_retry => {}
-                    Outcome::OtherAuth(_) | Outcome::Barred => barred += 1,
-                    _ => was_admitted = true,
+                if !matches!(outcome, Outcome::Served) {
+                    candidate.reason.get_or_insert(reason);
+                }
+                if matches!(outcome, Outcome::NoSuchApi) {
+                    for each in &mut candidates {
+                        each.untried.retain(|&(untried, _)| untried != dialect);
+                    }
                 }
             }
-            tokio::time::sleep(pause).await;
         }
-        discovered(candidates, requests)
+        Discovered {
+            met_rate_limit: pace.is_some(),
+            ..discovered(candidates, requests)
+        }
     }
 
     fn candidate<'a>(&self, model: &'a str, listing: &Listing) -> Candidate<'a> {
@@ -157,19 +174,15 @@ impl Scout {
         let first = judgement.findings.first();
         let reason = first.map(|found| self.reason(found)).unwrap_or_default();
         if let Some(setback) = retry::setback(&capture, &judgement) {
-            let usual = if setback == Setback::RateLimit {
-                PAUSE
+            let wait = retry::asked_wait(&capture)
+                .unwrap_or(PAUSE)
+                .min(LONGEST_WAIT);
+            let outcome = if setback == Setback::RateLimit {
+                Outcome::Limited(wait)
             } else {
-                Duration::ZERO
+                Outcome::Busy
             };
-            return (
-                Outcome::Busy(
-                    retry::asked_wait(&capture)
-                        .unwrap_or(usual)
-                        .min(LONGEST_WAIT),
-                ),
-                reason,
-            );
+            return (outcome, reason);
         }
         let Some(error) = &judgement.error else {
             let is_no_reply = first.is_some_and(|found| {
@@ -196,8 +209,12 @@ impl Scout {
         };
         let outcome = match entry.adapt.iter().copied().find(changes_request) {
             Some(other) => Outcome::OtherAuth(other),
-            // Only an API that has the model objects to a parameter, and the checks adapt to that.
-            None if entry.class.may_be_content() && entry.class != Class::Opaque => Outcome::Served,
+            None if entry.class == Class::OutputLimit => Outcome::Served,
+            None if entry.class.may_be_content()
+                && OPTIONS.iter().any(|option| error.text.contains(option)) =>
+            {
+                Outcome::Served
+            }
             None if entry.class == Class::Model => Outcome::Refused,
             // Gemini has the model in its path, and some relays answer so for one model alone.
             None if first.is_some_and(|found| found.code.as_str() == "url-wrong")
@@ -206,12 +223,7 @@ impl Scout {
             {
                 Outcome::NoSuchApi
             }
-            None if first
-                .is_some_and(|found| matches!(found.blame, Blame::Account | Blame::Config))
-                && capture.status != Some(404) =>
-            {
-                Outcome::Barred
-            }
+            None if capture.status == Some(401) => Outcome::Barred,
             None => Outcome::Refused,
         };
         (outcome, reason)
@@ -246,7 +258,7 @@ fn discovered(candidates: Vec<Candidate>, requests: usize) -> Discovered {
         if candidate.served.is_empty() {
             let reason = candidate
                 .reason
-                .unwrap_or("It was not reached within the requests allowed.".into());
+                .unwrap_or("The search ended before its turn.".into());
             discovered.unserved.push((model, reason));
         } else {
             discovered.served.insert(model, candidate.served);
@@ -266,6 +278,9 @@ impl Discovered {
             .unserved
             .iter()
             .map(|(model, reason)| format!("{model}: not served. {reason}"));
-        served.chain(unserved).collect()
+        let limit = self.met_rate_limit.then(|| {
+            "A rate limit used up some of the requests, so further APIs may serve these.".into()
+        });
+        served.chain(unserved).chain(limit).collect()
     }
 }

@@ -31,9 +31,8 @@ const OTHER_TRADES: [&str; 16] = [
     "whisper",
 ];
 /// Words for a smaller or a special build.
-const VARIANTS: [&str; 12] = [
-    "mini", "nano", "lite", "haiku", "small", "tiny", "oss", "free", "preview", "exp", "thinking",
-    "instruct",
+const VARIANTS: [&str; 11] = [
+    "mini", "nano", "lite", "haiku", "small", "tiny", "oss", "free", "exp", "thinking", "instruct",
 ];
 /// A larger number is a date or a size.
 const LARGEST_VERSION: u32 = 30;

@@ -2,7 +2,7 @@
 
 mod servers;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use crate::model::{Cell, CheckId, Code, Dialect, Fault, Finding, Row, Run, Status};
 pub use servers::{ServerChange, ToolChange, ToolsChanged};
@@ -19,9 +19,42 @@ pub fn identity(row: &Row) -> Identity {
 }
 
 pub fn shares_rows(old: &Run, new: &Run) -> bool {
-    let known: std::collections::HashSet<_> = old.rows.iter().map(identity).collect();
+    let known: HashSet<_> = old.rows.iter().map(identity).collect();
     let shares_checks = new.checks.iter().any(|check| old.checks.contains(check));
     shares_checks && new.rows.iter().any(|row| known.contains(&identity(row)))
+}
+
+/// Gives the old run each cell of the new one that it lacks, from the latest earlier run that has it.
+/// Otherwise a run of one check or one relay would hide what the others were before.
+pub fn fill_in(old: &mut Run, new: &Run, mut earlier: impl Iterator<Item = Run>) {
+    let cells_of = |run: &Run| -> HashSet<_> {
+        let rows = run.rows.iter();
+        rows.flat_map(|row| {
+            row.cells
+                .iter()
+                .map(|cell| (identity(row), cell.check.clone()))
+        })
+        .collect()
+    };
+    let mut lacking = &cells_of(new) - &cells_of(old);
+    let mut places: HashMap<_, usize> = old.rows.iter().map(identity).zip(0..).collect();
+    while !lacking.is_empty()
+        && let Some(run) = earlier.next()
+    {
+        for mut row in run.rows {
+            let id = identity(&row);
+            row.cells
+                .retain(|cell| lacking.remove(&(id.clone(), cell.check.clone())));
+            match places.get(&id) {
+                _ if row.cells.is_empty() => {}
+                Some(&place) => old.rows[place].cells.append(&mut row.cells),
+                None => {
+                    places.insert(id, old.rows.len());
+                    old.rows.push(row);
+                }
+            }
+        }
+    }
 }
 
 /// How a cell or an MCP server ended.
