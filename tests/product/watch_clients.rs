@@ -1,5 +1,7 @@
 //! How `watch` starts a client, with stand-ins that print what they were given.
 
+use serde_json::json;
+
 use crate::support::{Home, Mock, provider};
 
 const ASK: &str = r#"curl -s "$url/v1/messages" -d '{"model":"m","messages":[]}'"#;
@@ -104,4 +106,101 @@ fn what_cannot_be_watched_is_refused_before_anything_starts() {
         assert_eq!((ran.code, ran.out.as_str()), (2, ""));
         assert!(ran.err.contains(cause), "{}", ran.err);
     }
+}
+
+#[test]
+fn claude_codes_relay_is_found_at_the_repositorys_root_and_in_its_state_file() {
+    let naming =
+        |path| format!(r#"{{"env": {{"ANTHROPIC_BASE_URL": "http://127.0.0.1:1/{path}"}}}}"#);
+    let mut home = Home::new();
+    home.stand_in("claude", "true");
+    home.variables
+        .push(("ANTHROPIC_BASE_URL", "http://127.0.0.1:1/variable".into()));
+    home.write("repo/.git/worktrees/w/commondir", "../..\n");
+    home.write("repo/sub/file", "");
+    home.write("linked/.git", "gitdir: ../repo/.git/worktrees/w\n");
+    let expect = |folder: &str, path: &str| {
+        let mut command = home.command(Home::BINARY);
+        command
+            .args(["watch", "--", "claude"])
+            .current_dir(home.path(folder));
+        let told = String::from_utf8(command.output().unwrap().stderr).unwrap();
+        assert!(told.contains(&format!(":1/{path},")), "{told}");
+    };
+    home.write(".claude.json", naming("state"));
+    home.write("repo/.claude/settings.json", naming("unread"));
+    expect("repo/sub", "state");
+    home.write("repo/sub/.claude/settings.local.json", naming("near"));
+    home.write("repo/.claude/settings.local.json", naming("root"));
+    expect("repo/sub", "root");
+    expect("linked", "root");
+}
+
+#[test]
+fn a_chosen_row_of_another_origin_brings_its_own_key_and_never_in_an_argument() {
+    const KEY: &str = "sk-of-the-row-0123456789";
+    let own = "http://127.0.0.1:1";
+    for (row, is_given) in [("http://127.0.0.1:2", true), (own, false)] {
+        for program in ["claude", "codex", "gemini", "opencode"] {
+            let mut home = Home::with_config(&provider("b", row, &format!("api_key = {KEY:?}")));
+            let env = json!({"ANTHROPIC_BASE_URL": own, "ANTHROPIC_AUTH_TOKEN": "mine"});
+            home.write(".claude/settings.json", json!({"env": env}).to_string());
+            home.write(".codex/config.toml", format!("openai_base_url = {own:?}"));
+            home.write(".env", format!("GOOGLE_GEMINI_BASE_URL={own}"));
+            home.write("opencode.json", providers(&[("a", own)]));
+            home.stand_in(
+                program,
+                r#"echo "$@" >&2; env; [ "$1" != --settings ] || cat "$2""#,
+            );
+            let ran = home.run(&format!("watch -c c.toml --provider b -- {program}"));
+            assert_eq!(ran.out.contains(KEY), is_given, "{program}: {}", ran.err);
+            assert!(ran.code == 0 && !ran.err.contains(KEY), "{}", ran.err);
+            let is_blanked = ran.out.contains(r#""ANTHROPIC_AUTH_TOKEN":"""#);
+            assert_eq!(is_blanked, is_given && program == "claude");
+        }
+    }
+}
+
+fn providers(urls: &[(&str, &str)]) -> String {
+    let mut config = json!({});
+    for &(id, url) in urls {
+        config["provider"][id]["options"]["baseURL"] = url.into();
+    }
+    config.to_string()
+}
+
+#[test]
+fn of_opencodes_providers_a_chosen_relay_takes_only_its_own() {
+    let mut home = Home::new();
+    let urls = [
+        ("a", "http://127.0.0.1:1"),
+        ("b", "http://127.0.0.1:2"),
+        ("c", "no URL"),
+    ];
+    home.write("more/opencode.json", providers(&urls));
+    home.variables.push(("OPENCODE_CONFIG_DIR", "more".into()));
+    home.stand_in("opencode", r#"echo "$OPENCODE_CONFIG_CONTENT""#);
+    let redirected = |arguments: &str| {
+        let content = home.run(arguments).json();
+        let ids = content["provider"].as_object().unwrap().keys();
+        ids.cloned().collect::<String>()
+    };
+    assert_eq!(
+        redirected("watch --url http://127.0.0.1:2 -- opencode"),
+        "b"
+    );
+    assert_eq!(redirected("watch -- opencode -m a/m"), "ab");
+    let ran = home.run("watch --url http://127.0.0.1:3 -- opencode");
+    assert!(ran.code == 2 && ran.err.contains("--model"), "{}", ran.err);
+}
+
+#[test]
+fn a_short_option_may_have_its_value_attached() {
+    let relay = Mock::always(200, "{}");
+    let home = Home::new();
+    home.write(
+        ".codex/config.toml",
+        format!("[model_providers.b]\nbase_url = {:?}", relay.url),
+    );
+    first_line(home, &relay, CODEX, "-- codex -cmodel_provider=b");
 }

@@ -9,7 +9,7 @@ use url::Url;
 
 use crate::cli::config_path;
 use crate::cli::output::tell;
-use crate::clients::redirect::{Found, Invocation, Surroundings};
+use crate::clients::redirect::{Address, EXTRA_CERTIFICATES, Found, Invocation, Surroundings};
 use crate::clients::{agent, agent_launch, by_program, profile};
 use crate::config::{self, Config, Provider, Proxy, without_credentials};
 use crate::engine::{WatchedRelay, Watching};
@@ -81,57 +81,60 @@ impl<'a> Plan<'a> {
     /// The command, as it must be started to go through the proxy.
     pub fn point(&mut self, program: &OsStr, arguments: &[OsString]) -> Result<Invocation> {
         let home = directories::BaseDirs::new().map(|folders| folders.home_dir().to_owned());
-        let around = Surroundings {
-            home: &home.unwrap_or_default(),
-            folder: &std::env::current_dir().unwrap_or_default(),
-            variable: &config::process_environment,
-        };
         let client = by_program(Path::new(program));
-        let (as_given, mut for_client) = match self.choice {
+        let (mut first, chosen, row) = match self.choice {
             Choice::Url(text) => {
                 let url = parse(text)?;
-                let for_client =
-                    client.map(|client| self.add_url(in_form_of(client, &url), &Proxy::System));
                 (
-                    Some(self.add_url(url, &Proxy::System)?),
-                    for_client.transpose()?,
+                    Some(self.add_url(url.clone(), &Proxy::System, None)?),
+                    Some(url),
+                    None,
                 )
             }
             Choice::Provider(_) => {
-                let rows = self.take_rows()?;
+                let mut rows = self.take_rows()?;
                 let own = rows
                     .iter()
-                    .find(|row| client == Some(agent(row.dialect)))
-                    .unwrap_or(&rows[0]);
-                let for_client =
-                    client.map(|client| self.add_row(own, in_form_of(client, &own.base)));
+                    .position(|row| client == Some(agent(row.dialect)));
+                let row = rows.swap_remove(own.unwrap_or(0));
                 (
-                    Some(self.add_row(own, own.given.clone())?),
-                    for_client.transpose()?,
+                    Some(self.add_row(&row, row.given.clone())?),
+                    Some(row.base.clone()),
+                    Some(row),
                 )
             }
-            Choice::Unsaid if client.is_some() => (None, None),
+            Choice::Unsaid if client.is_some() => (None, None, None),
             Choice::Unsaid => bail!(
                 "{} is no client whose settings relaygrid knows, so {NEEDS_CHOICE}",
                 program.display()
             ),
         };
+        let around = Surroundings {
+            home: &home.unwrap_or_default(),
+            folder: &std::env::current_dir().unwrap_or_default(),
+            variable: &config::process_environment,
+            chosen: chosen.as_ref(),
+        };
         let mut invocation = Invocation::new(arguments.into(), &around);
-        let mut first = as_given;
         if let Some(client) = client {
             let name = &profile(client).name;
             invocation.redirect(client, &around, &mut |found| {
-                let address = match (for_client.take(), found) {
+                let address = match (&chosen, found) {
                     (Some(chosen), found) => {
-                        self.warn_of_key(name, found.as_ref());
-                        chosen
+                        self.add_chosen(client, chosen, row.as_ref(), found)?
                     }
-                    (None, Some(found)) => self.add_found(name, &found)?,
+                    (None, Some(found)) => Address {
+                        url: self.add_found(name, found)?,
+                        key: None,
+                    },
                     (None, None) => bail!("{name}'s settings name no relay, so {NEEDS_CHOICE}"),
                 };
-                first.get_or_insert_with(|| address.clone());
+                first.get_or_insert_with(|| address.url.clone());
                 Ok(address)
             })?;
+        }
+        for reason in &invocation.unwatched {
+            tell(&format!("relaygrid: {reason}."));
         }
         invocation
             .variables
@@ -144,7 +147,7 @@ impl<'a> Plan<'a> {
         if let Choice::Url(text) = self.choice {
             let url = parse(text)?;
             let title = format!("{}, as the base URL of any client", self.shown(&url));
-            return Ok(vec![(title, self.add_url(url, &Proxy::System)?)]);
+            return Ok(vec![(title, self.add_url(url, &Proxy::System, None)?)]);
         }
         let mut rows = self.take_rows()?;
         let mut seen = std::collections::HashSet::new();
@@ -166,22 +169,44 @@ impl<'a> Plan<'a> {
         Ok(invitations)
     }
 
-    /// The proxy adds no key, so the chosen relay gets the one that was meant for the client's own.
-    fn warn_of_key(&self, client: &str, found: Option<&Found>) {
-        let Some(own) = found.and_then(|found| parse(&found.base_url).ok()) else {
-            return;
-        };
-        let chosen = &self.watching.relays[0].upstream.base;
-        if own.host() != chosen.host() {
+    /// The proxy adds no key, and the client's own is meant for the relay in its settings.
+    fn add_chosen(
+        &mut self,
+        client: Client,
+        chosen: &Url,
+        row: Option<&Provider>,
+        found: Option<Found>,
+    ) -> Result<Address> {
+        let Found {
+            base_url, ca_file, ..
+        } = found.unwrap_or_default();
+        let base = in_form_of(client, chosen);
+        let url = match row {
+            Some(row) => self.add_row(row, base),
+            None => self.add_url(base, &Proxy::System, ca_file),
+        }?;
+        let own = parse(&base_url).ok().map(|own| own.origin());
+        if own == Some(chosen.origin()) {
+            return Ok(Address { url, key: None });
+        }
+        let name = &profile(client).name;
+        let key = row.and_then(|row| row.key.clone());
+        if let Some(row) = row.filter(|_| key.is_some()) {
             tell(&format!(
-                "relaygrid: {client} is set up for {}, and will send that key to {}.",
-                own.host_str().unwrap_or_default(),
-                chosen.host_str().unwrap_or_default()
+                "relaygrid: {name} is started with the key of {}, in place of its own.",
+                row.name
+            ));
+        } else if let Some(own) = own {
+            tell(&format!(
+                "relaygrid: {name} is set up for {}, and will send that key to {}.",
+                own.ascii_serialization(),
+                chosen.origin().ascii_serialization()
             ));
         }
+        Ok(Address { url, key })
     }
 
-    fn add_found(&mut self, client: &str, found: &Found) -> Result<String> {
+    fn add_found(&mut self, client: &str, found: Found) -> Result<String> {
         let url =
             parse(&found.base_url).with_context(|| format!("the base URL in {}", found.source))?;
         let proxy = found
@@ -199,8 +224,11 @@ impl<'a> Plan<'a> {
             .find(|row| row.base.origin() == url.origin())
             .cloned()
         {
-            Some(row) => self.add_row(&row, url),
-            None => self.add_url(url, &proxy),
+            Some(mut row) => {
+                row.ca_file = row.ca_file.or_else(|| extra_certificates(found.ca_file));
+                self.add_row(&row, url)
+            }
+            None => self.add_url(url, &proxy, found.ca_file),
         }?;
         tell(&format!(
             "relaygrid: watching {client}'s traffic to {shown}, from {}.",
@@ -209,10 +237,10 @@ impl<'a> Plan<'a> {
         Ok(address)
     }
 
-    fn add_url(&mut self, base: Url, proxy: &Proxy) -> Result<String> {
+    fn add_url(&mut self, base: Url, proxy: &Proxy, ca_file: Option<PathBuf>) -> Result<String> {
         refuse_if_exposed(&base)?;
         let name = base.host_str().unwrap_or_default().to_owned();
-        let route = Route::new(&base, proxy, None)?;
+        let route = Route::new(&base, proxy, extra_certificates(ca_file).as_deref())?;
         Ok(self.add(name, None, Upstream { base, route }))
     }
 
@@ -259,6 +287,14 @@ fn chosen(mut rows: Vec<Provider>, choice: Choice) -> Result<Vec<Provider>> {
         "the config has no enabled [[provider]]; add one, or give --url"
     );
     Ok(rows)
+}
+
+/// What the client would have trusted by itself. Like Node, this passes over a file that is missing.
+fn extra_certificates(in_settings: Option<PathBuf>) -> Option<PathBuf> {
+    let in_environment = || config::process_environment(EXTRA_CERTIFICATES).map(PathBuf::from);
+    in_settings
+        .or_else(in_environment)
+        .filter(|path| path.is_file())
 }
 
 fn parse(text: &str) -> Result<Url> {

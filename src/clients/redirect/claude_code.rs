@@ -1,12 +1,15 @@
 //! Claude Code's settings files outrank the environment, so only `--settings` redirects it.
 
 use std::io::Write;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
+use secrecy::ExposeSecret;
 use serde_json::{Value, json};
 
 use super::{
-    Found, Invocation, StandIn, Surroundings, filled, overlay, settings_file, with_loopback,
+    Address, EXTRA_CERTIFICATES, Found, Invocation, KEY_VARIABLE, StandIn, Surroundings, filled,
+    overlay, settings_file, with_loopback,
 };
 use crate::files;
 
@@ -15,6 +18,12 @@ const CLOUDS: [&str; 3] = [
     "CLAUDE_CODE_USE_BEDROCK",
     "CLAUDE_CODE_USE_VERTEX",
     "CLAUDE_CODE_USE_FOUNDRY",
+];
+const CREDENTIALS: [&str; 4] = [
+    "ANTHROPIC_AUTH_TOKEN",
+    "ANTHROPIC_API_KEY",
+    "ANTHROPIC_CUSTOM_HEADERS",
+    "CLAUDE_CODE_OAUTH_TOKEN",
 ];
 
 pub fn redirect(
@@ -41,10 +50,11 @@ pub fn redirect(
     let proxy = ["HTTPS_PROXY", "https_proxy"]
         .into_iter()
         .find_map(in_settings);
-    let url = stand_in(Some(Found {
+    let Address { url, key } = stand_in(Some(Found {
         base_url,
         source,
         proxy: proxy.map(|(proxy, _)| proxy),
+        ca_file: in_settings(EXTRA_CERTIFICATES).map(|(path, _)| around.folder.join(path)),
     }))?;
     let direct = with_loopback(
         lookup("NO_PROXY")
@@ -55,6 +65,20 @@ pub fn redirect(
         &mut own,
         json!({"env": {BASE_URL: url, "NO_PROXY": direct, "no_proxy": direct}}),
     );
+    if let Some(key) = key {
+        for name in CREDENTIALS {
+            own["env"][name] = "".into();
+        }
+        // A helper outranks a stored login too, needs no approval, and fills both key headers.
+        own["apiKeyHelper"] = if cfg!(windows) {
+            format!("echo %{KEY_VARIABLE}%").into()
+        } else {
+            format!(r#"printf %s "${KEY_VARIABLE}""#).into()
+        };
+        invocation
+            .variables
+            .push((KEY_VARIABLE, key.expose_secret().into()));
+    }
     // In a file, since the user's own settings may hold a key, and arguments are public.
     let mut file = tempfile::Builder::new()
         .prefix("relaygrid-")
@@ -93,8 +117,13 @@ fn layers(
     given: &Value,
 ) -> Result<Vec<(String, Value)>> {
     let chosen = invocation.last_option(&["--setting-sources"]);
+    let local = |folder: &Path| ("local", folder.join(".claude/settings.local.json"));
+    let root = around.repository().map(main_checkout);
+    let at_root = root
+        .filter(|root| root != around.home)
+        .map(|root| local(&root));
     let files = [
-        ("local", around.folder.join(".claude/settings.local.json")),
+        local(around.folder),
         ("project", around.folder.join(".claude/settings.json")),
         (
             "user",
@@ -104,10 +133,31 @@ fn layers(
         ),
     ];
     let mut layers = vec![("--settings".into(), given.clone())];
-    for (scope, path) in files {
+    for (scope, path) in at_root.into_iter().chain(files) {
         if chosen.as_ref().is_none_or(|chosen| chosen.contains(scope)) {
             layers.push((path.display().to_string(), settings_file(&path)?));
         }
     }
+    let state = around
+        .own_folder("CLAUDE_CONFIG_DIR", "")
+        .join(".claude.json");
+    layers.push((state.display().to_string(), settings_file(&state)?));
     Ok(layers)
+}
+
+/// A linked worktree shares the local settings of the checkout that it was made from.
+fn main_checkout(root: &Path) -> PathBuf {
+    let linked = || {
+        let link = std::fs::read_to_string(root.join(".git")).ok()?;
+        let own = root.join(link.strip_prefix("gitdir:")?.trim());
+        let common = std::fs::read_to_string(own.join("commondir")).ok()?;
+        let common = own.join(common.trim()).canonicalize().ok()?;
+        Some(
+            common
+                .parent()
+                .filter(|_| common.ends_with(".git"))?
+                .to_owned(),
+        )
+    };
+    linked().unwrap_or_else(|| root.into())
 }

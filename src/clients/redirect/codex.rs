@@ -3,9 +3,10 @@
 use std::path::Path;
 
 use anyhow::{Context, Result};
+use secrecy::ExposeSecret;
 use serde_json::{Value, json};
 
-use super::{Found, Invocation, StandIn, Surroundings, filled, overlay};
+use super::{Address, Found, Invocation, KEY_VARIABLE, StandIn, Surroundings, filled, overlay};
 
 const BUILT_IN: &str = "openai";
 
@@ -37,21 +38,38 @@ pub fn redirect(
         BUILT_IN => &config["openai_base_url"],
         id => &config["model_providers"][id]["base_url"],
     };
-    let url = Value::from(stand_in(filled(base_url).map(|base_url| Found {
+    let Address { url, key } = stand_in(filled(base_url).map(|base_url| Found {
         base_url,
         source: path.display().to_string(),
-        proxy: None,
-    }))?);
-    let setting = match id.as_str() {
-        BUILT_IN => format!("openai_base_url={url}"),
-        id if id.contains('.') => format!("model_providers={{{}={{base_url={url}}}}}", json!(id)),
-        id => format!("model_providers.{id}.base_url={url}"),
+        ..Found::default()
+    }))?;
+    let url = Value::from(url);
+    let settings = match (key, id.as_str()) {
+        // A provider of our own, since the user's may hold a token or headers that `-c` cannot remove.
+        (Some(key), _) => {
+            invocation
+                .variables
+                .push((KEY_VARIABLE, key.expose_secret().into()));
+            vec![
+                r#"model_provider="relaygrid""#.into(),
+                format!(
+                    r#"model_providers.relaygrid={{name="relaygrid",env_key="{KEY_VARIABLE}",base_url={url}}}"#
+                ),
+            ]
+        }
+        (None, BUILT_IN) => vec![format!("openai_base_url={url}")],
+        (None, id) if id.contains('.') => vec![format!(
+            "model_providers={{{}={{base_url={url}}}}}",
+            json!(id)
+        )],
+        (None, id) => vec![format!("model_providers.{id}.base_url={url}")],
     };
+    let words = settings
+        .into_iter()
+        .flat_map(|setting| ["-c".into(), setting.into()]);
     // After the user's own, since the last one wins.
     let place = overrides.last().map_or(0, |(places, _)| places.end);
-    invocation
-        .arguments
-        .splice(place..place, ["-c".into(), setting.into()]);
+    invocation.arguments.splice(place..place, words);
     Ok(())
 }
 

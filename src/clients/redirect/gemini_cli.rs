@@ -1,8 +1,9 @@
 //! Gemini CLI takes its base URL from the environment, or else from the nearest `.env`.
 
 use anyhow::Result;
+use secrecy::ExposeSecret;
 
-use super::{Found, Invocation, StandIn, Surroundings};
+use super::{Address, Found, Invocation, StandIn, Surroundings};
 
 const BASE_URL: &str = "GOOGLE_GEMINI_BASE_URL";
 
@@ -13,12 +14,19 @@ pub fn redirect(
 ) -> Result<()> {
     let from_environment = around.text(BASE_URL).map(|url| (url, BASE_URL.into()));
     let found = from_environment.or_else(|| in_nearest_file(around));
-    let url = stand_in(found.map(|(base_url, source)| Found {
+    let Address { url, key } = stand_in(found.map(|(base_url, source)| Found {
         base_url,
         source,
-        proxy: None,
+        ..Found::default()
     }))?;
     invocation.variables.push((BASE_URL, url));
+    if let Some(key) = key {
+        invocation.variables.extend([
+            ("GEMINI_API_KEY", key.expose_secret().into()),
+            ("GOOGLE_API_KEY", key.expose_secret().into()),
+            ("GEMINI_CLI_CUSTOM_HEADERS", String::new()),
+        ]);
+    }
     Ok(())
 }
 

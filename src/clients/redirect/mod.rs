@@ -10,14 +10,20 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use secrecy::SecretString;
 use serde_json::Value;
 use tempfile::TempPath;
+use url::Url;
 
 use crate::files;
 use crate::model::Client;
 
 /// Loopback must be reached directly, or the client sends its key through the user's proxy.
 const LOOPBACK: &str = "127.0.0.1";
+
+/// Holds a row's key, for a client whose settings can name a variable.
+const KEY_VARIABLE: &str = "RELAYGRID_KEY";
+pub const EXTRA_CERTIFICATES: &str = "NODE_EXTRA_CA_CERTS";
 
 /// A command as it will be started.
 pub struct Invocation {
@@ -26,6 +32,8 @@ pub struct Invocation {
     pub variables: Vec<(&'static str, String)>,
     /// Removed when the command has ended.
     pub scratch: Option<TempPath>,
+    /// Why each relay that it may also use is not watched.
+    pub unwatched: Vec<String>,
 }
 
 /// Where the command would look for its settings.
@@ -33,9 +41,12 @@ pub struct Surroundings<'a> {
     pub home: &'a Path,
     pub folder: &'a Path,
     pub variable: &'a dyn Fn(&str) -> Option<String>,
+    /// The relay that the user named, which outranks the settings.
+    pub chosen: Option<&'a Url>,
 }
 
 /// A relay that a client is set up to use.
+#[derive(Default)]
 pub struct Found {
     /// As the client has it.
     pub base_url: String,
@@ -43,10 +54,19 @@ pub struct Found {
     pub source: String,
     /// A proxy that the client's own settings name.
     pub proxy: Option<String>,
+    /// Certificates that the client's own settings trust.
+    pub ca_file: Option<PathBuf>,
+}
+
+/// What a client is given in place of its relay.
+pub struct Address {
+    pub url: String,
+    /// Replaces every credential of the client's own, which are meant for another relay.
+    pub key: Option<SecretString>,
 }
 
 /// Gives the address that stands for a relay, or for the user's own choice where the settings name none.
-pub type StandIn<'a> = &'a mut dyn FnMut(Option<Found>) -> Result<String>;
+pub type StandIn<'a> = &'a mut dyn FnMut(Option<Found>) -> Result<Address>;
 
 impl Invocation {
     pub fn new(arguments: Vec<OsString>, around: &Surroundings) -> Self {
@@ -56,6 +76,7 @@ impl Invocation {
             arguments,
             variables: vec![("NO_PROXY", direct.clone()), ("no_proxy", direct)],
             scratch: None,
+            unwatched: Vec::new(),
         }
     }
 
@@ -82,18 +103,17 @@ impl Invocation {
             .map(|word| word.to_string_lossy())
             .collect();
         let before_end = words.iter().take_while(|word| *word != "--");
-        let options =
-            before_end
-                .enumerate()
-                .filter_map(|(place, word)| match word.split_once('=') {
-                    Some((name, value)) if names.contains(&name) => {
-                        Some((place..place + 1, value.into()))
-                    }
-                    _ if names.contains(&&**word) => {
-                        Some((place..place + 2, words.get(place + 1)?.to_string()))
-                    }
-                    _ => None,
-                });
+        let options = before_end.enumerate().filter_map(|(place, word)| {
+            let name = names.iter().find(|name| word.starts_with(**name))?;
+            let attached = match &word[name.len()..] {
+                "" => return Some((place..place + 2, words.get(place + 1)?.to_string())),
+                // A short option needs no `=`, as in `-cmodel=m`.
+                rest => rest
+                    .strip_prefix('=')
+                    .or((name.len() == 2).then_some(rest))?,
+            };
+            Some((place..place + 1, attached.into()))
+        });
         options.collect()
     }
 
@@ -105,6 +125,11 @@ impl Invocation {
 impl Surroundings<'_> {
     fn text(&self, variable: &str) -> Option<String> {
         (self.variable)(variable).filter(|value| !value.trim().is_empty())
+    }
+
+    fn repository(&self) -> Option<&Path> {
+        let mut folders = self.folder.ancestors();
+        folders.find(|folder| folder.join(".git").exists())
     }
 
     /// The folder that a variable names, or else this one in the user's home.
