@@ -13,18 +13,17 @@ use url::{Position, Url};
 
 use super::connect::Route;
 use super::witness::{Ending, Overheard, Witness};
-use super::{Body, refusal};
+use super::{Body, MOST_HEADERS, refusal};
 use crate::model::{Fault, Observation};
 use crate::transport::{Stage, describe, shown_proxy};
 
-const HOP_BY_HOP: [&str; 9] = [
+const HOP_BY_HOP: [&str; 8] = [
     "connection",
     "keep-alive",
     "proxy-authenticate",
     "proxy-authorization",
     "proxy-connection",
     "te",
-    "trailer",
     "transfer-encoding",
     "upgrade",
 ];
@@ -77,6 +76,7 @@ impl Line {
         let (mut head, body) = request.into_parts();
         let target = upstream.target(path, head.uri.query());
         let url = format!("{}://{}{target}", upstream.base.scheme(), upstream.host());
+        let is_chunked = head.headers.contains_key(header::TRANSFER_ENCODING);
         head.headers = end_to_end(head.headers);
         let mut witness = Witness::new(
             &head,
@@ -99,6 +99,13 @@ impl Line {
         head.uri = uri;
         head.version = Version::HTTP_11;
         head.headers.insert(header::HOST, host);
+        // Unless it is told, hyper takes a GET of unknown length to have no body.
+        if is_chunked {
+            head.headers.insert(
+                header::TRANSFER_ENCODING,
+                HeaderValue::from_static("chunked"),
+            );
+        }
         if let Some(authorization) = upstream.route.proxy_authorization().filter(|_| asks_proxy) {
             head.headers
                 .insert(header::PROXY_AUTHORIZATION, authorization);
@@ -140,6 +147,7 @@ impl Line {
         let stream = TokioIo::new(upstream.route.connect().await?);
         let handshake = http1::Builder::new()
             .preserve_header_case(true)
+            .max_headers(MOST_HEADERS)
             .handshake(stream)
             .await;
         let (sender, connection) = handshake.map_err(|error| lost(&error))?;
@@ -177,7 +185,10 @@ fn end_to_end(headers: HeaderMap) -> HeaderMap {
         let is_named = named
             .iter()
             .any(|each| each.eq_ignore_ascii_case(name.as_str()));
-        if !is_named && !HOP_BY_HOP.contains(&name.as_str()) {
+        // Trailers are passed on, so the relay may be told that they are welcome.
+        let takes_trailers =
+            name == header::TE && value.as_bytes().eq_ignore_ascii_case(b"trailers");
+        if takes_trailers || !(is_named || HOP_BY_HOP.contains(&name.as_str())) {
             kept.append(name, value.clone());
         }
     }

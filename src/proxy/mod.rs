@@ -26,6 +26,9 @@ pub use witness::{Ending, Overheard};
 
 pub type Body = UnsyncBoxBody<Bytes, hyper::Error>;
 
+/// hyper's own limit of 100 would refuse what the client and the relay both take.
+const MOST_HEADERS: usize = 1000;
+
 /// Listens on loopback, under a path that nobody can guess.
 pub struct Door {
     listener: std::net::TcpListener,
@@ -80,7 +83,10 @@ impl Door {
                     Ok::<_, Infallible>(admit(&prefix, &handler, request).await)
                 });
                 let mut builder = http1::Builder::new();
-                builder.preserve_header_case(true).auto_date_header(false);
+                builder
+                    .preserve_header_case(true)
+                    .auto_date_header(false)
+                    .max_headers(MOST_HEADERS);
                 // How a connection ended is told by the exchange that was on it.
                 let _ = builder
                     .serve_connection(TokioIo::new(stream), service)
