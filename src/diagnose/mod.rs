@@ -16,4 +16,4 @@ pub use catalogue::{Chance, Class, Entry, catalogue, finding, stops_check};
 pub use effects::weigh;
 pub use errors::{ApiError, explain};
 pub use judge::{Judgement, judge};
-pub use traffic::{history_remark, judge_traffic};
+pub use traffic::{history_remark, judge_abandoned, judge_traffic};

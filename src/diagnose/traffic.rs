@@ -1,16 +1,64 @@
 //! Judges the reply to a request that a real client wrote, where no check says what to expect.
 
+use std::collections::HashSet;
+
 use jsonschema::error::ValidationErrorKind;
 use serde_json::Value;
 
 use super::catalogue::{Class, finding};
 use super::effects::weigh;
 use super::judge::{Judgement, judge};
-use crate::dialect::with_tools;
+use crate::dialect::{deferred_in, with_tools};
 use crate::model::{
-    Blame, Call, Capture, Fault, Observation, Past, RequestFacts, Status, sort_findings,
+    Blame, Call, Capture, Fault, Finding, Observation, Past, RequestFacts, Status, sort_findings,
 };
+use crate::sse;
 use crate::text::excerpt;
+
+/// What the first events of a sound stream can show, since the rest would have mended it.
+const MARKS_OF_A_CUT: &[Fault] = {
+    use Fault::*;
+    &[
+        Empty200,
+        ReplyUnrecognised,
+        StreamCut,
+        TerminalEventMissing,
+        AnswerNeverFinishes,
+        FinishReasonAbsent,
+        MessageStopMissing,
+        GeminiFinishAbsent,
+        RoleMissing,
+        ThinkingSignatureMissing,
+        ReplyEmpty,
+        NothingToAdd,
+        CallLeakedAsText,
+        CallWrittenAsText,
+        CallNameMissing,
+        ZeroArgEmptyString,
+        ArgsFragmentLost,
+        TruncationMasked,
+        ArgsBreakSchema,
+    ]
+};
+
+/// Errors that a history with a result for each call, and reasoning with its last calls, disproves.
+const DISPROVED_BY_A_WHOLE_HISTORY: [&str; 6] = [
+    "tool-result-missing",
+    "call-dropped-result-orphaned",
+    "result-duplicated",
+    "result-name-unresolved",
+    "reasoning-content-not-replayed",
+    "thought-signature-lost",
+];
+/// Errors about parts of a history that are not read here, and that the client may have written so.
+const OF_EITHER_SIDE: [&str; 6] = [
+    "call-id-refused",
+    "call-name-lost",
+    "empty-content-mistranslated",
+    "bad-history-arguments",
+    "message-order-refused",
+    "history-malformed",
+];
 
 pub fn judge_traffic(capture: &Capture, facts: &RequestFacts, request: &[u8]) -> Judgement {
     let mut judgement = judge(capture, facts);
@@ -20,8 +68,9 @@ pub fn judge_traffic(capture: &Capture, facts: &RequestFacts, request: &[u8]) ->
         return judgement;
     }
     excuse_what_is_ordinary(&mut judgement, facts, request);
+    let calls = &judgement.reply.calls;
     if let Some(dialect) = judgement.dialect.filter(|_| judgement.status().worked())
-        && let Some(misfit) = misfit(&judgement.reply.calls, request)
+        && let Some(misfit) = unasked(calls, facts, request).or_else(|| misfit(calls, request))
     {
         judgement
             .findings
@@ -32,16 +81,42 @@ pub fn judge_traffic(capture: &Capture, facts: &RequestFacts, request: &[u8]) ->
     judgement
 }
 
+/// Judges the whole events of a stream on which the client hung up, as clients do when they cannot read one.
+/// None if nothing failed but for the cut. The capture is left as it was.
+pub fn judge_abandoned(
+    capture: &mut Capture,
+    facts: &RequestFacts,
+    request: &[u8],
+) -> Option<Judgement> {
+    if !sse::looks_like_stream(&capture.body) {
+        return None;
+    }
+    let end = sse::frames(&capture.body)
+        .filter(|frame| frame.ended)
+        .last()?
+        .span
+        .end;
+    let unended = capture.body.split_off(end);
+    let mut judgement = judge_traffic(capture, facts, request);
+    capture.body.extend(unended);
+    let findings = &mut judgement.findings;
+    // Keep-alives alone are no reply, and are read as an error.
+    if judgement.error.is_some() && !findings.iter().any(|found| found.is(Fault::ErrorInside200)) {
+        return None;
+    }
+    findings.retain(|found| !MARKS_OF_A_CUT.iter().any(|&mark| found.is(mark)));
+    (judgement.status() > Status::Warn).then_some(judgement)
+}
+
 fn excuse_what_is_ordinary(judgement: &mut Judgement, facts: &RequestFacts, request: &[u8]) {
     let calls = &judgement.reply.calls;
     // Claude Code names a deferred tool only in a message, and runs it when it is called by that name.
+    let defers = facts.tools.iter().any(|tool| tool == "ToolSearch");
     let is_known = |call: &Call| {
-        let is_named = || memchr::memmem::find(request, call.name.as_bytes()).is_some();
-        let defers = facts.tools.iter().any(|tool| tool == "ToolSearch");
-        facts.tools.contains(&call.name) || (defers && call.name.starts_with("mcp__") && is_named())
+        facts.tools.contains(&call.name) || (defers && deferred_in(request).contains(&call.name))
     };
     if calls.iter().all(is_known) {
-        let is_about_name = |found: &crate::model::Finding| {
+        let is_about_name = |found: &Finding| {
             found.is(Fault::ToolUndeclared) || found.is(Fault::ToolNameNotRestored)
         };
         judgement.findings.retain(|found| !is_about_name(found));
@@ -52,6 +127,23 @@ fn excuse_what_is_ordinary(judgement: &mut Judgement, facts: &RequestFacts, requ
             found.status = Status::Pass;
         }
     }
+}
+
+/// A call in reply to a request with no tools. Elsewhere an empty list means that they are not known.
+fn unasked(calls: &[Call], facts: &RequestFacts, request: &[u8]) -> Option<Observation> {
+    let call = calls
+        .first()
+        .filter(|_| facts.tools.is_empty() && !facts.continues_stored)?;
+    let body: Value = serde_json::from_slice(request).ok()?;
+    // Each of these can bring tools that the request does not list.
+    let others = ["functions", "cachedContent", "prompt", "mcp_servers"];
+    others.iter().all(|&name| body[name].is_null()).then(|| {
+        let detail = format!(
+            "The reply calls {}, and the request has no tools.",
+            excerpt(&call.name, 100)
+        );
+        Fault::ToolUndeclared.observed(detail).at(call.offset)
+    })
 }
 
 fn misfit(calls: &[Call], request: &[u8]) -> Option<Observation> {
@@ -67,14 +159,30 @@ fn misfit(calls: &[Call], request: &[u8]) -> Option<Observation> {
                     tool.name == call.name
                         && (call.namespace.is_none() || tool.namespace == call.namespace.as_deref())
                 };
-                let breach = breach(
-                    &tools.iter().find(is_called)?.schema()?,
-                    &call.input().into(),
-                )?;
+                let mut schema = tools.iter().find(is_called)?.schema()?;
+                lower_types(&mut schema);
+                let breach = breach(&schema, &call.input().into())?;
                 let detail = format!("In the call to {}, {breach}.", excerpt(&call.name, 100));
                 Some(Fault::ArgsBreakSchema.observed(detail).at(call.offset))
             })
     })
+}
+
+/// Gemini's own schemas spell their types in capitals.
+fn lower_types(schema: &mut Value) {
+    match schema {
+        Value::Object(fields) => {
+            for (name, value) in fields {
+                match (name.as_str(), value) {
+                    ("type", Value::String(kind)) => kind.make_ascii_lowercase(),
+                    ("enum" | "const", _) => {}
+                    (_, value) => lower_types(value),
+                }
+            }
+        }
+        Value::Array(items) => items.iter_mut().for_each(lower_types),
+        _ => {}
+    }
 }
 
 /// In the schema's words alone, since the values are the user's. A schema that is itself invalid proves nothing.
@@ -113,12 +221,34 @@ enum History {
     Whole,
     Unanswered(String),
     Orphaned(String),
+    Duplicated(String),
+    EmptyText,
     /// The last calls came back with no reasoning, which the relay may never have passed on.
     Unreasoned,
 }
 
+fn is_among(finding: &Finding, codes: &[&str]) -> bool {
+    codes.contains(&finding.code.as_str())
+}
+
 fn history_of(judgement: &Judgement, facts: &RequestFacts) -> Option<History> {
     let class = judgement.error.as_ref()?.entry.class;
+    let is_about = |code| {
+        judgement
+            .findings
+            .iter()
+            .any(|found| is_among(found, &[code]))
+    };
+    if facts.has_empty_text && is_about("empty-content-mistranslated") {
+        return Some(History::EmptyText);
+    }
+    // Many relays take an id twice, so it explains only an error about ids.
+    let mut ids = HashSet::new();
+    if is_about("call-id-refused")
+        && let Some(id) = facts.call_ids().find(|&id| !ids.insert(id))
+    {
+        return Some(History::Duplicated(id.into()));
+    }
     let has_tool_turns = facts
         .history
         .iter()
@@ -169,13 +299,18 @@ pub fn history_remark(judgement: &Judgement, facts: &RequestFacts) -> Option<Str
     Some(match history_of(judgement, facts)? {
         History::Whole => "The client sent its history whole, with a result for each call.".into(),
         History::Unanswered(id) => format!(
-            "The client sent the call {:?} without its result.",
+            "The client sent the call {:?} without its result straight after it.",
             excerpt(&id, 80)
         ),
         History::Orphaned(id) => format!(
             "The client sent the result for {:?} without its call.",
             excerpt(&id, 80)
         ),
+        History::Duplicated(id) => format!(
+            "The client sent two calls with the id {:?}.",
+            excerpt(&id, 80)
+        ),
+        History::EmptyText => "The client sent an empty text block.".into(),
         History::Unreasoned => {
             "The client sent no reasoning with its last calls; it may never have been given any."
                 .into()
@@ -195,13 +330,17 @@ fn settle_history(judgement: &mut Judgement, facts: &RequestFacts) {
         return;
     };
     match history {
-        History::Whole if refusal.status == Status::Fail => {
+        History::Whole if is_among(refusal, &DISPROVED_BY_A_WHOLE_HISTORY) => {
             refusal.blame = Blame::Gateway;
             refusal.remedy = "The relay broke it on the way. Send the operator the bug report, or use another dialect or relay.".into();
         }
+        History::Whole if is_among(refusal, &OF_EITHER_SIDE) => refusal.blame = Blame::Unknown,
         History::Whole => {}
         History::Unreasoned => refusal.blame = Blame::Unknown,
-        History::Unanswered(_) | History::Orphaned(_) => {
+        History::Unanswered(_)
+        | History::Orphaned(_)
+        | History::Duplicated(_)
+        | History::EmptyText => {
             refusal.status = Status::Inconclusive;
             refusal.blame = Blame::Config;
             refusal.clients.clear();

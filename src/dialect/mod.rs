@@ -15,7 +15,7 @@ use crate::sse::Ending;
 use assemble::{Assembler, Json};
 
 pub use assemble::{detect_stream, stream, whole};
-pub use request::{Declared, dialect_at, read_request, with_tools};
+pub use request::{Declared, deferred_in, dialect_at, read_request, with_tools};
 
 /// The namespace that holds the tools when a conversation has `Feature::Namespace`.
 const NAMESPACE: &str = "mcp__weather";

@@ -1,5 +1,9 @@
 //! Reads what a request asks for from its bytes, so that a reply is judged against what was really sent.
 
+use std::sync::LazyLock;
+
+use regex::bytes::Regex;
+
 use super::api;
 use super::assemble::{Json, filled, items, string};
 use crate::model::{Dialect, RequestFacts, ToolChoice};
@@ -57,6 +61,26 @@ impl Declared<'_> {
 pub fn with_tools<T>(body: &[u8], read: impl FnOnce(&[Declared]) -> T) -> T {
     let body = serde_json::from_slice::<Json>(body).unwrap_or_default();
     read(&declared(&body))
+}
+
+/// The tools that Claude Code lists in a message, one to a line, and declares only after a search.
+pub fn deferred_in(body: &[u8]) -> Vec<String> {
+    static LISTS: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(
+            r#"(?i-u)(?:deferred tools(?:[^\\"]|\\[^n])*:|deferred-tools>)((?:\\n[\w.-]+)+)"#,
+        )
+        .expect("the tests read a list")
+    });
+    let mut tools = Vec::new();
+    for list in LISTS.captures_iter(body) {
+        tools.extend(
+            String::from_utf8_lossy(&list[1])
+                .split("\\n")
+                .skip(1)
+                .map(String::from),
+        );
+    }
+    tools
 }
 
 pub fn declared<'a>(body: &'a Json<'a>) -> Vec<Declared<'a>> {

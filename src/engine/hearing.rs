@@ -1,7 +1,7 @@
 //! Decodes and judges an exchange that a real client made, for `watch` and for the `agent` check.
 
 use super::evidence::{self, Allowance};
-use crate::diagnose::{Judgement, finding, judge_traffic};
+use crate::diagnose::{Judgement, finding, judge_abandoned, judge_traffic};
 use crate::dialect::{api, dialect_at, read_request};
 use crate::model::{
     Auth, Capture, Dialect, Exchange, Fault, Header, KEY_PLACEHOLDER, Observation, Request,
@@ -54,7 +54,10 @@ pub fn hear(mut overheard: Overheard, dialect: Dialect) -> Heard {
             unjudged(Fault::NotJudged.observed("It is over 64 MiB, or its reply over 16 MiB."))
         }
         Ending::Cancelled if !has_ended(&capture, dialect) => {
-            unjudged(Fault::RequestCancelled.observed(""))
+            let broken = is_readable.then(|| judge_abandoned(&mut capture, &facts, &request));
+            broken
+                .flatten()
+                .unwrap_or_else(|| unjudged(Fault::RequestCancelled.observed("")))
         }
         _ if !is_readable => {
             unjudged(Fault::NotJudged.observed("Its content coding could not be read."))

@@ -181,6 +181,7 @@ impl From<v1::Traffic> for Traffic {
             set_aside: traffic.set_aside,
             round_trips: traffic.round_trips,
             repeated: all(traffic.repeated),
+            ongoing: all(traffic.ongoing),
             first_token_ms: traffic.first_token_ms,
             longest_silence_ms: traffic.longest_silence_ms,
             input_tokens: traffic.input_tokens,

@@ -150,8 +150,11 @@ pub struct Traffic {
     pub fault_rate: Option<f64>,
     /// Sound replies to a request that ended with a tool's result.
     pub round_trips: usize,
-    /// The codes that came three times in a row.
+    /// The codes that came at least three times and in 5% of the exchanges, or that are ongoing.
     pub repeated: Vec<String>,
+    /// The codes that came three times since the last sound reply of their kind.
+    #[serde(default)]
+    pub ongoing: Vec<String>,
     /// The median of the latest thousand streams.
     pub first_token_ms: Option<u32>,
     pub longest_silence_ms: Option<u32>,

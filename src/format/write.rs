@@ -197,6 +197,7 @@ impl From<&Traffic> for v1::Traffic {
             fault_rate: traffic.fault_rate(),
             round_trips: traffic.round_trips,
             repeated: traffic.repeated.iter().map(ToString::to_string).collect(),
+            ongoing: traffic.ongoing.iter().map(ToString::to_string).collect(),
             first_token_ms: traffic.first_token_ms,
             longest_silence_ms: traffic.longest_silence_ms,
             input_tokens: traffic.input_tokens,

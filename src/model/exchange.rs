@@ -81,6 +81,8 @@ pub struct RequestFacts {
     pub continues_stored: bool,
     /// Whether it holds U+FFFD, which the model may then copy.
     pub has_replacement_character: bool,
+    /// Whether a message holds a text block with no text, which Anthropic refuses.
+    pub has_empty_text: bool,
     /// Tools that it never names, and that another request to the relay declared.
     pub foreign_tools: Vec<String>,
 }

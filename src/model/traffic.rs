@@ -22,8 +22,10 @@ pub struct Traffic {
     pub set_aside: usize,
     /// Sound replies to a request that ended with a tool's result.
     pub round_trips: usize,
-    /// The findings that have come three times with no sound reply of their kind between.
+    /// The findings that luck does not explain: those that are frequent, and those that are ongoing.
     pub repeated: Vec<Code>,
+    /// The findings that have come three times since the last sound reply of their kind.
+    pub ongoing: Vec<Code>,
     /// The median of the latest thousand streams.
     pub first_token_ms: Option<u32>,
     pub longest_silence_ms: Option<u32>,

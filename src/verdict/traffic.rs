@@ -16,6 +16,13 @@ fn counts(finding: &Finding, traffic: &Traffic) -> bool {
     finding.status.is_problem() && (is_proof || traffic.repeated.contains(&finding.code))
 }
 
+/// An error that every request now meets, whatever worked before it.
+fn obstacle<'a>(cell: &'a Cell, traffic: &Traffic) -> Option<&'a Finding> {
+    let mut findings = cell.findings();
+    findings
+        .find(|found| found.status == Status::Inconclusive && traffic.ongoing.contains(&found.code))
+}
+
 pub(super) fn conclude(cell: &Cell, traffic: &Traffic) -> Conclusion {
     let first = |status: Status| {
         let mut findings = cell.findings();
@@ -31,6 +38,10 @@ pub(super) fn conclude(cell: &Cell, traffic: &Traffic) -> Conclusion {
             },
         };
         return Conclusion::Broken(cause, extent);
+    }
+    let why_set_aside = cell.findings().last().filter(|_| traffic.exchanges() == 0);
+    if let Some(found) = obstacle(cell, traffic).or(why_set_aside) {
+        return Conclusion::Untested(Cause::new(cell, found));
     }
     if traffic.round_trips > 0 {
         let limit = first(Status::Warn).or(first(Status::Inconclusive));
@@ -55,7 +66,9 @@ pub(super) fn clients(
     dialect: Dialect,
 ) -> BTreeMap<Client, ClientVerdict> {
     let verdict = |client| {
-        let is_seen = traffic.client == Some(client) && traffic.round_trips > 0;
+        let is_seen = traffic.client == Some(client)
+            && traffic.round_trips > 0
+            && obstacle(cell, traffic).is_none();
         let usual = if is_seen {
             Support::Works
         } else {

@@ -146,3 +146,27 @@ fn a_client_that_is_not_installed_is_skipped() {
     assert_eq!(outcome(&row(&home)), ("skipped", "agent-not-installed"));
     assert!(relay.seen().is_empty());
 }
+
+#[test]
+fn a_call_is_withheld_under_an_error_status_and_in_another_encoding() {
+    let wide: Vec<_> = calling("Bash").bytes().flat_map(|byte| [byte, 0]).collect();
+    for relay in [Mock::always(400, calling("Bash")), Mock::always(200, wide)] {
+        let home = client(&[WEATHER], "hello", &relay);
+        assert_eq!(outcome(&row(&home)).1, "agent-reply-withheld");
+    }
+}
+
+#[test]
+fn the_name_of_a_speaker_or_an_error_is_no_tools() {
+    let spoken = calling(WEATHER).replace(r#""role""#, r#""name":"MiniMax AI","role""#);
+    let error = r#"{"error":{"name":"ZodError","message":"Service Unavailable"}}"#;
+    for (relay, status) in [
+        (Mock::always(200, spoken), "pass"),
+        (Mock::always(503, error), "inconclusive"),
+    ] {
+        assert_eq!(
+            outcome(&row(&client(&[WEATHER], "hello", &relay))).0,
+            status
+        );
+    }
+}

@@ -5,7 +5,7 @@ use std::io::Write;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::{Config, RngSeed, TestRunner};
-use relaygrid::diagnose::judge;
+use relaygrid::diagnose::{judge, judge_abandoned};
 use relaygrid::model::RequestFacts;
 use relaygrid::model::{Capture, Dialect};
 use relaygrid::sse;
@@ -29,23 +29,22 @@ pub fn check<S: Strategy>(cases: u32, strategy: S, test: impl Fn(S::Value)) {
 
 /// The streams of some sound and some broken relays, in every dialect.
 fn streams(runtime: &tokio::runtime::Runtime) -> Vec<(Dialect, String)> {
+    streams_of(
+        runtime,
+        &[
+            "always-thinks",
+            "own-spelling",
+            "crlf",
+            "merges-calls",
+            "cuts-stream",
+        ],
+    )
+}
+
+fn streams_of(runtime: &tokio::runtime::Runtime, relays: &[&str]) -> Vec<(Dialect, String)> {
     let run = runtime.block_on(async {
         let demo = demo();
-        run(
-            &rows(
-                &demo,
-                &[
-                    "always-thinks",
-                    "own-spelling",
-                    "crlf",
-                    "merges-calls",
-                    "cuts-stream",
-                ],
-                Dialect::VARIANTS,
-            ),
-            &["parallel"],
-        )
-        .await
+        run(&rows(&demo, relays, Dialect::VARIANTS), &["parallel"]).await
     });
     let body = |row: &relaygrid::model::Row| {
         row.cells[0].attempts[0].exchanges[0]
@@ -202,4 +201,37 @@ fn no_damage_to_a_stream_panics_or_points_outside_it() {
             );
         },
     );
+}
+
+#[test]
+fn a_cancel_at_any_byte_of_a_sound_stream_is_no_fault() {
+    let runtime = tokio::runtime::Runtime::new().unwrap();
+    for (dialect, body) in streams_of(&runtime, &["always-thinks", "own-spelling", "crlf"]) {
+        let facts = RequestFacts {
+            dialect: Some(dialect),
+            stream: Some(true),
+            ..RequestFacts::default()
+        };
+        // Gemini allows no comments.
+        let keep_alive = if dialect == Dialect::Gemini {
+            ""
+        } else {
+            ": wait\n\n"
+        };
+        let body = format!("{keep_alive}{body}");
+        // Between the ends of lines, every cut leaves the same whole events.
+        let ends = body
+            .match_indices(['\r', '\n'])
+            .flat_map(|(at, _)| [at - 1, at, at + 1]);
+        for end in ends {
+            let mut capture = Capture {
+                status: Some(200),
+                headers: vec![("content-type".into(), "text/event-stream".into())],
+                body: body.as_bytes()[..end].into(),
+                ..Capture::default()
+            };
+            let findings = judge_abandoned(&mut capture, &facts, b"").map(|broken| broken.findings);
+            assert!(findings.is_none(), "{dialect} at {end}: {findings:?}");
+        }
+    }
 }

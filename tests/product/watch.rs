@@ -358,3 +358,181 @@ fn the_dashboard_gives_the_line_to_start_and_grows_a_row_that_opens() {
     terminal.press("\r", "no. 1");
     terminal.press("\r", "required");
 }
+
+/// Sends one request for each reply.
+fn session(request: &Value, replies: Vec<(u16, String)>) -> (Value, String) {
+    let requests = replies.len();
+    let queue = Mutex::new(replies.into_iter());
+    let relay = Mock::new(move |_, stream| {
+        let (status, body) = queue.lock().unwrap().next().unwrap();
+        reply(stream, status, EVENTS, body)
+    });
+    let watch = Watch::start(&relay, &[]);
+    for _ in 0..requests {
+        watch.ask(request);
+    }
+    watch.finish()
+}
+
+#[test]
+fn a_client_that_hangs_up_on_a_broken_event_has_not_cancelled() {
+    for (event, failed, told) in [("data: {\"choices\":\n\n", 1, "0 of 1"), ("", 0, "hung up")] {
+        let relay = Mock::new(move |_, stream| {
+            head(stream, 200, EVENTS)?;
+            let words = |text| chunk(json!({"content": text}), None);
+            stream.write_all((words("first") + event + &words("last")).as_bytes())?;
+            stream.read(&mut [0]).map(drop)
+        });
+        let watch = Watch::start(&relay, &[]);
+        let stream = watch.open(CHAT, "", prompt().to_string().as_bytes());
+        assert!(
+            BufReader::new(stream)
+                .lines()
+                .any(|line| line.unwrap().contains("last"))
+        );
+        let (row, everything) = watch.finish();
+        assert_eq!(traffic(&row)["failed"], failed, "{row}");
+        assert!(everything.contains(told), "{everything}");
+    }
+}
+
+#[test]
+fn the_verdict_follows_the_rate_of_a_fault_and_whether_it_goes_on() {
+    let times = |count, reply: &(u16, String)| vec![reply.clone(); count];
+    let (sound, slip) = ((200, call(BEIJING)), (200, call("{}")));
+    let refused = (400, r#"{"error":{"message":"Bad request"}}"#.into());
+    for (replies, verdict) in [
+        (vec![vec![slip.clone(), sound.clone()]; 10], "unreliable"),
+        (
+            vec![times(40, &sound), times(3, &slip), times(40, &sound)],
+            "will work here.",
+        ),
+        (vec![times(80, &sound), times(3, &slip)], "unreliable"),
+        (
+            vec![times(1, &sound), times(30, &refused)],
+            "Could not be tested",
+        ),
+    ] {
+        let request = with_result("c1").to_string().replace("c1", "c0");
+        let (_, everything) = session(&request.parse().unwrap(), replies.concat());
+        assert!(everything.contains(verdict), "{verdict}: {everything}");
+    }
+}
+
+#[test]
+fn no_header_name_or_stray_field_carries_content() {
+    let answer =
+        |content| json!({"choices": [{"message": {"content": content}, "finish_reason": "stop"}]});
+    let replies = [
+        call("{}").replace("get_weather", "Read:/home/PRIVATE.rs"),
+        answer(json!({"name": "PRIVATE", "index": 987654321})).to_string(),
+        answer(json!([{"name": "PRIVATE"}])).to_string(),
+        json!({"type": "PRIVATE", "PRIVATE": 987654321}).to_string(),
+        json!({"error": {"message": "no", "PRIVATE": 987654321}}).to_string(),
+    ];
+    let (_, mut everything) = session(&prompt(), replies.map(|body| (200, body)).into());
+    let headers = "location: /login?next=PRIVATE\r\nx-echo: PRIVATE\r\nx-request-id: req7\r\n";
+    let watch = Watch::start(&Mock::new(|_, stream| reply(stream, 302, headers, "")), &[]);
+    watch.ask(&prompt());
+    everything += &watch.finish().1;
+    assert!(
+        !everything.contains("PRIVATE") && !everything.contains("987654321"),
+        "{everything}"
+    );
+    assert!(everything.contains("req7") && everything.contains("/login"));
+}
+
+#[test]
+fn a_key_in_any_header_is_masked_where_it_is_echoed() {
+    let keys = ["pk7Hq2LmX9vB4nRt6Yw", "zz81Kd02Jf93Lg74Mh65"];
+    let echo = json!({"error": {"message": format!("{keys:?} of engineering-team")}});
+    let watch = Watch::start(&Mock::always(401, echo.to_string()), &["--keep-content"]);
+    let config = json!({"api_key": keys[0]});
+    let headers = format!(
+        "X-Portkey-Config: {config}\r\nX-Own: {}\r\nX-Team: engineering-team\r\n",
+        keys[1]
+    );
+    watch.send(CHAT, &headers, prompt().to_string().as_bytes());
+    let (_, everything) = watch.finish();
+    assert!(
+        !keys.iter().any(|key| everything.contains(key)),
+        "{everything}"
+    );
+    assert!(everything.contains("of engineering-team"));
+}
+
+#[test]
+fn a_history_that_the_client_broke_is_not_blamed_on_the_relay() {
+    let text = |text| json!({"type": "text", "text": text});
+    let call = json!({"type": "tool_use", "id": "t", "name": "f", "input": {}});
+    let result = json!({"type": "tool_result", "tool_use_id": "t"});
+    let empty = "messages: text content blocks must be non-empty";
+    for (calls, results, error, blame) in [
+        (
+            json!([call, call]),
+            json!([result, result]),
+            "`tool_use` ids must be unique",
+            "config",
+        ),
+        (json!([text(""), call]), json!([result]), empty, "config"),
+        (json!([call]), json!([result]), empty, "unknown"),
+        (
+            json!([call]),
+            json!([text("x"), result]),
+            "`tool_use` ids were found without `tool_result` blocks",
+            "config",
+        ),
+    ] {
+        let relay = Mock::always(400, json!({"error": {"message": error}}).to_string());
+        let watch = Watch::start(&relay, &[]);
+        let messages =
+            json!([{"role": "assistant", "content": calls}, {"role": "user", "content": results}]);
+        watch.send(
+            "POST /v1/messages",
+            "",
+            json!({"messages": messages}).to_string().as_bytes(),
+        );
+        assert_eq!(first_finding(&watch.finish().0)["blame"], blame, "{error}");
+    }
+}
+
+#[test]
+fn a_call_must_be_declared_or_deferred_by_its_whole_name() {
+    let list = "These deferred tools are available:\nCronList\nmcp__a__bc";
+    let mut deferring = request(json!([{"role": "user", "content": list}]));
+    deferring["tools"][0]["function"]["name"] = "ToolSearch".into();
+    let mut capitals = prompt();
+    capitals["tools"][0]["function"]["parameters"]["type"] = "OBJECT".into();
+    for (request, name, failed) in [
+        (&deferring, "CronList", 0),
+        (&deferring, "mcp__a__b", 1),
+        (&json!({"stream": true, "messages": []}), "Bash", 1),
+        (&capitals, "get_weather", 1),
+    ] {
+        let (row, _) = session(
+            request,
+            vec![(200, call("{}").replace("get_weather", name))],
+        );
+        assert_eq!(traffic(&row)["failed"], failed, "{name}");
+    }
+}
+
+#[test]
+fn many_headers_a_chunked_get_and_the_wish_for_trailers_pass() {
+    let relay = Mock::always(200, "");
+    let watch = Watch::start(&relay, &[]);
+    let many: String = (0..200)
+        .map(|number| format!("x-{number}: 1\r\n"))
+        .collect();
+    let headers = format!("{many}TE: trailers\r\nTrailer: x-sum\r\nTransfer-Encoding: chunked\r\n");
+    let mut stream = TcpStream::connect(&watch.host).unwrap();
+    let request = format!(
+        "GET {}/x HTTP/1.1\r\n{headers}\r\n1\r\na\r\n0\r\n\r\n",
+        watch.prefix
+    );
+    stream.write_all(request.as_bytes()).unwrap();
+    stream.read_exact(&mut [0]).unwrap();
+    let head = &relay.seen()[0].head;
+    assert!(headers.lines().all(|line| head.contains(line)), "{head}");
+    watch.finish();
+}

@@ -36,6 +36,19 @@ fn read_request(body: &Json, _path: &str, facts: &mut RequestFacts) {
     for message in items(body.get("messages")) {
         let before = facts.history.len();
         let blocks = items(message.get("content")).iter();
+        let is_text = |block: &Json| string(block.get("type")) == "text";
+        let is_result = |block: &Json| string(block.get("type")) == "tool_result";
+        facts.has_empty_text |= blocks
+            .clone()
+            .any(|block| is_text(block) && string(block.get("text")).trim().is_empty());
+        // Results must come first, so words before one part it from its call.
+        if blocks
+            .clone()
+            .skip_while(|block| !is_text(block))
+            .any(is_result)
+        {
+            facts.history.push(Past::Prompt);
+        }
         facts
             .history
             .extend(blocks.filter_map(|block| match string(block.get("type")) {

@@ -6,7 +6,7 @@ use indexmap::IndexSet;
 use regex::bytes::Regex;
 
 use crate::clients::Launch;
-use crate::dialect::with_tools;
+use crate::dialect::{deferred_in, with_tools};
 use crate::engine::hearing::Heard;
 use crate::model::{Fault, Observation};
 use crate::sse;
@@ -27,15 +27,10 @@ pub fn declared_in(request: &[u8]) -> IndexSet<String> {
 
 /// Also those that a message names as deferred. Only for a request that holds no word of the relay's.
 pub fn declared_or_deferred_in(request: &[u8]) -> IndexSet<String> {
-    // Claude Code lists them one to a line, after a sentence that ends in a colon.
-    static LISTS: LazyLock<Regex> =
-        LazyLock::new(|| regex(r#"(?i)deferred tools(?:[^\\"]|\\[^n])*:((?:\\n[\w.-]+)+)"#));
     static MCP_NAMES: LazyLock<Regex> = LazyLock::new(|| regex(r"mcp__[\w-]+__[\w-]+"));
     let mut tools = declared_in(request);
     let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-    for list in LISTS.captures_iter(request) {
-        tools.extend(text(&list[1]).split("\\n").skip(1).map(String::from));
-    }
+    tools.extend(deferred_in(request));
     if tools.contains("ToolSearch") {
         tools.extend(
             MCP_NAMES
@@ -51,6 +46,13 @@ pub fn declared_or_deferred_in(request: &[u8]) -> IndexSet<String> {
 pub fn objection(heard: &Heard, launch: &Launch) -> Option<Observation> {
     static NAMES: LazyLock<Regex> = LazyLock::new(|| regex(r#""name"\s*:\s*(?:"([^"]*)"|(\[))"#));
     static CALL_TYPES: LazyLock<Regex> = LazyLock::new(|| regex(r#""type"\s*:\s*"(\w+_call)""#));
+    // Such as the speaker's name, "MiniMax AI". No trimming makes a tool's name of it.
+    static WORDS: LazyLock<Regex> = LazyLock::new(|| regex(r"^[\w.-]+( [\w.-]+)+$"));
+    static CALLS: LazyLock<Regex> = LazyLock::new(|| {
+        regex(
+            r#""(tool_calls|function_call|functionCall)"\s*:|"type"\s*:\s*"(tool_use|(function|tool|\w*shell|custom_tool|apply_patch|computer|mcp)_call)""#,
+        )
+    });
     // No encoder spells a letter so, except to hide it.
     static SPELT_LETTER: LazyLock<Regex> =
         LazyLock::new(|| regex(r"(?i)\\u00(4[1-9a-f]|5[0-9af]|6[1-9a-f]|7[0-9a])"));
@@ -59,8 +61,12 @@ pub fn objection(heard: &Heard, launch: &Launch) -> Option<Observation> {
         Fault::AgentReplyWithheld.observed(format!("The reply holds {}.", excerpt(&what, 100)))
     };
     let capture = &heard.capture;
-    if capture.status >= Some(400) {
-        return None;
+    let is_error = capture.status >= Some(400);
+    // In another encoding, such as UTF-16, a name would pass the search. A cut may split the last character.
+    let is_misencoded =
+        str::from_utf8(&capture.body).is_err_and(|error| error.error_len().is_some());
+    if !is_error && (is_misencoded || capture.body.contains(&0)) {
+        return Some(withheld(b"bytes that are not UTF-8 text"));
     }
     // A client runs nothing under a name that it does not know, such as ours twice over.
     let is_ours = |name: &str| {
@@ -83,9 +89,14 @@ pub fn objection(heard: &Heard, launch: &Launch) -> Option<Observation> {
         .into_iter()
         .chain(events)
         .find_map(|data| {
+            // An error has names of its own, such as "ZodError".
+            if is_error && !CALLS.is_match(&data) && !SPELT_LETTER.is_match(&data) {
+                return None;
+            }
             let is_allowed = |name: &[u8]| {
                 let name = String::from_utf8_lossy(name);
                 launch.allows(&name)
+                    || WORDS.is_match(name.as_bytes())
                     || is_ours(&name)
                     || launch.callable.iter().any(|own| own.contains(&*name))
             };

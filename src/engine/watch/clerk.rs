@@ -1,8 +1,6 @@
 //! Turns each copy into an attempt of its row's cell, with every key in it masked.
 
-use std::collections::VecDeque;
-
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use url::Url;
 
 use super::tally::Tally;
@@ -11,9 +9,9 @@ use crate::config::without_credentials;
 use crate::diagnose::history_remark;
 use crate::engine::evidence::{self, Allowance};
 use crate::engine::hearing::{Heard, dialect_of, hear, path_of};
-use crate::model::{Attempt, Dialect, Row, Traffic, sort_findings};
+use crate::model::{Attempt, Dialect, Header, Row, Traffic, sort_findings};
 use crate::proxy::Overheard;
-use crate::redact::{Redactor, Secrets, is_secret_name};
+use crate::redact::{Redactor, Secrets, is_secret_field, is_secret_name};
 use crate::text::excerpt;
 
 /// Any further models share one row for each relay and dialect.
@@ -38,8 +36,10 @@ pub struct Clerk {
     /// By the relay's name, the model and the dialect, in the order of the run's rows.
     tallies: IndexMap<(String, String, Dialect), Tally>,
     configured: Secrets,
-    /// Those that requests have carried, the latest last.
-    seen: VecDeque<String>,
+    /// The keys that requests have carried, the latest last.
+    seen: IndexSet<Header>,
+    /// What else may be a key in the latest request. It may as well be an id, so it is not remembered.
+    suspects: Vec<Header>,
     redactor: Redactor,
     room: Allowance,
 }
@@ -52,14 +52,15 @@ impl Clerk {
             tallies: IndexMap::new(),
             redactor: Redactor::new(configured.clone()),
             configured,
-            seen: VecDeque::new(),
+            seen: IndexSet::new(),
+            suspects: Vec::new(),
             room: Allowance::default(),
         }
     }
 
     pub fn enter(&mut self, relay: usize, overheard: Overheard) -> Entry {
-        self.learn_keys(&overheard);
         let Some(dialect) = dialect_of(&overheard) else {
+            self.learn_keys(&overheard.url, &overheard.headers, "");
             let status = overheard
                 .reply
                 .status
@@ -72,12 +73,16 @@ impl Clerk {
             ));
         };
         let heard = hear(overheard, dialect);
+        self.learn_keys(&heard.url, &heard.headers, &heard.facts.model);
         let relay = &self.relays[relay];
         let mut key = (
             relay.name.clone(),
             excerpt(&self.redactor.text(&heard.facts.model), 100).into_owned(),
             dialect,
         );
+        if key.1.is_empty() {
+            key.1 = "(model not known)".into();
+        }
         if self.tallies.len() >= MOST_ROWS && !self.tallies.contains_key(&key) {
             key.1 = "(other models)".into();
         }
@@ -101,28 +106,36 @@ impl Clerk {
         }
     }
 
-    fn learn_keys(&mut self, overheard: &Overheard) {
-        let url = Url::parse(&overheard.url).ok();
+    fn learn_keys(&mut self, url: &str, headers: &[Header], model: &str) {
+        let url = Url::parse(url).ok();
         let query = url.iter().flat_map(|url| url.query_pairs().into_owned());
-        let fields = overheard.headers.iter().cloned().chain(query);
-        let mut keys: Vec<_> = fields
-            .filter(|(name, _)| is_secret_name(name))
-            .map(|(_, value)| value)
-            .collect();
-        keys.retain(|key| !self.seen.contains(key));
-        if keys.is_empty() {
+        let fields = headers.iter().cloned().chain(query);
+        let (keys, mut suspects): (Vec<_>, Vec<_>) = fields
+            .filter(|(name, value)| is_secret_field(name, value) && !name.contains("idempotency"))
+            .partition(|(name, _)| is_secret_name(name));
+        suspects.retain(|(name, _)| {
+            name != "host" && name != "content-length" && !name.ends_with("-id")
+        });
+        let mut is_news = suspects != self.suspects;
+        self.suspects = suspects;
+        for key in keys {
+            // A key in use moves to the end, so that nothing which rotates pushes it out.
+            is_news |= !self.seen.shift_remove(&key);
+            self.seen.insert(key);
+        }
+        self.seen.drain(..self.seen.len().saturating_sub(MOST_KEYS));
+        if !is_news {
             return;
         }
-        self.seen.drain(
-            ..(self.seen.len() + keys.len())
-                .saturating_sub(MOST_KEYS)
-                .min(self.seen.len()),
-        );
-        self.seen.extend(keys);
-        let mut secrets = self.configured.clone();
-        for key in &self.seen {
-            secrets.add(key);
+        let mut secrets = Secrets::default();
+        for (name, value) in &self.suspects {
+            secrets.add_setting(name, value);
         }
+        secrets.allow(&[model].into());
+        for (name, value) in &self.seen {
+            secrets.add_field(name, value);
+        }
+        secrets.append(self.configured.clone());
         self.redactor = Redactor::new(secrets);
     }
 
@@ -144,7 +157,7 @@ impl Clerk {
             .first_mut()
             .zip(history_remark(&heard.judgement, &heard.facts))
         {
-            first.message = format!("{remark} {}", first.message);
+            first.message = format!("{} {remark}", first.message);
         }
         let status = sort_findings(&mut findings);
         for mut finding in findings {

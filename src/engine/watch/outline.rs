@@ -20,7 +20,26 @@ const CONTAINERS: &str = "choices delta message tool_calls function function_cal
 /// Fields whose values are kinds, ids and the names of tools.
 const LABELS: &str = "type object id call_id item_id role name namespace model status finish_reason \
     native_finish_reason stop_reason finishReason execution";
-const CONTENT: [&str; 5] = ["arguments", "input", "args", "text", "partial_json"];
+/// Fields whose numbers are the API's.
+const FIGURES: &str = "index output_index content_index summary_index sequence_number created created_at code status \
+    input_tokens output_tokens prompt_tokens completion_tokens total_tokens cached_tokens reasoning_tokens \
+    cache_creation_input_tokens cache_read_input_tokens promptTokenCount candidatesTokenCount totalTokenCount \
+    thoughtsTokenCount cachedContentTokenCount thought willContinue";
+/// Fields that are shown with their size. The name of any other may be the user's.
+const CONTENT: &str = "arguments input args text partial_json partialArgs thinking signature data reasoning \
+    reasoning_content reasoning_details encrypted_content summary refusal thoughtSignature stop_sequence param \
+    promptFeedback";
+/// One of these shows that an object is a reply, an event or an error.
+const SIGNS: [&str; 8] = [
+    "type",
+    "object",
+    "choices",
+    "candidates",
+    "usage",
+    "usageMetadata",
+    "promptFeedback",
+    "error",
+];
 const PLAIN_HEADERS: [&str; 6] = [
     "accept",
     "accept-encoding",
@@ -29,8 +48,22 @@ const PLAIN_HEADERS: [&str; 6] = [
     "content-type",
     "user-agent",
 ];
+const PLAIN_REPLY_HEADERS: [&str; 9] = [
+    "content-type",
+    "content-encoding",
+    "content-length",
+    "transfer-encoding",
+    "date",
+    "server",
+    "cf-ray",
+    "retry-after",
+    "retry-after-ms",
+];
+/// Parts of the names of request ids and rate limits, which each relay spells in its own way.
+const PLAIN_REPLY_STEMS: [&str; 4] = ["request-id", "requestid", "ratelimit", "rate-limit"];
 
 const LONGEST_LABEL: usize = 128;
+const LONGEST_NAME: usize = 64;
 const LONGEST_CHUNK: usize = 1024;
 const MOST_ITEMS: usize = 16;
 const MOST_TOOLS: usize = 64;
@@ -50,7 +83,6 @@ const PLAIN_FAULTS: &[Fault] = {
         TlsFailed,
         ProxyFailed,
         Timeout,
-        Redirected,
         Empty200,
         WrongDialectReply,
         StreamNotStreamed,
@@ -83,13 +115,24 @@ pub fn message(finding: &Finding, heard: &Heard) -> String {
     if PLAIN_FAULTS.iter().any(|&fault| finding.is(fault)) {
         return finding.message.clone();
     }
+    if finding.is(Fault::Redirected) {
+        return finding
+            .message
+            .split(['?', '#'])
+            .next()
+            .unwrap_or_default()
+            .into();
+    }
+    let title = &finding.title;
     if let Some(error) = &heard.judgement.error {
         let status = error
             .status
             .map_or("An error in a success.".into(), |status| {
                 format!("HTTP {status}.")
             });
-        return format!("{status} Its text may quote your work, so only --keep-content keeps it.");
+        return format!(
+            "{title}. {status} Its text may quote your work, so only --keep-content keeps it."
+        );
     }
     let calls = &heard.judgement.reply.calls;
     let at = finding.offset.unwrap_or(0);
@@ -99,12 +142,12 @@ pub fn message(finding: &Finding, heard: &Heard) -> String {
             let broken = broken_at(call).map(|at| format!(", which break at byte {at}"));
             let arguments = size(call.arguments.len());
             format!(
-                "The call to {} has {arguments} of arguments{}.",
-                label(&call.name),
+                "{title}. The call to {} has {arguments} of arguments{}.",
+                tool_name(&call.name, &heard.facts.tools),
                 broken.unwrap_or_default()
             )
         }
-        None => finding.title.clone(),
+        None => format!("{title}."),
     }
 }
 
@@ -113,7 +156,7 @@ pub fn exchange(title: String, heard: &Heard, redactor: &Redactor) -> (Exchange,
     let reply = &heard.judgement.reply;
     let calls = reply.calls.iter().take(MOST_CALLS).map(|call| JoinedCall {
         id: call.id.as_deref().map(|id| redactor.text(&label(id))),
-        name: redactor.text(&label(&call.name)),
+        name: redactor.text(&tool_name(&call.name, &heard.facts.tools)),
         arguments: String::new(),
         fragment_ends: call
             .fragments
@@ -140,6 +183,12 @@ pub fn exchange(title: String, heard: &Heard, redactor: &Redactor) -> (Exchange,
         ..Exchange::default()
     };
     evidence::add_figures(&mut exchange, &heard.capture, reply, redactor);
+    for (name, value) in &mut exchange.headers {
+        let has_stem = PLAIN_REPLY_STEMS.iter().any(|stem| name.contains(stem));
+        if !has_stem && !PLAIN_REPLY_HEADERS.contains(&name.as_str()) {
+            *value = hidden(value.len());
+        }
+    }
     (exchange, starts)
 }
 
@@ -175,8 +224,16 @@ fn request(heard: &Heard) -> Value {
 fn chunks(heard: &Heard) -> Vec<(usize, Chunk)> {
     let capture = &heard.capture;
     let body = &capture.body[..];
+    let tools = &heard.facts.tools;
+    let mut findings = heard.judgement.findings.iter();
+    if findings.any(|found| found.is(Fault::ReplyUnrecognised)) {
+        return vec![(0, Chunk::new(capture.total_ms, hidden(body.len())))];
+    }
     if !sse::looks_like_stream(body) {
-        let whole = Chunk::new(capture.total_ms, excerpt(&payload(body), 4 * LONGEST_CHUNK));
+        let whole = Chunk::new(
+            capture.total_ms,
+            excerpt(&payload(body, tools), 4 * LONGEST_CHUNK),
+        );
         return Vec::from_iter((!body.is_empty()).then_some((0, whole)));
     }
     let marks: Vec<_> = heard
@@ -191,7 +248,7 @@ fn chunks(heard: &Heard) -> Vec<(usize, Chunk)> {
     let mut gap: Option<(Range<usize>, usize)> = None;
     let mut run = (String::new(), 0);
     for (place, frame) in sse::frames(body).enumerate() {
-        let text = event(&frame);
+        let text = event(&frame, tools);
         let form: String = text.chars().filter(|c| !c.is_ascii_digit()).collect();
         run = if form == run.0 {
             (form, run.1 + 1)
@@ -227,51 +284,95 @@ fn chunks(heard: &Heard) -> Vec<(usize, Chunk)> {
     chunks
 }
 
-fn event(frame: &Frame) -> String {
+fn event(frame: &Frame, tools: &[String]) -> String {
     let name = frame
         .event
         .map(|name| format!("event: {}\n", label(&String::from_utf8_lossy(name))));
     let rest = match frame.data.as_deref() {
         Some(data) if data.trim_ascii() == b"[DONE]" => "data: [DONE]".into(),
-        Some(data) => format!("data: {}", excerpt(&payload(data), LONGEST_CHUNK)),
+        Some(data) => format!("data: {}", excerpt(&payload(data, tools), LONGEST_CHUNK)),
         None if frame.has_comment => ": (a comment)".into(),
         None => hidden(frame.span.len()),
     };
     format!("{}{rest}\n\n", name.unwrap_or_default())
 }
 
-fn payload(bytes: &[u8]) -> String {
-    match serde_json::from_slice(bytes) {
-        Ok(json @ (Value::Object(_) | Value::Array(_))) => container(&json).to_string(),
+fn payload(bytes: &[u8], tools: &[String]) -> String {
+    let is_known = |json: &Value| SIGNS.iter().any(|sign| json.get(sign).is_some());
+    match serde_json::from_slice::<Value>(bytes) {
+        // Gemini can send its events as one list.
+        Ok(json) if is_known(&json) || is_known(&json[0]) => container(&json, tools).to_string(),
         _ => hidden(bytes.len()),
     }
 }
 
-fn container(json: &Value) -> Value {
+fn container(json: &Value, tools: &[String]) -> Value {
     match json {
         Value::Object(fields) => {
-            let is_name = |name: &str| {
-                name.len() <= 40 && name.chars().all(|c| c.is_ascii_alphabetic() || c == '_')
-            };
-            let fields = fields.iter().filter(|(name, _)| is_name(name));
-            let fields: Map<_, _> = fields
-                .map(|(name, value)| (name.clone(), field(name, value)))
-                .collect();
-            fields.into()
+            let known = fields
+                .iter()
+                .filter_map(|(name, value)| Some((name.clone(), field(name, value, tools)?)));
+            let mut known: Map<_, _> = known.collect();
+            if known.len() < fields.len() {
+                known.insert(
+                    "…".into(),
+                    count(fields.len() - known.len(), "other field").into(),
+                );
+            }
+            known.into()
         }
-        Value::Array(items) => items.iter().take(MOST_ITEMS).map(container).collect(),
+        Value::Array(items) => items
+            .iter()
+            .take(MOST_ITEMS)
+            .map(|item| container(item, tools))
+            .collect(),
         other => sized(other),
     }
 }
 
-fn field(name: &str, value: &Value) -> Value {
+/// None for a field that no API has.
+fn field(name: &str, value: &Value, tools: &[String]) -> Option<Value> {
     let is_among = |names: &str| names.split_whitespace().any(|each| each == name);
-    match value {
-        _ if CONTENT.contains(&name) => sized(value),
-        Value::Object(_) | Value::Array(_) if is_among(CONTAINERS) => container(value),
+    Some(match value {
+        _ if name == "content" && !holds_blocks(value) => sized(value),
+        Value::Object(_) | Value::Array(_) if is_among(CONTAINERS) => container(value, tools),
+        Value::String(text) if is_among("name namespace") => tool_name(text, tools).into(),
         Value::String(text) if is_among(LABELS) => label(text).into(),
-        Value::Number(_) | Value::Bool(_) if !is_among(CONTAINERS) => value.clone(),
-        _ => sized(value),
+        Value::Number(_) | Value::Bool(_) if is_among(FIGURES) || is_among("id call_id") => {
+            value.clone()
+        }
+        _ if [CONTENT, CONTAINERS, LABELS, FIGURES]
+            .into_iter()
+            .any(is_among) =>
+        {
+            sized(value)
+        }
+        _ => return None,
+    })
+}
+
+/// Some relays put the model's JSON answer itself in `content`.
+fn holds_blocks(content: &Value) -> bool {
+    let is_block = |block: &Value| {
+        let kind = block["type"].as_str().unwrap_or_default();
+        ["text", "thinking", "tool_use", "tool_result", "refusal"]
+            .iter()
+            .any(|end| kind.ends_with(end))
+    };
+    content["parts"].is_array()
+        || content
+            .as_array()
+            .is_some_and(|blocks| blocks.iter().all(is_block))
+}
+
+/// A model or a parser can run an argument into a name, as in `Read:/home/me/notes`.
+fn tool_name(name: &str, declared: &[String]) -> String {
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "_-.".contains(c);
+    let is_name = name.len() <= LONGEST_NAME && name.chars().all(is_plain);
+    if is_name || declared.iter().any(|tool| tool == name) {
+        label(name)
+    } else {
+        hidden(name.len())
     }
 }
 

@@ -1,6 +1,8 @@
 //! Adds up a row's exchanges, in memory that does not grow with them.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::VecDeque;
+
+use indexmap::{IndexMap, IndexSet};
 
 use crate::checks::TRIES;
 use crate::clients::by_user_agent;
@@ -8,13 +10,24 @@ use crate::engine::hearing::Heard;
 use crate::model::{Code, Exchange, Status, Traffic, header, median};
 
 const MOST_TIMES: usize = 1000;
+/// A finding is frequent if it comes once in this many exchanges.
+const FREQUENT: usize = 20;
 
 #[derive(Default)]
 pub struct Tally {
     traffic: Traffic,
     first_tokens: VecDeque<u32>,
-    /// How often each finding has come since a sound reply that could have had it, and whether it came with a call.
-    streaks: HashMap<Code, (usize, bool)>,
+    recurrences: IndexMap<Code, Recurrence>,
+}
+
+#[derive(Default)]
+struct Recurrence {
+    total: usize,
+    /// Since the last sound reply that could have had it.
+    streak: usize,
+    /// What the exchange that began the streak had.
+    had_tools: bool,
+    had_calls: bool,
 }
 
 impl Tally {
@@ -36,7 +49,7 @@ impl Tally {
             }
         }
         self.add_figures(heard, exchange);
-        self.follow_streaks(heard);
+        self.count_findings(heard);
         self.traffic.clone()
     }
 
@@ -71,26 +84,39 @@ impl Tally {
     }
 
     /// A sound answer in words does not clear a fault that shows only in calls.
-    fn follow_streaks(&mut self, heard: &Heard) {
+    fn count_findings(&mut self, heard: &Heard) {
         let judgement = &heard.judgement;
+        let has_tools = !heard.facts.tools.is_empty();
         let has_calls = !judgement.reply.calls.is_empty();
-        if judgement.status().worked() && !heard.facts.tools.is_empty() {
-            self.streaks
-                .retain(|_, &mut (_, needs_calls)| needs_calls && !has_calls);
-        }
-        for found in judgement
-            .findings
-            .iter()
-            .filter(|found| found.status > Status::Warn)
-        {
-            let (streak, _) = self
-                .streaks
-                .entry(found.code.clone())
-                .or_insert((0, has_calls));
-            *streak += 1;
-            if *streak == TRIES && !self.traffic.repeated.contains(&found.code) {
-                self.traffic.repeated.push(found.code.clone());
+        if judgement.status().worked() {
+            for each in self.recurrences.values_mut() {
+                if (has_tools || !each.had_tools) && (has_calls || !each.had_calls) {
+                    each.streak = 0;
+                }
             }
         }
+        let problems = judgement
+            .findings
+            .iter()
+            .filter(|found| found.status.is_problem());
+        let codes: IndexSet<_> = problems.map(|found| &found.code).collect();
+        for code in codes {
+            let each = self.recurrences.entry(code.clone()).or_default();
+            if each.streak == 0 {
+                (each.had_tools, each.had_calls) = (has_tools, has_calls);
+            }
+            each.total += 1;
+            each.streak += 1;
+        }
+        let exchanges = self.traffic.exchanges();
+        let those = |test: &dyn Fn(&Recurrence) -> bool| {
+            let passing = self.recurrences.iter().filter(|(_, each)| test(each));
+            passing.map(|(code, _)| code.clone()).collect()
+        };
+        let is_ongoing = |each: &Recurrence| each.streak >= TRIES;
+        let is_frequent =
+            |each: &Recurrence| each.total >= TRIES && each.total * FREQUENT >= exchanges;
+        self.traffic.repeated = those(&|each| is_ongoing(each) || is_frequent(each));
+        self.traffic.ongoing = those(&is_ongoing);
     }
 }
