@@ -60,6 +60,13 @@ pub fn redirect(
             })?)
         }
     };
+    // Left to itself, opencode may start with another provider, and the chosen relay would see nothing.
+    if let Some(id) = main.filter(|_| model.is_none() && relays.len() > 1)
+        && let Some(models) = config["provider"][id]["models"].as_object()
+        && let Some(first) = models.keys().next()
+    {
+        overlay(&mut content, json!({"model": format!("{id}/{first}")}));
+    }
     relays.retain(|&id| around.chosen.is_none() && Some(id) != main);
     for id in main.into_iter().chain(relays) {
         let found = base_url(id).map(|base_url| Found {
