@@ -4,17 +4,14 @@ Takes the folder that holds the two programs, and LiteLLM's executable. The clie
 only in a network namespace that has nothing but loopback.
 """
 
-import fcntl
 import json
 import os
-import socket
-import struct
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
-from harness import BINARY, demo, expect, finish, litellm, run
+from harness import BINARY, demo, expect, finish, litellm, only_loopback, run
 
 CLIENTS = {"messages": "claude-code", "responses": "codex"}
 # Where the prediction is right of the client that people run, and the `agent` check cannot show it.
@@ -44,10 +41,7 @@ BEYOND_THE_TASK = {
 POOLS = {"mixed-pool"}
 QUESTION = "What is the weather in Beijing and in Shanghai? Use the get_weather tool."
 
-assert [name for _, name in socket.if_nameindex()] == ["lo"], "run this under `unshare --net`"
-with socket.socket() as control:
-    SET_FLAGS, UP = 0x8914, 1
-    fcntl.ioctl(control, SET_FLAGS, struct.pack("16sH14x", b"lo", UP))
+only_loopback()
 programs, gateway = sys.argv[1:]
 # Nothing else is on PATH, so no client of this machine's can be found.
 os.environ["PATH"] = programs
