@@ -1,7 +1,5 @@
 //! Wire faults that no simulated relay has, and the forms that captures come in.
 
-use relaygrid::diagnose::judge;
-use relaygrid::model::Capture;
 use relaygrid::model::RequestFacts;
 use relaygrid::model::Status::{self, Fail, Inconclusive, Pass, Warn};
 use serde_json::{Value, json};
@@ -10,23 +8,7 @@ use crate::support::*;
 
 #[track_caller]
 fn expect(body: impl Into<Vec<u8>>, status: Status, code: &str) {
-    let judgement = judge(
-        &Capture {
-            body: body.into(),
-            ..Capture::default()
-        },
-        &RequestFacts::default(),
-    );
-    let first = judgement
-        .findings
-        .first()
-        .map_or("", |finding| finding.code.as_str());
-    assert_eq!(
-        (judgement.status(), first),
-        (status, code),
-        "{:#?}",
-        judgement.findings
-    );
+    assert_judged(body.into(), &RequestFacts::default(), status, code);
 }
 
 fn chat(calls: &[Value]) -> String {

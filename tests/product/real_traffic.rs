@@ -1,10 +1,9 @@
 //! What is ordinary in real work raises no alarm, and the faults that look like it still do.
 
-use relaygrid::diagnose::judge;
 use relaygrid::dialect::read_request;
 use relaygrid::model::Dialect::{self, Chat, Messages};
+use relaygrid::model::RequestFacts;
 use relaygrid::model::Status::{self, Fail, Inconclusive, Pass};
-use relaygrid::model::{Capture, RequestFacts};
 use serde_json::{Value, json};
 
 #[track_caller]
@@ -12,21 +11,7 @@ fn expect(request: Option<(Dialect, Value)>, reply: impl ToString, status: Statu
     let facts = request.map_or_else(RequestFacts::default, |(dialect, body)| {
         read_request(dialect, "", body.to_string().as_bytes())
     });
-    let capture = Capture {
-        body: reply.to_string().into(),
-        ..Capture::default()
-    };
-    let judgement = judge(&capture, &facts);
-    let first = judgement
-        .findings
-        .first()
-        .map_or("", |finding| finding.code.as_str());
-    assert_eq!(
-        (judgement.status(), first),
-        (status, code),
-        "{:#?}",
-        judgement.findings
-    );
+    crate::support::assert_judged(reply.to_string().into(), &facts, status, code);
 }
 
 fn asking(text: &str) -> Option<(Dialect, Value)> {

@@ -11,7 +11,7 @@ use crossterm::event::{KeyCode, KeyEvent};
 use futures_util::future::BoxFuture;
 
 use crate::config::Addition;
-use crate::config::paste::{Key, LARGEST_PASTE, Pasted};
+use crate::config::paste::{Key, Pasted};
 use crate::engine::discovery::{Discovered, Listing, Scout};
 use crate::model::Row;
 use crate::text::{count, list, nearest};
@@ -82,9 +82,10 @@ pub enum Progress {
 
 impl Target {
     fn new(addition: Addition) -> Result<Self> {
+        let trial = addition.trial()?;
         Ok(Self {
-            scout: Arc::new(Scout::new(addition.trial()?)?),
-            name: addition.name()?,
+            name: trial.providers[0].name.clone(),
+            scout: Arc::new(Scout::new(trial)?),
             addition,
         })
     }
@@ -214,10 +215,14 @@ impl Adding {
         if self.is_blank() || self.unknown_model.is_some() {
             return Some(End::Cancelled);
         }
+        self.clear();
+        None
+    }
+
+    fn clear(&mut self) {
         self.opening.text.clear();
         self.pasted = Pasted::default();
         self.enter(Stage::Paste);
-        None
     }
 
     fn enter(&mut self, stage: Stage) {
@@ -227,9 +232,7 @@ impl Adding {
     }
 
     fn start_again(&mut self, error: &anyhow::Error) {
-        self.opening.text.clear();
-        self.pasted = Pasted::default();
-        self.enter(Stage::Paste);
+        self.clear();
         self.trouble.push(format!("Not added: {error:#}"));
     }
 
@@ -239,11 +242,11 @@ impl Adding {
             Err(error) => return self.start_again(&error),
         }
         match self.pasted.lack() {
-            Some(lack) if self.opening.text.len() <= LARGEST_PASTE => {
+            Some(lack) => {
                 self.enter(Stage::Paste);
                 self.trouble.push(format!("So far {lack}."));
             }
-            _ => self.ask(),
+            None => self.ask(),
         }
     }
 

@@ -12,7 +12,7 @@ use relaygrid::checks::{CHECKS, Suite};
 use relaygrid::config::Config;
 use relaygrid::demo::{Demo, Pace};
 use relaygrid::engine::{Plan, Session};
-use relaygrid::model::{Cell, Dialect, Row, RowId, Run, Status};
+use relaygrid::model::{Capture, Cell, Dialect, RequestFacts, Row, RowId, Run, Status};
 use relaygrid::verdict::RowVerdict;
 
 pub use home::Home;
@@ -77,6 +77,25 @@ pub fn cell<'a>(row: &'a Row, check: &str) -> &'a Cell {
 }
 
 /// The row's conclusion, as the reports word it.
+#[track_caller]
+pub fn assert_judged(body: Vec<u8>, facts: &RequestFacts, status: Status, code: &str) {
+    let capture = Capture {
+        body,
+        ..Capture::default()
+    };
+    let judgement = relaygrid::diagnose::judge(&capture, facts);
+    let first = judgement
+        .findings
+        .first()
+        .map_or("", |finding| finding.code.as_str());
+    assert_eq!(
+        (judgement.status(), first),
+        (status, code),
+        "{:#?}",
+        judgement.findings
+    );
+}
+
 pub fn conclusion(row: &Row) -> String {
     relaygrid::wording::conclusion(&RowVerdict::of(row).conclusion)
 }
