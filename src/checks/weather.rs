@@ -107,9 +107,13 @@ pub fn any_call(reply: &Reply) -> Result<(), Observation> {
 /// At least one call, and a `city` in every call.
 pub fn calls_with_city(reply: &Reply) -> Result<(), Observation> {
     any_call(reply)?;
-    let Some(call) = reply.calls.iter().find(|call| city(call).is_none()) else {
+    reply.calls.iter().try_for_each(has_city)
+}
+
+pub fn has_city(call: &Call) -> Result<(), Observation> {
+    if city(call).is_some() {
         return Ok(());
-    };
+    }
     let arguments = if call.arguments.is_empty() {
         "{}".into()
     } else {

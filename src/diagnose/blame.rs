@@ -104,6 +104,7 @@ const RULES: &[Rule] = {
         rule(|case| case.is_about_limit() && (case.works(&ShortHistory) || case.works(&ShortCall)), Rename(ModelLimit)),
         rule(|case| case.is_about_limit() && case.fails(&Adding(Feature::OutputLimit)), Rename(ClientLimitRefused)),
         rule(|case| case.is_error() && case.works(&ShortHistory), Rename(LongHistoryRefused)),
+        rule(|case| case.works(&NoAssistantText), Rename(AssistantTextRefused)),
         // We wrote that history, so if it fails when it is short too, the fault may be ours.
         rule(|case| case.is_error() && case.outcome(&ShortHistory).is_some(), Lighten(Status::Inconclusive)),
         rule(|case| (case.fails(&ShortHistory) || case.is_untested(&ShortHistory)) && !case.fails(&Padded(Part::Result)), Rename(LongHistoryUnproven)),

@@ -82,6 +82,8 @@ pub enum Experiment {
     ShortHistory,
     #[strum(to_string = "with only plain turns")]
     PlainHistory,
+    #[strum(to_string = "with no text of the assistant's")]
+    NoAssistantText,
     #[strum(to_string = "with a few tools")]
     FewTools,
     #[strum(to_string = "with no name above 64 characters")]

@@ -199,6 +199,7 @@ pub enum Fault {
     LongHistoryUnread,
     LongHistoryUnproven,
     HistoryFormRefused,
+    AssistantTextRefused,
     ModelLimit,
     YourToolRefused,
     ToolCountCapped,

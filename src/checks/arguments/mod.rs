@@ -11,7 +11,7 @@ use super::controls::copies_so;
 use super::probe::Probe;
 use super::step::{Sign, Step, Suspect, Tried, anything};
 use super::tool_results::FakeTools;
-use super::weather;
+use super::weather::{self, WEATHER};
 use super::{Ability, Check, Reach, Suite};
 use crate::model::{CheckId, Conversation, Experiment, Fault, Observation, Reply, Tool};
 use crate::text::excerpt;
@@ -29,6 +29,8 @@ pub static CHECK: Check = Check {
     run: |probe| Box::pin(run(probe)),
 };
 
+const STATUS: &str = "get_status";
+
 async fn run(probe: &Probe<'_>) -> Tried<()> {
     let dictations = dictation::all();
     let calls = dictations.iter().map(|each| dictated(probe, each));
@@ -41,13 +43,18 @@ async fn run(probe: &Probe<'_>) -> Tried<()> {
 
 async fn no_arguments(probe: &Probe<'_>) -> Tried<()> {
     let tool = Tool::new(
-        "get_status",
+        STATUS,
         "Get the weather station's status.",
         json!({"type": "object", "properties": {}}),
     );
+    // A parser that streams may lose its place at the empty call, so another follows it.
     let conversation = Conversation::new(
-        "Call the get_status tool, which takes no arguments, and tell me its result.",
-        vec![tool],
+        "Call the get_status tool, which takes no arguments, and then at once the get_weather tool for Beijing. \
+         Tell me their results.",
+        vec![
+            tool,
+            weather::city_tool(WEATHER, "Get the current weather in one city."),
+        ],
     );
     let call = probe
         .test(&Step::new("no arguments", conversation, &is_empty_call))
@@ -59,9 +66,13 @@ async fn no_arguments(probe: &Probe<'_>) -> Tried<()> {
         .map(drop)
 }
 
+/// A model that makes one call in a turn may leave the second out.
 fn is_empty_call(reply: &Reply) -> Result<(), Observation> {
     weather::any_call(reply)?;
-    let Some(call) = reply.calls.iter().find(|call| !call.input().is_empty()) else {
+    let (empty, others): (Vec<_>, Vec<_>) =
+        reply.calls.iter().partition(|call| call.name == STATUS);
+    others.into_iter().try_for_each(weather::has_city)?;
+    let Some(call) = empty.into_iter().find(|call| !call.input().is_empty()) else {
         return Ok(());
     };
     let detail = format!(

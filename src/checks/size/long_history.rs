@@ -52,9 +52,15 @@ pub async fn run(probe: &Probe<'_>) -> Tried<()> {
             tried = again;
         }
     }
+    let silent = short.with(|c| c.turns.retain(|turn| !matches!(turn, Turn::WrittenText(_))));
     let step = Step::new(LABEL, long, &expect)
         .suspecting_for(&[Fault::ResultMissing], Experiment::ShortHistory, &short)
         .suspecting(Suspect::new(Sign::Refusal, Experiment::ShortHistory, short))
+        .suspecting(Suspect::new(
+            Sign::Refusal,
+            Experiment::NoAssistantText,
+            silent,
+        ))
         .sparing();
     let Err(mut failure) = probe.pursue(&step, tried).await else {
         return Ok(());

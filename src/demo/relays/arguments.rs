@@ -40,6 +40,20 @@ pub const RELAYS: &[Relay] = &[
         }),
     },
     Relay {
+        name: "trips-on-empty-call",
+        about: "In a stream, its parser loses the arguments of a call that follows one with none.",
+        dialects: ALL,
+        symptom: fails("arguments", "tool-input-never-streamed"),
+        deviation: Deviation::Reply(|request, completion| {
+            if let [first, second] = &mut completion.calls[..]
+                && request.stream
+                && first.arguments == "{}"
+            {
+                second.arguments = "{}".into();
+            }
+        }),
+    },
+    Relay {
         name: "drops-last-flag",
         about: "Its parser never sees the end of a boolean in last place.",
         dialects: ALL,

@@ -156,6 +156,20 @@ pub const RELAYS: &[Relay] = &[
         }),
     },
     Relay {
+        name: "wants-message-ids",
+        about: "Takes an earlier answer only with an id, which many clients leave out.",
+        dialects: &[Responses],
+        symptom: fails("size", "assistant-text-refused"),
+        deviation: Deviation::Request(|request| {
+            let mut items = each(&request.body["input"]);
+            refuse_if(
+                items.any(|item| item["role"] == "assistant" && item["id"].is_null()),
+                400,
+                "2 validation errors: Input should be a valid string",
+            )
+        }),
+    },
+    Relay {
         name: "small-window",
         about: "A sound relay whose model has a window of 16,000 tokens.",
         dialects: ALL,
