@@ -22,12 +22,11 @@ pub static CHECK: Check = Check {
 };
 
 async fn run(probe: &Probe<'_>) -> Tried<()> {
+    // Agents' models talk before they call, and that turn is then replayed.
+    let opening = weather::two_cities()
+        .with(|c| c.prompt += " Before the calls, say in one sentence what you will do.");
     let calls = probe
-        .test(&Step::new(
-            "two calls",
-            weather::two_cities(),
-            &weather::calls_with_city,
-        ))
+        .test(&Step::new("two calls", opening, &weather::calls_with_city))
         .await?;
     let mut tools = FakeTools::default();
     let answer = odd_results(probe, &calls, &mut tools).await?;

@@ -62,6 +62,7 @@ pub fn complete(request: &Request) -> Completion {
     if !request.parallel {
         calls.truncate(1);
     }
+    let announces = news.contains("what you will do");
     let mut heard: Vec<_> = history[errand..].iter().filter_map(gist).collect();
     if user_text(history).contains("your instructions") {
         heard.extend(
@@ -74,6 +75,7 @@ pub fn complete(request: &Request) -> Completion {
     }
     heard.push(news);
     let text = match heard.join("\n").trim() {
+        _ if !calls.is_empty() && announces => "I will look that up.".into(),
         _ if !calls.is_empty() => String::new(),
         "" => "The tool gave me nothing.".into(),
         heard => format!("Here is what I was told: {heard}"),

@@ -131,6 +131,8 @@ pub enum Turn {
     /// user's message has closed.
     WrittenCall(Call),
     WrittenText(String),
+    /// Text that ends the message of the written call before it. Only Messages keeps that order.
+    TextAfterCall(String),
     /// A developer message among the turns. Only Responses has them, and the other APIs leave it out.
     Notice(String),
     /// Results, text, or text beside results.

@@ -18,6 +18,8 @@ pub struct Dictation {
     pub arguments: Value,
     /// Declared, and to be left out. Only the types of these values count.
     optional: Value,
+    /// Fields that may be null and are not. A parser that looks for one plain type finds none.
+    nullable: &'static [&'static str],
 }
 
 pub fn all() -> [Dictation; 6] {
@@ -42,10 +44,14 @@ pub fn all() -> [Dictation; 6] {
             "edit_file",
             json!({"old_text": "    if ready:\n\t\tstart()\n", "new_text": "", "anchor": "\n end  ", "separator": " ", "replace_all": true}),
         ),
-        Dictation::new(
-            "update_ticket",
-            json!({"ticket": "T-17", "labels": [], "fields": {}, "votes": 0, "is_open": false, "owner": null, "room": "B4", "due": null}),
-        ),
+        Dictation {
+            nullable: &["reviewer", "estimate"],
+            ..Dictation::new(
+                "update_ticket",
+                json!({"ticket": "T-17", "reviewer": "Li Wei", "estimate": 3, "labels": [], "fields": {}, "votes": 0,
+                    "is_open": false, "owner": null, "room": "B4", "due": null}),
+            )
+        },
         Dictation::new(
             "fill_form",
             json!({"zip": "10115", "pin": "007", "version": "1.10", "answer": "true", "surname": "null",
@@ -69,6 +75,7 @@ impl Dictation {
             tool,
             arguments,
             optional: json!({}),
+            nullable: &[],
         }
     }
 
@@ -88,6 +95,10 @@ impl Dictation {
             schema["properties"][name] = schema_of(example);
             schema["properties"][name]["description"] =
                 "Optional. Leave it out unless it is asked for.".into();
+        }
+        for &name in self.nullable {
+            let field = &mut schema["properties"][name];
+            *field = json!({"anyOf": [field, {"type": "null"}]});
         }
         let prompt = format!(
             "Call the {tool} tool once, with exactly these arguments and no others:\n\n```json\n{arguments}\n```"

@@ -20,12 +20,15 @@ enum Form {
     /// Messages joins them into one turn.
     #[strum(to_string = "two assistant messages in a row")]
     AssistantTwice,
+    /// Chat has no place for it, so some converters refuse it.
+    #[strum(to_string = "text after a call in one message")]
+    TextAfterCall,
 }
 
 impl Form {
     fn all(dialect: Dialect) -> &'static [Self] {
         match dialect {
-            Dialect::Messages => &[Self::RefInResult, Self::AssistantTwice],
+            Dialect::Messages => &[Self::RefInResult, Self::TextAfterCall, Self::AssistantTwice],
             Dialect::Responses => &[Self::RefInResult, Self::NoticeBetweenOutputs],
             Dialect::Chat | Dialect::Gemini => &[Self::RefInResult],
         }
@@ -50,6 +53,11 @@ impl Form {
                 Turn::WrittenCall(second.clone()),
                 result(&first, "This page is blank."),
                 Turn::Notice("The preceding output was shortened.".into()),
+                result(&second, "This page is blank."),
+            ],
+            Self::TextAfterCall => vec![
+                Turn::WrittenCall(second.clone()),
+                Turn::TextAfterCall("That should be all.".into()),
                 result(&second, "This page is blank."),
             ],
             Self::AssistantTwice => vec![Turn::WrittenText("That was the last page.".into())],

@@ -9,6 +9,23 @@ use crate::demo::scripted_model::Completion;
 
 pub const RELAYS: &[Relay] = &[
     Relay {
+        name: "leaks-after-prose",
+        about: "Its parser finds a call only at the very start of a reply.",
+        dialects: ALL,
+        symptom: fails("results", "call-leaked-as-text"),
+        deviation: Deviation::Reply(|_, completion| {
+            if completion.text.is_empty() {
+                return;
+            }
+            for call in std::mem::take(&mut completion.calls) {
+                completion.text += &format!(
+                    "\n<tool_call>{{\"name\": \"{}\", \"arguments\": {}}}</tool_call>",
+                    call.name, call.arguments
+                );
+            }
+        }),
+    },
+    Relay {
         name: "forgetful-model",
         about: "A sound relay whose model retells tool results, but leaves out their codes.",
         dialects: ALL,

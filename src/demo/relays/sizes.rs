@@ -156,6 +156,20 @@ pub const RELAYS: &[Relay] = &[
         }),
     },
     Relay {
+        name: "wants-calls-last",
+        about: "Cannot convert a message in which text follows a call.",
+        dialects: &[Messages],
+        symptom: warns("size", "history-form-refused"),
+        deviation: Deviation::Request(|request| {
+            let has_text_after_call = each(&request.body["messages"]).any(|message| {
+                let mut rest =
+                    each(&message["content"]).skip_while(|block| block["type"] != "tool_use");
+                rest.any(|block| block["type"] == "text")
+            });
+            refuse_if(has_text_after_call, 400, "Improperly formed request.")
+        }),
+    },
+    Relay {
         name: "wants-message-ids",
         about: "Takes an earlier answer only with an id, which many clients leave out.",
         dialects: &[Responses],

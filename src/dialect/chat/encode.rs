@@ -75,7 +75,7 @@ fn messages(conversation: &Conversation, target: &Target) -> Vec<Value> {
             Turn::Assistant(reply) => messages.push(assistant(reply, conversation, target)),
             Turn::WrittenCall(call) => messages.push(written("", Some(call), conversation)),
             Turn::WrittenText(text) => messages.push(written(text, None, conversation)),
-            Turn::Notice(_) => {}
+            Turn::Notice(_) | Turn::TextAfterCall(_) => {}
             Turn::User { results, text } => {
                 messages.extend(results.iter().map(result));
                 messages.extend(results.iter().filter_map(ToolResult::picture).map(picture));

@@ -84,7 +84,7 @@ fn contents(conversation: &Conversation) -> Vec<Value> {
                 contents.push(content("model", json!([part])));
             }
             Turn::WrittenText(text) => contents.push(content("model", json!([{"text": text}]))),
-            Turn::Notice(_) => {}
+            Turn::Notice(_) | Turn::TextAfterCall(_) => {}
             Turn::User { results, text } => {
                 // Newer models refuse text in the same turn as results.
                 if !results.is_empty() {

@@ -101,20 +101,31 @@ fn takes_budget(model: &str) -> bool {
 fn messages(conversation: &Conversation) -> Vec<Value> {
     let mut messages = opening(conversation);
     for turn in &conversation.turns {
-        messages.push(match turn {
+        let message = match turn {
             Turn::Assistant(reply) => json!({"role": "assistant", "content": reply.replay}),
             Turn::WrittenCall(call) => {
                 let block = json!({"type": "tool_use", "id": call.id, "name": call.name, "input": call.input()});
                 written(block, conversation)
             }
             Turn::WrittenText(said) => written(text(said), conversation),
+            Turn::TextAfterCall(said) => {
+                let call = messages
+                    .last_mut()
+                    .and_then(|last| last["content"].as_array_mut());
+                call.expect("a call stands before it").push(text(said));
+                continue;
+            }
             Turn::Notice(_) => continue,
-            Turn::User { results, text: beside } => {
+            Turn::User {
+                results,
+                text: beside,
+            } => {
                 let results = results.iter().map(|each| result(each, conversation));
                 let blocks: Value = results.chain(beside.as_deref().map(text)).collect();
                 json!({"role": "user", "content": blocks})
             }
-        });
+        };
+        messages.push(message);
     }
     let last_block = messages
         .last_mut()

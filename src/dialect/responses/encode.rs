@@ -93,6 +93,7 @@ fn input(conversation: &Conversation, target: &Target) -> Vec<Value> {
             Turn::WrittenText(text) => input.push(
                 json!({"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": text}]}),
             ),
+            Turn::TextAfterCall(_) => {}
             Turn::Notice(text) => input.push(message("developer", text)),
             Turn::User { results, text } => {
                 input.extend(results.iter().map(|each| result(each, conversation)));
