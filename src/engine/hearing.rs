@@ -64,7 +64,7 @@ pub fn hear(mut overheard: Overheard, dialect: Dialect) -> Heard {
         }
         ending => {
             if let Ending::Failed(failure) = ending {
-                capture.failure = Some(failure).filter(|_| !has_ended(&capture, dialect));
+                capture.failure = (!has_ended(&capture, dialect)).then_some(failure);
             }
             judge_traffic(&capture, &facts, &request)
         }

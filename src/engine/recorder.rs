@@ -101,7 +101,7 @@ impl Recorder {
             .await;
         drop(socket);
         // Whoever waits for the memory must not hold the gate, which its holder may need.
-        let turn = Some(turn).filter(|_| !received.is_long());
+        let turn = (!received.is_long()).then_some(turn);
         let (capture, judgement) = self
             .judge(index, &mut exchange, received, prepared, facts.as_ref())
             .await;
