@@ -31,6 +31,7 @@ pub mod dialect;
 
 pub mod child;
 pub mod files;
+pub mod json;
 pub mod model;
 pub mod redact;
 pub mod sse;

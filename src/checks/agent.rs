@@ -16,8 +16,8 @@ use crate::text::{excerpt, list};
 
 pub static CHECK: Check = Check {
     id: CheckId::new("agent"),
-    short: "real",
     expected: "The installed agent CLI calls an MCP tool for two cities, and repeats both results' codes.",
+    shown: "The installed agent CLI called an MCP tool twice, and got both results.",
     suite: Suite::Agent,
     requests: 4,
     tokens: 30_000,

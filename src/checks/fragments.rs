@@ -9,8 +9,8 @@ use crate::text::excerpt;
 
 pub static CHECK: Check = Check {
     id: CheckId::new("fragments"),
-    short: "frag",
     expected: "One streamed call whose fragments join into a JSON object with a city.",
+    shown: "A streamed call's pieces joined into valid JSON.",
     suite: Suite::Core,
     requests: 1,
     tokens: 250,

@@ -59,9 +59,9 @@ pub static CHECKS: &[&Check] = &[
 
 pub struct Check {
     pub id: CheckId,
-    /// A column heading of at most four letters.
-    pub short: &'static str,
     pub expected: &'static str,
+    /// What a pass has shown to work.
+    pub shown: &'static str,
     pub suite: Suite,
     /// The most that a sound row costs.
     pub requests: usize,

@@ -12,8 +12,8 @@ use crate::model::{CheckId, Experiment, Fault};
 
 pub static CHECK: Check = Check {
     id: CheckId::new("parallel"),
-    short: "para",
     expected: "Two distinct streamed calls, and then an answer that holds both results' codes.",
+    shown: "Two calls came at once, and both results reached the model.",
     suite: Suite::Core,
     requests: 2,
     tokens: 750,

@@ -13,8 +13,8 @@ const PUZZLE: &str = "Think this through step by step before you act. My train l
 
 pub static CHECK: Check = Check {
     id: CheckId::new("reasoning"),
-    short: "thnk",
     expected: "With thinking on, a call, and then an answer that holds the result's code.",
+    shown: "A tool round trip worked with thinking on.",
     suite: Suite::Full,
     requests: 2,
     tokens: 1500,

@@ -11,8 +11,8 @@ use crate::model::{CheckId, Experiment, Fault, Part, Reply, ToolResult, Turn};
 
 pub static CHECK: Check = Check {
     id: CheckId::new("results"),
-    short: "rslt",
     expected: "Results arrive in reverse order, as arrays, as errors, empty and with text beside them; calls to the same tool get new ids.",
+    shown: "Results reached the model in every form that agents send, over several turns.",
     suite: Suite::Full,
     requests: 4,
     tokens: 1900,

@@ -10,8 +10,8 @@ use crate::model::{Blame, CheckId, Experiment, Status};
 
 pub static CHECK: Check = Check {
     id: CheckId::new("round-trip"),
-    short: "trip",
     expected: "A call, and then an answer that holds the code from the tool's result.",
+    shown: "The model called a tool, and the tool's result reached it.",
     suite: Suite::Core,
     requests: 2,
     tokens: 600,

@@ -12,8 +12,8 @@ use crate::text::count;
 
 pub static CHECK: Check = Check {
     id: CheckId::new("tool-choice"),
-    short: "pick",
     expected: "A call when one is required, the named tool, no call when forbidden, and one call with parallel calls off.",
+    shown: "A call can be required, chosen, forbidden, and limited to one.",
     suite: Suite::Full,
     requests: 4,
     tokens: 1000,

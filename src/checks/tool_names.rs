@@ -16,8 +16,8 @@ use crate::text::list;
 
 pub static CHECK: Check = Check {
     id: CheckId::new("tool-names"),
-    short: "name",
     expected: "Among 124 tools, a call to each that is asked for, under exactly the name that was declared.",
+    shown: "Among 124 tools, long and unusual names came back unchanged.",
     suite: Suite::Full,
     requests: 1,
     tokens: 5000,

@@ -31,7 +31,7 @@ Accepted forms, in UTF-8 or in UTF-16 with its byte order mark:
 pub struct Args {
     /// A stream, a JSON reply, JSON lines, curl's output or a HAR, saved or pasted; - is standard input
     file: PathBuf,
-    /// The dialect that it should be in [default: detected]
+    /// The API that it should be in [default: detected]
     #[arg(long)]
     dialect: Option<Dialect>,
     /// The HTTP status that it came with
@@ -228,9 +228,7 @@ fn describe(inspection: &Inspection, entry: &Entry) -> String {
         tool_calls,
         findings,
     } = inspection;
-    let kind = dialect.map_or("no dialect detected".into(), |dialect| {
-        format!("{dialect} dialect")
-    });
+    let kind = dialect.map_or("no API detected".into(), |dialect| format!("{dialect} API"));
     let mut text = format!(
         "{} {status}: {kind}, {}\n",
         status.glyph(),

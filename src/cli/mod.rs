@@ -79,7 +79,7 @@ enum Command {
     History(history::Args),
     /// Create a commented config
     Init,
-    /// Add endpoints and MCP servers from other tools' settings to the config
+    /// Add relays and MCP servers from other tools' settings to the config
     Import(import::Args),
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },

@@ -38,7 +38,7 @@ pub struct Args {
 }
 
 #[derive(Clone, Default, PartialEq, clap::Args)]
-#[command(next_help_heading = "One endpoint, with no config")]
+#[command(next_help_heading = "One relay, with no config")]
 struct Endpoint {
     /// Its base URL. Without --model, its models and APIs are found as `add` finds them
     #[arg(long)]
@@ -71,7 +71,7 @@ pub async fn run(
     if let Some(url) = &endpoint.url {
         ensure!(
             given.is_none(),
-            "--url tests one endpoint in place of a config, so it takes no --config"
+            "--url tests one relay in place of a config, so it takes no --config"
         );
         let config = |models: &[String], dialects: &[Dialect]| {
             Config::of_endpoint(url, models, dialects, endpoint.key_env.as_deref())
@@ -114,7 +114,7 @@ pub async fn run(
     }
     ensure!(
         endpoint.key_env.is_none(),
-        "--key-env needs --url; in a config, each provider has its `api_key_env`"
+        "--key-env needs --url; in a config, each [[provider]] has its `api_key_env`"
     );
     let is_default = given.is_none();
     let path = config_path(given)?;
@@ -211,7 +211,7 @@ pub async fn launch(
     } else {
         let rows = count(session.run.rows.len(), "row");
         tell(&format!(
-            "Testing {rows}: up to {} if all are sound.",
+            "Testing {rows}: up to {} if all pass.",
             wording::cost(cost)
         ));
         tokio::select! {

@@ -26,13 +26,13 @@ pub struct Selection {
     #[arg(long = "skip", value_name = "ID", value_delimiter = ',')]
     #[arg(value_parser = PossibleValuesParser::new(CHECKS.iter().map(|check| check.id.as_str())))]
     skipped: Vec<String>,
-    /// Test only this provider; repeatable
+    /// Test only the relay of this name; repeatable
     #[arg(long = "provider", value_name = "NAME")]
     providers: Vec<String>,
     /// Test only this model; repeatable. With --url, the model to test [default: a few from its list]
     #[arg(long = "model", value_name = "MODEL")]
     pub models: Vec<String>,
-    /// Test only this dialect: chat, messages, responses or gemini; repeatable. With --url, the one to use [default: by the URL, else chat]
+    /// Test only this API: chat, messages, responses or gemini; repeatable. With --url, the one to use [default: by the URL, else chat]
     #[arg(long = "dialect", value_name = "DIALECT", value_delimiter = ',')]
     pub dialects: Vec<Dialect>,
     /// Add client-shape for the rows that this client can use, and rank for it; repeatable
@@ -126,16 +126,13 @@ impl Selection {
             .map(|model| model.trim().to_owned())
             .collect();
         let dialects: Vec<_> = self.dialects.iter().map(Dialect::to_string).collect();
-        keep(
-            rows,
-            &self.providers,
-            "no enabled provider is named",
-            |row| row.name.clone(),
-        )?;
+        keep(rows, &self.providers, "no enabled relay is named", |row| {
+            row.name.clone()
+        })?;
         keep(rows, &models, "no chosen row has the model", |row| {
             row.model.clone()
         })?;
-        keep(rows, &dialects, "no chosen row has the dialect", |row| {
+        keep(rows, &dialects, "no chosen row has the API", |row| {
             row.dialect.to_string()
         })?;
         ensure!(

@@ -20,7 +20,7 @@ pub struct Args {
     client: Client,
     /// A saved run or a JSON report [default: the latest that has a row for this client]
     file: Option<PathBuf>,
-    /// Choose among this provider's rows, even if none of them works
+    /// Choose among this relay's rows, even if none of them works
     #[arg(long, value_name = "NAME")]
     provider: Option<String>,
     /// Choose among this model's rows
@@ -51,7 +51,7 @@ pub fn run(args: &Args) -> Result<Exit> {
     let names: indexmap::IndexSet<_> = run.rows.iter().map(|row| &row.name).collect();
     ensure!(
         !rows.is_empty(),
-        "this run has no such row; its providers are {}",
+        "this run has no such row; its relays are {}",
         list(names.iter().take(8))
     );
     rows.retain(|&row| client.speaks(run[row].dialect));

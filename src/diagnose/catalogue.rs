@@ -6,6 +6,8 @@ use indexmap::IndexMap;
 use serde::Deserialize;
 
 use super::errors::pattern::Pattern;
+use super::offence::Form;
+use crate::dialect::Slot;
 use crate::model::{Adaptation, Blame, Code, Finding, Observation, Status};
 
 #[derive(Deserialize)]
@@ -13,6 +15,11 @@ use crate::model::{Adaptation, Blame, Code, Finding, Observation, Status};
 pub struct Entry {
     pub status: Status,
     pub blame: Blame,
+    /// The cause in a word or two, for a cell.
+    pub short: String,
+    /// What to point at in the offending chunk, other than an error's message.
+    pub(super) slot: Option<Slot>,
+    pub(super) right_form: Option<Form>,
     pub title: String,
     #[serde(default = "accepted_request")]
     pub requirement: String,
@@ -148,7 +155,7 @@ impl Entry {
             Blame::Unknown => {
                 "Try another model on this relay, or this model on another relay, to see which is at fault."
             }
-            _ => "Send the relay's operator the bug report, or use another dialect or relay.",
+            _ => "Send the relay's operator the bug report, or use another API or relay.",
         };
         self.remedy.as_deref().unwrap_or(usual).into()
     }
@@ -177,6 +184,13 @@ pub fn finding(observation: Observation) -> Finding {
         offset: observation.offset,
         ..catalogue()[&code].finding(&code, observation.detail)
     }
+}
+
+/// A code of another release stands for itself.
+pub fn short_name(code: &Code) -> &str {
+    catalogue()
+        .get(code)
+        .map_or(code.as_str(), |entry| &entry.short)
 }
 
 /// Whether a check cannot go on after a finding. One that fails only because some client trips over it
@@ -209,6 +223,7 @@ mod tests {
                 entry.examples.is_empty(),
                 "{code} needs both patterns and examples, or neither"
             );
+            assert!(entry.short.len() <= 10, "{code} has no room in a cell");
             assert!(
                 !entry.matches("a harmless sentence"),
                 "{code} matches anything"

@@ -169,7 +169,7 @@ fn success(
         (None, Some(dialect)) if judgement.dialect != Some(dialect) => {
             vec![
                 Fault::WrongDialectReply
-                    .observed(format!("The reply is in the {dialect} dialect."))
+                    .observed(format!("The reply is in the {dialect} API."))
                     .at(0),
             ]
         }

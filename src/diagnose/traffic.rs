@@ -332,7 +332,7 @@ fn settle_history(judgement: &mut Judgement, facts: &RequestFacts) {
     match history {
         History::Whole if is_among(refusal, &DISPROVED_BY_A_WHOLE_HISTORY) => {
             refusal.blame = Blame::Gateway;
-            refusal.remedy = "The relay broke it on the way. Send the operator the bug report, or use another dialect or relay.".into();
+            refusal.remedy = "The relay broke it on the way. Send the operator the bug report, or use another API or relay.".into();
         }
         History::Whole if is_among(refusal, &OF_EITHER_SIDE) => refusal.blame = Blame::Unknown,
         History::Whole => {}

@@ -6,6 +6,7 @@ mod gemini;
 mod messages;
 mod request;
 mod responses;
+mod slots;
 
 use serde_json::Value;
 use strum::VariantArray;
@@ -16,6 +17,7 @@ use assemble::{Assembler, Json};
 
 pub use assemble::{detect_stream, stream, whole};
 pub use request::{Declared, deferred_in, dialect_at, read_request, with_tools};
+pub use slots::Slot;
 
 /// The namespace that holds the tools when a conversation has `Feature::Namespace`.
 const NAMESPACE: &str = "mcp__weather";

@@ -57,7 +57,7 @@ pub struct Row {
     /// The worst of its cells.
     #[serde(skip_deserializing)]
     pub status: Option<Status>,
-    /// 1 is the best.
+    /// 1 is the best. No two rows share a rank: those that tie keep the config's order.
     #[serde(skip_deserializing)]
     pub rank: usize,
     #[serde(skip_deserializing, default = "pending")]

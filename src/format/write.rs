@@ -34,7 +34,11 @@ struct Rows<'a> {
 
 impl Serialize for Rows<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let ranks = self.verdicts.ranks(self.run, &self.run.clients);
+        let mut ranks = vec![0; self.run.rows.len()];
+        let order = self.verdicts.order(self.run, &self.run.clients);
+        for (index, row) in order.into_iter().enumerate() {
+            ranks[row.number()] = index + 1;
+        }
         serializer.collect_seq(
             self.run
                 .row_ids()

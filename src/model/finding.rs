@@ -93,9 +93,11 @@ pub enum Client {
 #[strum(serialize_all = "lowercase")]
 pub enum Support {
     Works,
+    #[strum(to_string = "limited")]
     Degraded,
     #[strum(to_string = "not tested")]
     NotTested,
+    #[strum(to_string = "broken")]
     Breaks,
 }
 

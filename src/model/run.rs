@@ -166,10 +166,7 @@ impl Cell {
 
     /// The finding that decides a cell that did not simply pass.
     pub fn finding(&self) -> Option<&Finding> {
-        self.deciding()?
-            .findings
-            .first()
-            .filter(|finding| finding.status != Status::Pass)
+        self.deciding()?.finding()
     }
 
     /// The attempts that explain the cell: the deciding one, and for traffic the first with each other fault.
@@ -276,17 +273,37 @@ impl Attempt {
         settings.unwrap_or(&self.saved_settings)
     }
 
-    /// The exchange that the deciding finding is about, with its place and the offending chunk.
-    pub fn deciding_exchange(&self) -> Option<(usize, &Exchange, Option<usize>)> {
-        let finding = self
+    /// The one that decides an attempt that did not simply pass.
+    pub fn finding(&self) -> Option<&Finding> {
+        self.findings
+            .first()
+            .filter(|finding| finding.status != Status::Pass)
+    }
+
+    /// The worst problem that was found in one of its exchanges.
+    pub fn finding_in(&self, exchange: usize) -> Option<&Finding> {
+        let mut problems = self
             .findings
             .iter()
-            .find(|finding| finding.status.is_problem() && finding.exchange.is_some())?;
-        Some((
-            finding.exchange?,
-            self.exchanges.get(finding.exchange?)?,
-            finding.chunk,
-        ))
+            .filter(|finding| finding.status.is_problem());
+        problems.find(|finding| finding.exchange == Some(exchange))
+    }
+
+    /// The place of the exchange that decided: the worst problem's, or else the last that counts.
+    pub fn telling_exchange(&self) -> usize {
+        let mut problems = self
+            .findings
+            .iter()
+            .filter(|finding| finding.status.is_problem());
+        let last_test = || {
+            self.exchanges
+                .iter()
+                .rposition(|each| each.role == Role::Test)
+        };
+        problems
+            .find_map(|finding| finding.exchange)
+            .or_else(last_test)
+            .unwrap_or(0)
     }
 
     /// The relay's own time: no queueing, retries or controls.

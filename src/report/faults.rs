@@ -2,8 +2,10 @@
 
 use indexmap::{IndexMap, IndexSet};
 
+use super::evidence;
 use super::markup::{self, Reader, code, escaped, folded};
-use crate::model::{Attempt, CheckId, Code, Finding, RowId, Run};
+use super::sightings::{self, Sighting};
+use crate::model::{CheckId, RowId, Run};
 use crate::text::{count, excerpt, list};
 use crate::verdict::Verdicts;
 use crate::wording::{self, row_title};
@@ -14,25 +16,13 @@ const LONGEST_OBSERVATION: usize = 200;
 const LEFT_OUT: &str =
     "To fit a GitHub issue, some evidence is left out. The JSON report has it all.\n\n";
 
-#[derive(Clone, Copy)]
-struct Sighting<'a> {
-    row: RowId,
-    column: usize,
-    attempt: &'a Attempt,
-    finding: &'a Finding,
-    is_deciding: bool,
-}
-
 /// Evidence is added, the worst fault's first, while the text fits in `room`. One that cannot fit keeps all.
 pub fn render(run: &Run, verdicts: &Verdicts, room: usize) -> String {
-    let faults = sightings(run);
+    let faults = sightings::by_fault(run.row_ids().flat_map(|row| sightings::in_row(run, row)));
     if faults.is_empty() {
         return String::new();
     }
-    let parts: Vec<_> = faults
-        .values()
-        .map(|all| parts(run, verdicts, all))
-        .collect();
+    let parts: Vec<_> = faults.iter().map(|all| parts(run, verdicts, all)).collect();
     let mut text = String::from("## Faults\n\n");
     let bare: usize = parts
         .iter()
@@ -55,40 +45,9 @@ pub fn render(run: &Run, verdicts: &Verdicts, room: usize) -> String {
     if is_whole { text } else { text + LEFT_OUT }
 }
 
-fn sightings(run: &Run) -> IndexMap<(&Code, &str), Vec<Sighting<'_>>> {
-    let mut faults: IndexMap<_, Vec<_>> = IndexMap::new();
-    for row in run.row_ids() {
-        for (column, cell) in run[row].cells.iter().enumerate() {
-            for attempt in cell.telling() {
-                let problems = attempt
-                    .findings
-                    .iter()
-                    .filter(|found| found.status.is_problem());
-                for (index, finding) in problems.enumerate() {
-                    let sighting = Sighting {
-                        row,
-                        column,
-                        attempt,
-                        finding,
-                        is_deciding: index == 0,
-                    };
-                    faults
-                        .entry((&finding.code, finding.title.as_str()))
-                        .or_default()
-                        .push(sighting);
-                }
-            }
-        }
-    }
-    faults.sort_by_cached_key(|_, all| {
-        std::cmp::Reverse(all.iter().map(|each| each.finding.status).max())
-    });
-    faults
-}
-
 /// Its title, its description with the rows, and the evidence of one of them.
 fn parts(run: &Run, verdicts: &Verdicts, all: &[Sighting]) -> (String, String, String) {
-    let example = *all.iter().find(|each| each.is_deciding).unwrap_or(&all[0]);
+    let example = sightings::example(all);
     let finding = example.finding;
     let check = &run.checks[example.column];
     let mut rows: IndexMap<RowId, Vec<&Sighting>> = IndexMap::new();
@@ -133,6 +92,6 @@ fn parts(run: &Run, verdicts: &Verdicts, all: &[Sighting]) -> (String, String, S
     body.push('\n');
     let evidence = example
         .is_deciding
-        .then(|| markup::evidence(example.attempt, Reader::User));
+        .then(|| evidence::render(run, example, Reader::User));
     (title, body, evidence.unwrap_or_default())
 }

@@ -160,13 +160,14 @@ fn ranking(run: &Run, verdicts: &Verdicts) -> String {
         "Worst",
         "Tokens",
         "Requests",
+        "Why",
     ]
     .map(String::from);
     let rows = verdicts
-        .order(run, &run.clients)
+        .standings(run, &run.clients)
         .into_iter()
-        .enumerate()
-        .map(|(index, row)| {
+        .map(|standing| {
+            let row = standing.row;
             let verdict = &verdicts[row];
             let speed = verdict.speed;
             let times = [
@@ -176,7 +177,7 @@ fn ranking(run: &Run, verdicts: &Verdicts) -> String {
                 speed.worst_ms,
             ];
             let mut cells = vec![
-                (index + 1).to_string(),
+                standing.rank.to_string(),
                 row_title(&run[row]),
                 verdict.outlook().to_string(),
             ];
@@ -184,6 +185,7 @@ fn ranking(run: &Run, verdicts: &Verdicts) -> String {
             cells.extend([
                 speed.tokens.to_string(),
                 verdict.sample.requests.to_string(),
+                wording::rank_reason(run, verdicts, standing, None).short,
             ]);
             cells
         });

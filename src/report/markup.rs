@@ -1,10 +1,8 @@
 //! Markdown in which untrusted text stays text.
 
-use crate::model::{Attempt, CheckId, Finding};
-use crate::text::{around, excerpt, visible, visible_lines};
-use crate::wording::{self, Label, call_title, exchange_title, fields, tag};
-
-const LONGEST_QUOTE: usize = 1_500;
+use crate::model::{CheckId, Finding};
+use crate::text::{visible, visible_lines};
+use crate::wording::{Label, fields, tag};
 
 /// Prose with no markup in it. A relay's own words go in [`code`], since GitHub links even escaped addresses.
 pub fn escaped(text: &str) -> String {
@@ -104,75 +102,4 @@ pub fn finding(
         escaped(&tag(finding)),
         fields.collect::<String>()
     )
-}
-
-/// An attempt's problems, its controls, and the reply around the deciding chunk.
-pub fn attempt(attempt: &Attempt, check: &CheckId, reader: Reader) -> String {
-    let problems = attempt
-        .findings
-        .iter()
-        .filter(|each| each.status.is_problem());
-    let findings: String = problems
-        .enumerate()
-        .map(|(index, each)| finding(each, Some(check), index == 0, reader))
-        .collect();
-    findings + &evidence(attempt, reader)
-}
-
-/// The same without its problems.
-pub fn evidence(attempt: &Attempt, reader: Reader) -> String {
-    let chunks_around = if reader == Reader::Operator { 20 } else { 3 };
-    let mut text = String::new();
-    if !attempt.controls.is_empty() {
-        let steps =
-            attempt.controls.iter().enumerate().map(|(index, step)| {
-                format!("{}. {}\n", index + 1, escaped(&wording::control(step)))
-            });
-        text += &format!("Controls:\n\n{}\n", steps.collect::<String>());
-    }
-    let Some((index, exchange, marked)) = attempt.deciding_exchange() else {
-        return text;
-    };
-    for call in exchange.calls.iter().take(8) {
-        if exchange.is_outline {
-            text += &format!("A call to {}\n\n", code(&call_title(call)));
-            continue;
-        }
-        text += &format!("Joined arguments of {}:\n\n", code(&call_title(call)));
-        text += &block(
-            "text",
-            &around(
-                &call.arguments,
-                call.broken_at.unwrap_or(0),
-                LONGEST_QUOTE / 2,
-            ),
-        );
-    }
-    let Some(last) = exchange.chunks.len().checked_sub(1) else {
-        return text;
-    };
-    let centre = marked.unwrap_or(last).min(last);
-    let shown = centre.saturating_sub(chunks_around)..=last.min(centre + chunks_around);
-    text += &format!(
-        "{} (HTTP {}), chunks {} to {} of {}:\n\n",
-        escaped(&exchange_title(index, exchange)),
-        exchange.status.unwrap_or_default(),
-        shown.start() + 1,
-        shown.end() + 1,
-        last + 1
-    );
-    let chunks = shown.map(|index| {
-        let chunk = &exchange.chunks[index];
-        let mark = if Some(index) == marked {
-            "  <-- here"
-        } else {
-            ""
-        };
-        format!(
-            "[{} ms]{mark}\n{}\n",
-            chunk.ms,
-            excerpt(chunk.text.trim_end(), LONGEST_QUOTE)
-        )
-    });
-    text + &block("text", &chunks.collect::<String>())
 }

@@ -5,10 +5,13 @@ pub mod bug;
 pub mod diff;
 pub mod setup;
 
+mod commands;
+mod evidence;
 mod faults;
 mod junit;
 mod markdown;
 mod markup;
+mod sightings;
 
 pub mod store;
 

@@ -1,78 +1,56 @@
 //! The run as plain text.
 
-use crate::checks;
 use crate::clients::profile;
-use crate::model::{Cell, CheckId, Client, Finding, RowId, Run, Status};
-use crate::text::{clip, excerpt, fit, visible, width};
+use crate::diagnose::short_name;
+use crate::model::{Client, Finding, RowId, Run, Status};
+use crate::text::{excerpt, fit, visible, width};
 use crate::verdict::{Best, Sides, Summary, Verdicts};
 use crate::wording::{self, BASIC_ONLY, cell_text, server_facts, tag};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Detail {
-    Glyphs,
-    Words,
-    Everything,
+    Conclusions,
+    EveryCheck,
 }
 
-/// Only the matrix, with as much as fits in `room` columns.
+/// Only the matrix, with its checks if they fit in `room` columns.
 pub fn matrix(run: &Run, room: usize) -> String {
     let verdicts = Verdicts::of(run);
-    let mut grids = [Detail::Everything, Detail::Words]
-        .into_iter()
-        .map(|detail| grid(run, &verdicts, detail));
-    let fitting = grids.find(|lines| lines.iter().all(|line| width(line) <= room));
+    let mut lines = grid(run, &verdicts, Detail::EveryCheck);
+    if lines.iter().any(|line| width(line) > room) {
+        lines = grid(run, &verdicts, Detail::Conclusions);
+    }
     format!(
         "{}\n{}.\n",
-        fitting
-            .unwrap_or_else(|| grid(run, &verdicts, Detail::Glyphs))
-            .join("\n"),
+        lines.join("\n"),
         wording::summary(&Summary::of(run))
     )
 }
 
 fn grid(run: &Run, verdicts: &Verdicts, detail: Detail) -> Vec<String> {
-    let line =
-        |[rank, name, model, api]: [String; 4], cells: Vec<String>, outlook: String| match detail {
-            Detail::Everything => [vec![rank, name, model, api], cells, vec![outlook]].concat(),
-            Detail::Words => [vec![name, api], cells].concat(),
-            Detail::Glyphs => vec![
-                clip(&name, 15),
-                api,
-                cells.iter().map(|cell| fit(cell, 5)).collect(),
-            ],
-        };
-    let heading = |id: &CheckId| {
-        checks::find(id)
-            .filter(|_| detail == Detail::Glyphs)
-            .map_or(id.to_string(), |check| check.short.into())
+    let checks = match detail {
+        Detail::Conclusions => 0,
+        Detail::EveryCheck => run.checks.len(),
     };
-    let text = |cell: &Cell| {
-        cell.status()
-            .filter(|_| detail == Detail::Glyphs)
-            .map_or_else(|| cell_text(cell), |status| status.glyph().into())
-    };
-    let mut grid = vec![line(
-        ["Rank", "Relay", "Model", "API"].map(String::from),
-        run.checks.iter().map(heading).collect(),
-        "MCP tools".into(),
-    )];
-    for ((row, verdict), rank) in run
-        .rows
-        .iter()
-        .zip(verdicts.iter())
-        .zip(verdicts.ranks(run, &run.clients))
-    {
-        let api = if detail == Detail::Glyphs {
-            row.dialect.short().into()
-        } else {
-            row.dialect.to_string()
-        };
-        let names = [rank.to_string(), row.name.clone(), row.model.clone(), api];
-        grid.push(line(
-            names,
-            row.cells.iter().map(text).collect(),
-            verdict.outlook().to_string(),
-        ));
+    let mut heading: Vec<_> = ["Rank", "Relay", "Model", "API"].map(String::from).into();
+    heading.extend(run.checks[..checks].iter().map(ToString::to_string));
+    heading.push("MCP tools".into());
+    let mut grid = vec![heading];
+    for standing in verdicts.standings_by_row(run, &run.clients) {
+        let row = &run[standing.row];
+        let verdict = &verdicts[standing.row];
+        let mut line = vec![
+            standing.rank.to_string(),
+            row.name.clone(),
+            row.model.clone(),
+            row.dialect.to_string(),
+        ];
+        line.extend(row.cells[..checks].iter().map(cell_text));
+        line.push(match verdict.conclusion.cause() {
+            Some(cause) => format!("{}: {}", verdict.outlook(), short_name(&cause.code)),
+            None => verdict.outlook().to_string(),
+        });
+        grid.push(line);
     }
     let label = run.simulated.then(|| "These relays are simulated.".into());
     label
@@ -82,7 +60,7 @@ fn grid(run: &Run, verdicts: &Verdicts, detail: Detail) -> Vec<String> {
 }
 
 pub fn render(run: &Run, verdicts: &Verdicts) -> String {
-    let mut lines = grid(run, verdicts, Detail::Everything);
+    let mut lines = grid(run, verdicts, Detail::EveryCheck);
     for id in run.row_ids() {
         let verdict = &verdicts[id];
         let conclusion = format!(

@@ -8,12 +8,16 @@ use regex::Regex;
 use tui_input::Input;
 
 use super::adding::Adding;
+use super::comparison::Subject;
 use super::grid::{Cursor, Grid};
 use super::keymap::Context;
+use super::mouse::Targets;
 use super::page::Page;
+use super::pager::Pager;
+use super::progress::Progress;
 use super::screen::Screen;
 use crate::engine::Session;
-use crate::model::{Cell, Change, RowId};
+use crate::model::{Cell, Change, Chunk, RowId};
 use crate::verdict::Verdicts;
 use crate::verdict::record::Records;
 use crate::wording::TOOLS_ARE_SENT;
@@ -25,6 +29,12 @@ pub struct App {
     pub(super) verdicts: Verdicts,
     pub(super) grid: Grid,
     pub(super) screen: Screen,
+    /// The screens that lead to it.
+    pub(super) behind: Vec<Screen>,
+    pub(super) targets: Targets,
+    /// The terminal has the mouse, for selecting text.
+    pub(super) is_mouse_released: bool,
+    pub(super) progress: Option<Progress>,
     /// Shown over the screen, which is still there when it closes.
     pub(super) page: Option<Page>,
     /// A filter or a search that is being typed.
@@ -71,6 +81,10 @@ impl App {
             session,
             source,
             screen: Screen::Matrix,
+            behind: Vec::new(),
+            targets: Targets::default(),
+            is_mouse_released: false,
+            progress: None,
             page: None,
             prompt: None,
             query: None,
@@ -123,18 +137,34 @@ impl App {
 
     /// Brings everything derived up to date. Once a frame, however many events came.
     pub(super) fn refresh(&mut self) {
-        self.screen
-            .refresh(&self.session.run, &self.verdicts, self.grid.column);
-        self.grid.refresh(&self.session.run, &self.verdicts);
+        let run = &self.session.run;
+        match &mut self.screen {
+            Screen::Cell(open) => open.refresh(run, &self.verdicts),
+            Screen::Comparison(comparison) if let Subject::Check(column) = comparison.subject => {
+                self.grid.column = column;
+            }
+            _ => {}
+        }
+        self.grid.refresh(run, &self.verdicts);
     }
 
     pub(super) fn context(&self) -> Context {
-        match (&self.page, &self.screen) {
-            (Some(_), _) => Context::Page,
-            (None, Screen::Matrix) => Context::Matrix,
-            (None, Screen::Traffic(_)) => Context::List,
-            (None, _) => Context::Cell,
+        match self.page {
+            Some(_) => Context::Page,
+            None => self.screen.context(),
         }
+    }
+
+    /// The pager that has the keys, with the chunks that it shows.
+    pub(super) fn pager(&mut self) -> Option<(&mut Pager, &[Chunk])> {
+        match &mut self.page {
+            Some(page) => Some((&mut page.pager, &[])),
+            None => self.screen.pager(&self.session.run),
+        }
+    }
+
+    pub(super) fn complain(&mut self, text: impl Into<String>) {
+        self.notice = Some(Notice::trouble(text));
     }
 
     /// The row that keys act on: the open one that has them, or the one under the cursor.

@@ -1,83 +1,17 @@
 //! Text for a pager. Chunks are not copied in, so a stream of any length costs nothing until it is seen.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
-use ratatui::style::Style;
-
-use super::theme;
-use crate::model::Exchange;
-use crate::text::{Break, fit, slices, wrap};
-
-/// The width of the column of labels and arrival times.
-pub const GUTTER: usize = 13;
-/// Longer text is split over entries, since an entry is wrapped whole.
-const LONGEST_ENTRY: usize = 4096;
-
-/// One paragraph.
-#[derive(Clone)]
-pub struct Entry<'a> {
-    pub label: Option<(String, Style)>,
-    pub text: Cow<'a, str>,
-    pub style: Style,
-    /// Broken at any character, and at its own line ends, not between words.
-    pub is_raw: bool,
-}
-
-impl<'a> Entry<'a> {
-    pub fn prose(text: impl Into<Cow<'a, str>>, style: Style) -> Self {
-        Self {
-            label: None,
-            text: text.into(),
-            style,
-            is_raw: false,
-        }
-    }
-
-    pub fn blank() -> Self {
-        Self::prose("", theme::PLAIN)
-    }
-
-    pub fn field(label: impl ToString, text: impl Into<Cow<'a, str>>) -> Self {
-        Self {
-            label: Some((label.to_string(), theme::FAINT)),
-            ..Self::prose(text, theme::PLAIN)
-        }
-    }
-
-    pub fn styled(self, style: Style) -> Self {
-        Self { style, ..self }
-    }
-
-    /// The entry's rows on screen, without the gutter.
-    pub fn rows(&self, width: usize) -> Vec<String> {
-        let width = width
-            .saturating_sub(if self.label.is_some() { GUTTER } else { 0 })
-            .max(2);
-        if !self.is_raw {
-            return wrap(&self.text, width, Break::BetweenWords);
-        }
-        let lines = self.text.trim_end_matches(['\r', '\n']).split('\n');
-        lines
-            .flat_map(|line| wrap(line, width, Break::Anywhere))
-            .collect()
-    }
-}
-
-/// Raw text of any length under one label.
-pub fn raw(label: &str, text: &str, style: Style) -> Vec<Entry<'static>> {
-    let slices = slices(text, LONGEST_ENTRY).map(|(at, slice)| Entry {
-        is_raw: true,
-        ..Entry::field(if at == 0 { label } else { "" }, slice.to_owned()).styled(style)
-    });
-    slices.collect()
-}
+use super::chunks::ChunkView;
+use super::entry::{Entry, GUTTER};
+use crate::model::{Chunk, Finding};
+use crate::text::{fit, visible_lines};
 
 pub enum Section {
     Entries(Vec<Entry<'static>>),
-    Chunks {
-        exchange: usize,
-        marked: Option<usize>,
-    },
+    /// Those of these chunks that have come.
+    Chunks(Range<usize>),
 }
 
 #[derive(Default)]
@@ -85,13 +19,16 @@ pub struct Document {
     pub sections: Vec<Section>,
     /// Where the reader should look first.
     pub offending: Option<Spot>,
+    /// Marks the chunk that it names.
+    pub finding: Option<Finding>,
+    pub view: ChunkView,
 }
 
 impl From<Vec<Entry<'static>>> for Document {
     fn from(entries: Vec<Entry<'static>>) -> Self {
         Self {
             sections: vec![Section::Entries(entries)],
-            offending: None,
+            ..Self::default()
         }
     }
 }
@@ -103,23 +40,22 @@ pub struct Spot {
     pub entry: usize,
 }
 
-/// A document together with the exchanges that its chunks stand in.
+/// A document together with the chunks that it stands for.
 #[derive(Clone, Copy)]
 pub struct Text<'a> {
     pub document: &'a Document,
-    pub exchanges: &'a [Exchange],
+    pub chunks: &'a [Chunk],
 }
 
 impl<'a> Text<'a> {
-    fn length(self, section: usize) -> usize {
-        match self.document.sections.get(section) {
-            Some(Section::Entries(entries)) => entries.len(),
-            Some(Section::Chunks { exchange, .. }) => self
-                .exchanges
-                .get(*exchange)
-                .map_or(0, |exchange| exchange.chunks.len()),
-            None => 0,
-        }
+    fn spots(self, section: usize, within: Range<usize>) -> impl DoubleEndedIterator<Item = Spot> {
+        let all = match self.document.sections.get(section) {
+            Some(Section::Entries(entries)) => 0..entries.len(),
+            Some(Section::Chunks(range)) => range.start..range.end.min(self.chunks.len()),
+            None => 0..0,
+        };
+        let entries = all.start.max(within.start)..all.end.min(within.end);
+        entries.map(move |entry| Spot { section, entry })
     }
 
     /// The spots from `start` on, itself included.
@@ -130,19 +66,19 @@ impl<'a> Text<'a> {
             } else {
                 0
             };
-            (first..self.length(section)).map(move |entry| Spot { section, entry })
+            self.spots(section, first..usize::MAX)
         })
     }
 
     /// The spots before `end`, nearest first.
     pub fn before(self, end: Spot) -> impl Iterator<Item = Spot> {
         (0..=end.section).rev().flat_map(move |section| {
-            let last = self.length(section).min(if section == end.section {
+            let last = if section == end.section {
                 end.entry
             } else {
                 usize::MAX
-            });
-            (0..last).rev().map(move |entry| Spot { section, entry })
+            };
+            self.spots(section, 0..last).rev()
         })
     }
 
@@ -156,63 +92,32 @@ impl<'a> Text<'a> {
     pub fn words(self, spot: Spot) -> &'a str {
         match &self.document.sections[spot.section] {
             Section::Entries(entries) => &entries[spot.entry].text,
-            Section::Chunks { exchange, .. } => &self.exchanges[*exchange].chunks[spot.entry].text,
+            Section::Chunks(_) => &self.chunks[spot.entry].text,
         }
     }
 
-    pub fn entry(self, spot: Spot) -> Entry<'a> {
-        let text = Cow::Borrowed(self.words(spot));
-        match &self.document.sections[spot.section] {
-            Section::Entries(entries) => {
-                let Entry {
-                    label,
-                    style,
-                    is_raw,
-                    ..
-                } = &entries[spot.entry];
-                Entry {
-                    label: label.clone(),
-                    text,
-                    style: *style,
-                    is_raw: *is_raw,
-                }
-            }
-            Section::Chunks { exchange, marked } => {
-                let ms = self.exchanges[*exchange].chunks[spot.entry].ms;
-                let is_marked = *marked == Some(spot.entry);
-                let label = format!("{} {ms:>6} ms", if is_marked { '▶' } else { ' ' });
-                let (label_style, style) = if is_marked {
-                    (theme::BAD.bold(), theme::BAD.bold())
-                } else if self.exchanges[*exchange].chunks[spot.entry]
-                    .left_out
-                    .is_some()
-                {
-                    (theme::FAINT, theme::ACCENT)
-                } else {
-                    (theme::FAINT, theme::PLAIN)
-                };
-                Entry {
-                    label: Some((label, label_style)),
-                    text,
-                    style,
-                    is_raw: true,
-                }
-            }
+    pub fn entry(self, spot: Spot) -> Cow<'a, Entry<'static>> {
+        let document = self.document;
+        match &document.sections[spot.section] {
+            Section::Entries(entries) => Cow::Borrowed(&entries[spot.entry]),
+            Section::Chunks(_) => Cow::Owned(document.view.entry(
+                self.chunks,
+                spot.entry,
+                document.finding.as_ref(),
+            )),
         }
     }
 
     pub fn to_plain(self) -> String {
-        let line = |entry: Entry| {
-            let label = entry
-                .label
-                .map_or(String::new(), |(label, _)| fit(&label, GUTTER));
+        let line = |spot| {
+            let entry = self.entry(spot);
+            let label = entry.label.as_ref().map(|(label, _)| fit(label, GUTTER));
             format!(
-                "{label}{}\n",
-                crate::text::visible_lines(entry.text.trim_end())
+                "{}{}\n",
+                label.unwrap_or_default(),
+                visible_lines(entry.text.trim_end())
             )
         };
-        self.from(Spot::default())
-            .map(|spot| line(self.entry(spot)))
-            .collect()
+        self.from(Spot::default()).map(line).collect()
     }
 }

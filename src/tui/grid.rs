@@ -1,11 +1,15 @@
 //! How the matrix is being looked at: which rows show, in what order, and where the cursor is.
 
+use std::collections::HashMap;
+
 use strum::VariantArray;
 
+use super::exchange_list::moved;
 use super::keymap::Action;
 use crate::clients::profile;
+use crate::diagnose::short_name;
 use crate::model::{Client, RowId, Run};
-use crate::verdict::Verdicts;
+use crate::verdict::{Standing, Verdicts};
 use crate::wording::word;
 
 #[derive(Default)]
@@ -15,16 +19,30 @@ pub struct Grid {
     sort: Sort,
     pub filter: String,
     pub client: Option<Client>,
+    pub picker: Option<ClientPicker>,
     pub shows_ranking: bool,
-    /// At most two, to compare.
+    /// The rows to compare.
     pub marks: Vec<RowId>,
-    /// The rows on show, in order. Derived, like the ranks.
+    /// The rows on show, in order. Derived, like the standings.
     pub order: Vec<RowId>,
     /// By the number of the row.
-    pub ranks: Vec<usize>,
+    pub standings: Vec<Standing>,
     pub is_stale: bool,
+    /// The first row and the first check on screen, and how many rows fit, as last drawn.
     pub scroll: usize,
+    pub first_check: usize,
     pub height: usize,
+}
+
+/// The list of clients is open. Its cursor is the grid's client, so the matrix shows each choice at once.
+pub struct ClientPicker {
+    before: Option<Client>,
+}
+
+/// No client in particular, and then each.
+pub fn client_choices() -> Vec<Option<Client>> {
+    let clients = Client::VARIANTS.iter().copied().map(Some);
+    [None].into_iter().chain(clients).collect()
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -97,7 +115,48 @@ impl Grid {
         self.is_stale = true;
     }
 
-    pub fn act(&mut self, action: Action, run: &Run, verdicts: &Verdicts) {
+    pub fn clear(&mut self) {
+        self.set_filter("");
+        self.marks.clear();
+        self.client = None;
+    }
+
+    /// Returns whether the picker took the key. Any that it does not take closes it.
+    pub fn pick_client(&mut self, action: Action, run: &Run, verdicts: &Verdicts) -> bool {
+        let before = match self.picker.take() {
+            Some(picker) => picker.before,
+            None if action == Action::Client => self.client,
+            None => return false,
+        };
+        let choices = client_choices();
+        let line = choices
+            .iter()
+            .position(|&each| each == self.client)
+            .unwrap_or(0);
+        let line = match action {
+            Action::Open => return true,
+            Action::Back => {
+                self.choose_client(before, run, verdicts);
+                return true;
+            }
+            Action::Client => (line + 1) % choices.len(),
+            _ if action.is_movement() => moved(line, action, choices.len(), choices.len()),
+            _ => return false,
+        };
+        self.choose_client(choices[line], run, verdicts);
+        self.picker = Some(ClientPicker { before });
+        true
+    }
+
+    /// The cursor goes to its best row.
+    pub fn choose_client(&mut self, client: Option<Client>, run: &Run, verdicts: &Verdicts) {
+        self.client = client;
+        self.is_stale = true;
+        self.refresh(run, verdicts);
+        self.move_cursor(isize::MIN, run);
+    }
+
+    pub fn act(&mut self, action: Action, run: &Run) {
         let page = self.height.max(1) as isize;
         match action {
             Action::Up => return self.move_cursor(-1, run),
@@ -107,11 +166,6 @@ impl Grid {
             Action::Top => return self.move_cursor(isize::MIN, run),
             Action::Bottom => return self.move_cursor(isize::MAX, run),
             Action::Ranking => self.shows_ranking = !self.shows_ranking,
-            Action::Back => {
-                self.filter.clear();
-                self.marks.clear();
-                self.client = None;
-            }
             Action::Sort => {
                 self.sort = match self.sort() {
                     Sort::Config => Sort::Rank,
@@ -120,19 +174,9 @@ impl Grid {
                     Sort::Name => Sort::Config,
                 }
             }
-            Action::Client => {
-                self.client = Client::VARIANTS
-                    .iter()
-                    .copied()
-                    .find(|&next| Some(next) > self.client)
-            }
             _ => return,
         }
         self.is_stale = true;
-        if action == Action::Client {
-            self.refresh(run, verdicts);
-            self.move_cursor(isize::MIN, run);
-        }
     }
 
     /// Down through the rows, and on into the MCP servers.
@@ -153,25 +197,22 @@ impl Grid {
         }
     }
 
-    /// Marks the row under the cursor, or takes its mark away. A third mark replaces the first.
+    /// Marks the row under the cursor, or takes its mark away.
     pub fn toggle_mark(&mut self) {
         let Some(row) = self.row() else { return };
         if self.marks.contains(&row) {
             self.marks.retain(|&marked| marked != row);
             return;
         }
-        if self.marks.len() == 2 {
-            self.marks.remove(0);
-        }
         self.marks.push(row);
     }
 
-    /// The two marked rows, or the one that is marked and the one under the cursor.
-    pub fn pair(&self) -> Option<[RowId; 2]> {
+    /// The marked rows; one that is marked and the one under the cursor; or else all that are on show.
+    pub fn rows_to_compare(&self) -> Vec<RowId> {
         match (&self.marks[..], self.row()) {
-            (&[left, right], _) => Some([left, right]),
-            (&[left], Some(right)) if left != right => Some([left, right]),
-            _ => None,
+            ([], _) => self.order.clone(),
+            (&[marked], Some(chosen)) if marked != chosen => vec![marked, chosen],
+            (marks, _) => marks.into(),
         }
     }
 
@@ -183,7 +224,7 @@ impl Grid {
             .client
             .as_ref()
             .map_or(&run.clients[..], std::slice::from_ref);
-        self.ranks = verdicts.ranks(run, clients);
+        self.standings = verdicts.standings_by_row(run, clients);
         let filter = self.filter.trim().to_lowercase();
         let is_usable = |row: RowId| {
             self.client
@@ -194,8 +235,15 @@ impl Grid {
             .filter(|&row| is_usable(row) && matches(&filter, row, run, verdicts))
             .collect();
         match self.sort() {
-            Sort::Config => {}
-            Sort::Rank => order.sort_by_key(|row| self.ranks[row.number()]),
+            Sort::Config => {
+                // A model that is added later joins its relay's other rows.
+                let mut firsts = HashMap::new();
+                for &row in &order {
+                    firsts.entry(&run[row].name).or_insert(row);
+                }
+                order.sort_by_cached_key(|&row| firsts[&run[row].name]);
+            }
+            Sort::Rank => order.sort_by_key(|row| self.standings[row.number()].rank),
             Sort::Speed => {
                 order.sort_by_key(|&row| verdicts[row].speed.median_ms.unwrap_or(u32::MAX))
             }
@@ -229,7 +277,10 @@ fn matches(filter: &str, id: RowId, run: &Run, verdicts: &Verdicts) -> bool {
             .filter(|found| found.status.is_problem());
         names.iter().any(|name| name.contains(wanted))
             || causes.any(|cause| {
-                cause.code.as_str().contains(wanted) || cause.title.to_lowercase().contains(wanted)
+                let names = [cause.code.as_str(), short_name(&cause.code), &cause.title];
+                names
+                    .iter()
+                    .any(|name| name.to_lowercase().contains(wanted))
             })
             || status
                 .into_iter()

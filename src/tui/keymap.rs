@@ -4,7 +4,8 @@ use crossterm::event::KeyCode::{
     self, Char, Down, End, Enter, Esc, Home, Left, PageDown, PageUp, Right, Tab, Up,
 };
 
-use Context::{Cell, List, Matrix, Page};
+use crate::text::list;
+use Context::{Aligned, Cell, Comparison, List, Matrix, Page};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Action {
@@ -44,6 +45,12 @@ pub enum Action {
     Follow,
     PreviousAttempt,
     NextAttempt,
+    PreviousRequest,
+    NextRequest,
+    Form,
+    Fold,
+    FoldAll,
+    Mouse,
     Copy,
     BugReport,
     Export,
@@ -52,6 +59,13 @@ pub enum Action {
 }
 
 impl Action {
+    pub fn is_movement(self) -> bool {
+        use Action::{Bottom, Down, Left, PageDown, PageUp, Right, Top, Up};
+        matches!(
+            self,
+            Up | Down | Left | Right | PageUp | PageDown | Top | Bottom
+        )
+    }
     /// Whether it sends requests, asks to, or writes a file.
     pub fn has_effect(self) -> bool {
         use Action::{
@@ -75,13 +89,16 @@ impl Action {
     }
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "lowercase")]
 pub enum Context {
     Matrix,
-    /// A watched row's exchanges.
+    #[strum(to_string = "exchanges")]
     List,
-    /// One cell, or two side by side.
     Cell,
+    Comparison,
+    #[strum(to_string = "chunks")]
+    Aligned,
     /// The help, a question or an MCP server.
     Page,
 }
@@ -95,9 +112,9 @@ pub struct Binding {
     pub help: &'static str,
 }
 
-const ANYWHERE: &[Context] = &[Matrix, List, Cell, Page];
-const RESULTS: &[Context] = &[Matrix, Cell];
-const TEXT: &[Context] = &[Cell, Page];
+const ANYWHERE: &[Context] = &[Matrix, List, Cell, Comparison, Aligned, Page];
+const RESULTS: &[Context] = &[Matrix, Cell, Comparison, Aligned];
+const TEXT: &[Context] = &[Cell, Aligned, Page];
 
 const fn bind(
     keys: &'static [KeyCode],
@@ -117,48 +134,56 @@ const fn bind(
 
 #[rustfmt::skip]
 const BINDINGS: &[Binding] = &[
-    bind(&[Enter], Action::Open, &[Matrix, List], "open", "Open the cell, MCP server or exchange"),
-    bind(&[Esc], Action::Back, &[List, Cell, Page], "back", "Go back"),
-    bind(&[Char('r')], Action::Rerun, RESULTS, "rerun", "Rerun the cell or MCP server"),
-    bind(&[Char('e')], Action::Export, &[Matrix, List], "export", "Write the rows on show as Markdown in the current directory"),
-    bind(&[Tab], Action::Ranking, &[Matrix], "rank", "Switch between checks and the ranking with speeds"),
-    bind(&[Char('c')], Action::Client, &[Matrix], "client", "Choose a client, to see its best relay and base URL"),
-    bind(&[Char('S')], Action::Setup, &[Matrix], "setup", "Show the whole configuration of the chosen client, or the row's agent CLI, for this row"),
-    bind(&[Char('a')], Action::Add, &[Matrix], "add", "Add a relay from pasted text"),
-    bind(&[Char('p')], Action::PickModel, &[Matrix], "", "Pick more models from this relay's list"),
-    bind(&[Char('t')], Action::TestClient, &[Matrix], "", "Test the chosen agent CLI's own request shape, after seeing its cost"),
-    bind(&[Char('b')], Action::BugReport, &[Matrix, List, Cell], "report", "Save and copy a bug report for the relay's operator"),
+    bind(&[Enter], Action::Open, &[Matrix, List], "open", "Open it, with its evidence"),
+    bind(&[Enter], Action::Open, &[Comparison], "chunks", "Line up this check's chunks"),
+    bind(&[Enter], Action::Open, &[Aligned], "open", "Open the chosen relay's cell"),
+    bind(&[Esc], Action::Back, &[List, Cell, Comparison, Aligned, Page], "back", "Go back"),
+    bind(&[Tab], Action::Ranking, &[Matrix], "rank", "Switch: checks or ranking"),
+    bind(&[Char('c')], Action::Client, &[Matrix], "client", "Choose your client"),
+    bind(&[Char('v')], Action::Compare, &[Matrix], "compare", "Compare marked rows, or all"),
+    bind(&[Char('v')], Action::Form, &[Cell], "view", "View: raw, lines or JSON"),
+    bind(&[Enter], Action::Fold, &[Cell], "fold", "In JSON: fold or unfold"),
+    bind(&[Char('z')], Action::FoldAll, &[Cell], "", "In JSON: fold or unfold all"),
     bind(&[Tab], Action::Pane, &[Cell], "pane", "Switch pane"),
+    bind(&[Tab], Action::Pane, &[Comparison, Aligned], "next relay", "Choose the next relay"),
+    bind(&[Char('e')], Action::Export, &[Matrix, List, Comparison], "export", "Save these rows as Markdown"),
+    bind(&[Char('b')], Action::BugReport, &[Matrix, List, Cell, Comparison, Aligned], "report", "Save and copy a bug report"),
+    bind(&[Char('r')], Action::Rerun, RESULTS, "rerun", "Rerun the cell or MCP server"),
+    bind(&[Char('S')], Action::Setup, &[Matrix, Comparison], "setup", "Show the client's settings"),
+    bind(&[Char('a')], Action::Add, &[Matrix], "add", "Add a relay from pasted text"),
+    bind(&[Char('p')], Action::PickModel, &[Matrix], "", "Pick more of its models"),
     bind(&[Char('/')], Action::Search, TEXT, "search", "Search"),
-    bind(&[Char('y')], Action::Copy, ANYWHERE, "copy", "Copy the pane; in the matrix, the cell or the client's base URL"),
-    bind(&[Char('f')], Action::FullSuite, &[Matrix], "full suite", "Add the full suite, after seeing its cost"),
-    bind(&[Char('M')], Action::Mcp, &[Matrix], "MCP", "Test the MCP servers and their tools, after seeing what starts"),
-    bind(&[Char('A')], Action::Agent, &[Matrix], "", "Run the installed agent CLIs through the relays, after seeing what starts"),
-    bind(&[Char('w')], Action::Invitations, &[Matrix], "start a client", "While watching: show the line that starts a client through each relay"),
-    
+    bind(&[Char('y')], Action::Copy, ANYWHERE, "copy", "Copy the pane, cell or URL"),
+    bind(&[Char('t')], Action::TestClient, &[Matrix], "", "Test the chosen client"),
+    bind(&[Char('f')], Action::FullSuite, &[Matrix], "full suite", "Add the full suite"),
+    bind(&[Char('M')], Action::Mcp, &[Matrix], "MCP", "Test your MCP servers"),
+    bind(&[Char('A')], Action::Agent, &[Matrix], "", "Run your installed agent CLIs"),
+    bind(&[Char('w')], Action::Invitations, &[Matrix], "start a client", "Start a client to be watched"),
     bind(&[Char('R')], Action::RerunRow, RESULTS, "rerun row", "Rerun the row"),
-    bind(&[Char('+')], Action::Repeat, RESULTS, "repeat", "Add an attempt to each cell of the row"),
-    bind(&[Char('s')], Action::Sort, &[Matrix], "sort", "Sort by rank, speed or name, or go back to config order"),
-    bind(&[Char('/')], Action::Filter, &[Matrix], "filter", "Filter by name, model, API, status or cause"),
+    bind(&[Char('+')], Action::Repeat, RESULTS, "repeat", "Add an attempt to the row"),
+    bind(&[Char('s')], Action::Sort, &[Matrix], "sort", "Sort by rank, speed or name"),
+    bind(&[Char('/')], Action::Filter, &[Matrix], "filter", "Filter by any name or cause"),
     bind(&[Char(' '), Char('m')], Action::Mark, &[Matrix], "mark", "Mark a row to compare"),
-    bind(&[Char('v')], Action::Compare, &[Matrix], "compare", "Compare the marked rows side by side"),
-    bind(&[Char('L')], Action::Reload, &[Matrix], "", "Reload the config, and run the rows that changed"),
-    bind(&[Esc], Action::Back, &[Matrix], "", "Clear the filter, client and marks"),
+    bind(&[Char('L')], Action::Reload, &[Matrix], "", "Reload the config"),
+    bind(&[Esc], Action::Back, &[Matrix], "", "Clear filter, client and marks"),
     bind(&[Char('n')], Action::NextMatch, TEXT, "", "Next match"),
     bind(&[Char('N')], Action::PreviousMatch, TEXT, "", "Previous match"),
-    bind(&[Char('o')], Action::Offending, &[Cell], "offending chunk", "Go to the offending chunk"),
+    bind(&[Char('o')], Action::Offending, &[Cell, Aligned], "go to fault", "Go to the chunk with the fault"),
     bind(&[Char('F')], Action::Follow, &[Cell], "follow", "Follow the tail, or stop"),
+    bind(&[Char(',')], Action::PreviousRequest, &[Cell], "", "Previous request"),
+    bind(&[Char('.')], Action::NextRequest, &[Cell], "", "Next request"),
     bind(&[Char('[')], Action::PreviousAttempt, &[Cell], "", "Previous attempt"),
-    bind(&[Char(']')], Action::NextAttempt, &[Cell], "", "Next attempt, then those from before a rerun"),
-    bind(&[Char('e')], Action::Export, &[Cell], "", "Write the run as Markdown"),
+    bind(&[Char(']')], Action::NextAttempt, &[Cell], "", "Next attempt, then older ones"),
+    bind(&[Char('e')], Action::Export, &[Cell, Aligned], "", "Save these rows as Markdown"),
     bind(&[Up, Char('k')], Action::Up, ANYWHERE, "", "Up"),
     bind(&[Down, Char('j')], Action::Down, ANYWHERE, "", "Down"),
-    bind(&[Left, Char('h')], Action::Left, RESULTS, "", "Previous check"),
-    bind(&[Right, Char('l')], Action::Right, RESULTS, "next check", "Next check"),
+    bind(&[Left, Char('h')], Action::Left, RESULTS, "", "Previous check, or relay"),
+    bind(&[Right, Char('l')], Action::Right, RESULTS, "", "Next check, or relay"),
     bind(&[PageUp, Char('u')], Action::PageUp, ANYWHERE, "", "A page up"),
     bind(&[PageDown, Char('d')], Action::PageDown, ANYWHERE, "", "A page down"),
     bind(&[Home, Char('g')], Action::Top, ANYWHERE, "", "To the top"),
     bind(&[End, Char('G')], Action::Bottom, ANYWHERE, "", "To the bottom"),
+    bind(&[Char('x')], Action::Mouse, ANYWHERE, "", "Switch the mouse off or on"),
     bind(&[Char('?')], Action::Help, ANYWHERE, "help", "Show or hide the help"),
     bind(&[Char('q')], Action::Quit, ANYWHERE, "quit", "Quit, and print the matrix"),
 ];
@@ -212,31 +237,16 @@ fn name(key: KeyCode) -> String {
     }
 }
 
-/// Every binding once, as keys and help, under the heading of where it works.
-pub fn reference() -> Vec<(&'static str, Vec<(String, &'static str)>)> {
-    let heading = |binding: &Binding| match (
-        binding.contexts.contains(&Matrix),
-        binding.contexts.contains(&Cell),
-    ) {
-        (true, false) => "In the matrix",
-        (false, _) => "In an open cell",
-        (true, true) => "In the matrix and in a cell",
+/// Every binding once: its keys, what it does, and the screens on which it does that.
+pub fn reference() -> Vec<(String, &'static str, String)> {
+    let line = |binding: &Binding| {
+        let screens = match binding.contexts {
+            all if all == ANYWHERE => "all".into(),
+            some => list(some),
+        };
+        (binding.keys(), binding.help, screens)
     };
-    let group = |title| {
-        BINDINGS
-            .iter()
-            .filter(|binding| heading(binding) == title)
-            .map(|binding| (binding.keys(), binding.help))
-            .collect()
-    };
-    [
-        "In the matrix and in a cell",
-        "In the matrix",
-        "In an open cell",
-    ]
-    .into_iter()
-    .map(|title| (title, group(title)))
-    .collect()
+    BINDINGS.iter().map(line).collect()
 }
 
 #[cfg(test)]

@@ -2,16 +2,24 @@
 
 mod adding;
 mod app;
+mod chunks;
+mod comparison;
 mod document;
+mod entry;
 mod exchange_list;
 mod grid;
 mod input;
 mod keymap;
+mod mouse;
 mod offer;
+mod open_cell;
 mod page;
 mod pager;
 mod pages;
+mod progress;
 mod screen;
+mod search;
+mod sharing;
 mod terminal;
 mod theme;
 mod update;
@@ -232,6 +240,7 @@ impl EventLoop<'_> {
                     keys.push(input::as_meant(key))
                 }
                 Event::Paste(text) => self.app.paste(&text),
+                Event::Mouse(mouse) => self.app.point(mouse),
                 _ => {}
             }
         }
@@ -271,19 +280,19 @@ impl EventLoop<'_> {
             Some(Effect::Exit(exit)) => return Ok(ControlFlow::Break(exit)),
             Some(Effect::Suspend) => self.screen.suspend()?,
             Some(Effect::Copy(text)) => self.screen.copy(&text)?,
-            Some(Effect::Export) => {
+            Some(Effect::Export(part)) => {
                 let run = self.app.session.snapshot();
-                let grid = &self.app.grid;
-                let part = grid
-                    .restriction()
-                    .filter(|_| grid.order.len() < run.rows.len());
-                let part = part.map(|reason| (grid.order.clone(), reason));
                 self.writes.spawn_blocking(move || {
-                    let markdown = match part {
-                        Some((rows, reason)) => report::markdown_of(&run, &rows, &reason),
-                        None => report::render(&run, Format::Markdown),
+                    let Some((rows, reason)) = part else {
+                        return write("relaygrid", &report::render(&run, Format::Markdown), "");
                     };
-                    write("relaygrid", &markdown)
+                    let scope =
+                        format!(", with {} of {} rows: {reason}", rows.len(), run.rows.len());
+                    write(
+                        "relaygrid",
+                        &report::markdown_of(&run, &rows, &reason),
+                        &scope,
+                    )
                 });
             }
             Some(Effect::SaveBugReport { relay, text }) => {
@@ -293,8 +302,13 @@ impl EventLoop<'_> {
                     .take(24)
                     .collect();
                 self.screen.copy(&text)?;
-                self.writes
-                    .spawn_blocking(move || write(&format!("relaygrid-bug-{relay}"), &text));
+                self.writes.spawn_blocking(move || {
+                    write(
+                        &format!("relaygrid-bug-{relay}"),
+                        &text,
+                        ", and copied it. Send it to the relay's operator",
+                    )
+                });
             }
             Some(Effect::Reload) => self.reload(),
         }
@@ -333,6 +347,7 @@ impl EventLoop<'_> {
                     config: self.app.config.take(),
                     records: std::mem::take(&mut self.app.records),
                     has_added: self.app.has_added,
+                    is_mouse_released: self.app.is_mouse_released,
                     ..App::new(*session, std::mem::take(&mut self.app.source))
                 };
                 self.app.start();
@@ -370,7 +385,7 @@ fn not_saved(error: &anyhow::Error) -> Notice {
     Notice::trouble(format!("{error:#}. It is all still on screen."))
 }
 
-fn write(prefix: &str, markdown: &str) -> Option<Notice> {
+fn write(prefix: &str, markdown: &str, remark: &str) -> Option<Notice> {
     let written = files::create_markdown(
         Path::new("."),
         &format!("{prefix}-{}", report::file_stamp()),
@@ -378,7 +393,7 @@ fn write(prefix: &str, markdown: &str) -> Option<Notice> {
     );
     Some(
         match written.map(|path| PathBuf::from(path.file_name().unwrap_or_default())) {
-            Ok(name) => Notice::done(format!("Wrote {}", name.display())),
+            Ok(name) => Notice::done(format!("Wrote {}{remark}", name.display())),
             Err(error) => Notice::trouble(format!(
                 "Could not write to this directory: {}. It is all still on screen.",
                 error.kind()

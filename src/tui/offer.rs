@@ -1,6 +1,6 @@
 //! More checks, which are added only once the user has seen their cost and agreed.
 
-use super::document::Entry;
+use super::entry::Entry;
 use super::page::{Page, Topic};
 use super::pager::Pager;
 use super::theme;

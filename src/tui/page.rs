@@ -1,6 +1,6 @@
 //! What is shown over a screen: the help, an MCP server, or a question.
 
-use super::document::Entry;
+use super::entry::Entry;
 use super::offer::Offer;
 use super::pager::Pager;
 use super::{pages, theme};
@@ -23,10 +23,11 @@ pub enum Topic {
 }
 
 impl Page {
-    pub fn help(context: super::keymap::Context) -> Self {
+    /// Its text is written as it is drawn, to fit the window.
+    pub fn help() -> Self {
         Self {
             topic: Topic::Help,
-            pager: Pager::new(pages::help(context)),
+            pager: Pager::default(),
         }
     }
 

@@ -5,7 +5,10 @@ use std::mem::ManuallyDrop;
 use std::time::Duration;
 
 use crossterm::clipboard::CopyToClipboard;
-use crossterm::event::{DisableBracketedPaste, EnableBracketedPaste, Event};
+use crossterm::event::{
+    DisableBracketedPaste, DisableMouseCapture, EnableBracketedPaste, EnableMouseCapture, Event,
+    MouseEventKind,
+};
 use crossterm::terminal::{
     EnterAlternateScreen, LeaveAlternateScreen, disable_raw_mode, enable_raw_mode,
     is_raw_mode_enabled,
@@ -25,6 +28,7 @@ pub struct Screen {
     /// Its own `drop` panics when the terminal is gone.
     terminal: ManuallyDrop<Terminal<CrosstermBackend<BufWriter<Stdout>>>>,
     has_color: bool,
+    has_mouse: bool,
 }
 
 impl Screen {
@@ -37,6 +41,7 @@ impl Screen {
         let screen = Self {
             terminal: ManuallyDrop::new(terminal),
             has_color,
+            has_mouse: false,
         };
         enter()?;
         Ok(screen)
@@ -52,6 +57,7 @@ impl Screen {
                 let _ = rustix::process::kill_current_process_group(rustix::process::Signal::TSTP);
             });
             enter()?;
+            self.has_mouse = false;
             // Unlike `clear`, this does not ask the terminal where its cursor is.
             let area = self.terminal.size()?.into();
             self.terminal.resize(area)?;
@@ -60,6 +66,14 @@ impl Screen {
     }
 
     pub fn draw(&mut self, app: &mut App) -> io::Result<()> {
+        if self.has_mouse != app.wants_mouse() {
+            self.has_mouse = !self.has_mouse;
+            // A console with no mouse works without one.
+            let _ = match self.has_mouse {
+                true => execute!(io::stdout(), EnableMouseCapture),
+                false => execute!(io::stdout(), DisableMouseCapture),
+            };
+        }
         self.terminal.draw(|frame| {
             app.draw(frame);
             // Left to crossterm, a suppressed colour would reset bold and reverse as well.
@@ -101,9 +115,13 @@ pub fn bursts() -> mpsc::Receiver<io::Result<Vec<Event>>> {
 }
 
 fn read_burst() -> io::Result<Vec<Event>> {
-    let mut events = vec![crossterm::event::read()?];
-    while crossterm::event::poll(BURST)? {
-        events.push(crossterm::event::read()?);
+    let mut events = Vec::new();
+    while events.is_empty() || crossterm::event::poll(BURST)? {
+        match crossterm::event::read()? {
+            // The pointer's every move is reported, and changes nothing.
+            Event::Mouse(mouse) if mouse.kind == MouseEventKind::Moved => {}
+            event => events.push(event),
+        }
     }
     Ok(events)
 }
@@ -131,6 +149,7 @@ pub fn restore() {
     if is_raw_mode_enabled().unwrap_or(true) {
         // A terminal that refuses these is gone.
         let _ = execute!(io::stdout(), DisableBracketedPaste);
+        let _ = execute!(io::stdout(), DisableMouseCapture);
         let _ = (
             disable_raw_mode(),
             execute!(io::stdout(), LeaveAlternateScreen, cursor::Show),

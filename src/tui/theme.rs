@@ -15,7 +15,12 @@ pub const SELECTED: Style = Style::new().reversed().bold();
 pub const MATCH: Style = Style::new().reversed();
 pub const GOOD: Style = Style::new().fg(Color::Green);
 pub const BAD: Style = Style::new().fg(Color::Red);
-const CAUTION: Style = Style::new().fg(Color::Yellow).bold();
+pub const ADDED: Style = Style::new().fg(Color::Cyan).bold();
+pub const OFFENDING: Style = BAD.bold().underlined();
+pub const CURSOR: Style = KEY.not_dim().reversed();
+pub const STRING: Style = GOOD;
+pub const LITERAL: Style = Style::new().fg(Color::Magenta);
+pub const CAUTION: Style = Style::new().fg(Color::Yellow).bold();
 const UNSURE: Style = Style::new().fg(Color::Magenta);
 
 pub const SPINNER: [char; 10] = ['⠋', '⠙', '⠹', '⠸', '⠼', '⠴', '⠦', '⠧', '⠇', '⠏'];

@@ -1,26 +1,22 @@
 //! Hands each key to the part of the state that it is for. Whatever needs I/O comes back as an [`Effect`].
 
-use crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers};
-use regex::RegexBuilder;
-use tui_input::backend::crossterm::EventHandler;
+use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use tui_input::{Input, InputRequest};
 
+use super::Exit;
 use super::adding::{Adding, Opening};
 use super::app::{App, Notice};
+use super::comparison::{Aligned, Comparison, Subject};
 use super::exchange_list::{ExchangeList, moved};
 use super::keymap::{self, Action, Context, key_of};
 use super::offer::Offer;
+use super::open_cell::OpenCell;
 use super::page::{Page, Topic};
-use super::pager::Pager;
 use super::screen::Screen;
-use super::{Exit, pages};
-use crate::clients::{agent, profile};
+use crate::clients::profile;
 use crate::config::paste::Pasted;
 use crate::mcp::Detail;
-use crate::model::{Cell, Change, Client, Exchange, Status};
-use crate::report::bug;
-use crate::report::setup::Setup;
-use crate::text::visible;
+use crate::model::{Change, RowId};
 
 /// A filter or a search is a few words.
 const LONGEST_PASTE: usize = 200;
@@ -29,8 +25,12 @@ pub enum Effect {
     Exit(Exit),
     Suspend,
     Copy(String),
-    Export,
-    SaveBugReport { relay: String, text: String },
+    /// The whole run, or these rows for this reason.
+    Export(Option<(Vec<RowId>, String)>),
+    SaveBugReport {
+        relay: String,
+        text: String,
+    },
     Reload,
 }
 
@@ -87,13 +87,6 @@ impl App {
             Ok(adding) => self.adding = Some(adding),
             Err(error) => self.complain(format!("{error:#}")),
         }
-    }
-
-    fn setup(&self, client: Option<Client>) -> Option<(Client, Result<Setup, String>)> {
-        let id = self.row()?;
-        let row = &self.session.run[id];
-        let client = client.unwrap_or(agent(row.dialect));
-        Some((client, Setup::of(row, &self.verdicts[id], client)))
     }
 
     /// A paste is text for the filter, the search or a relay to be added, or else nothing. It sends nothing.
@@ -157,15 +150,14 @@ impl App {
         }
     }
 
-    fn complain(&mut self, text: impl Into<String>) {
-        self.notice = Some(Notice::trouble(text));
-    }
-
     fn act(&mut self, action: Action) -> Option<Effect> {
         let run = &self.session.run;
+        if self.grid.pick_client(action, run, &self.verdicts) {
+            return None;
+        }
         match action {
             Action::Quit => return Some(Effect::Exit(Exit::Quit)),
-            Action::Export => return Some(Effect::Export),
+            Action::Export => return Some(self.export()),
             Action::BugReport => return self.bug_report(),
             Action::Copy => return self.copy(),
             Action::Reload if self.session.scheduler.is_some() => return Some(Effect::Reload),
@@ -193,11 +185,12 @@ impl App {
                 )),
             },
             Action::Help if self.topic() == Some(Topic::Help) => self.page = None,
-            Action::Help => self.page = Some(Page::help(self.context())),
+            Action::Help => self.page = Some(Page::help()),
+            Action::Mouse => self.switch_mouse(),
             Action::Search => self.prompt = Some(Input::default()),
             Action::Filter => self.prompt = Some(Input::new(self.grid.filter.clone())),
             Action::NextMatch | Action::PreviousMatch => self.find(action == Action::NextMatch),
-            Action::Left | Action::Right => {
+            Action::Left | Action::Right if self.context() != Context::Comparison => {
                 let column = self
                     .grid
                     .column
@@ -210,6 +203,8 @@ impl App {
             Action::Compare => self.compare(),
             _ => match (&mut self.page, &mut self.screen) {
                 (Some(_), _) if action == Action::Back => self.page = None,
+                (None, Screen::Matrix) if action == Action::Back => self.grid.clear(),
+                _ if action == Action::Back => self.go_back(),
                 (Some(page), _) => page.pager.act(action, &[]),
                 (None, Screen::Matrix) if run.rows.is_empty() && self.session.watch.is_some() => {
                     let lines = self
@@ -219,25 +214,60 @@ impl App {
                         .map_or(0, |watch| watch.invitations.len());
                     self.invitation = moved(self.invitation, action, lines, 1);
                 }
-                (None, Screen::Matrix) => self.grid.act(action, run, &self.verdicts),
-                (None, screen) => screen.act(action, run, self.grid.column),
+                (None, Screen::Matrix) => self.grid.act(action, run),
+                (None, screen) => screen.act(action, run),
             },
         }
         None
     }
 
+    fn switch_mouse(&mut self) {
+        self.is_mouse_released = !self.is_mouse_released;
+        self.notice = Some(Notice::done(if self.is_mouse_released {
+            "The mouse now selects text."
+        } else {
+            "The mouse now clicks and scrolls."
+        }));
+    }
+
     fn open(&mut self) {
         let run = &self.session.run;
-        self.query = None;
         if let Some(index) = self.server() {
+            self.query = None;
             self.page = Some(Page::server(index, run));
-        } else if let Screen::Traffic(list) = &self.screen {
-            self.screen = Screen::exchange(run, list);
-        } else if let Some(row) = self.grid.row() {
-            self.screen = match run[row].traffic() {
-                Some(_) => Screen::Traffic(ExchangeList::new(row)),
-                None => Screen::cell(run, row, self.grid.column),
-            };
+            return;
+        }
+        let Some(row) = self.row() else { return };
+        let cell = |open| Screen::Cell(Box::new(open));
+        let next = match &self.screen {
+            Screen::Traffic(list) => cell(OpenCell::at(row, 0, list.place(&run[row].cells[0]))),
+            Screen::Comparison(comparison) if matches!(comparison.subject, Subject::Check(_)) => {
+                Screen::Aligned(Box::new(Aligned::new(comparison.sides.clone())))
+            }
+            Screen::Comparison(_) => return self.complain("Move to a check to see its chunks."),
+            _ if run[row].traffic().is_some() => Screen::Traffic(ExchangeList::new(row)),
+            _ => cell(OpenCell::new(run, row, self.grid.column)),
+        };
+        self.go_to(next);
+    }
+
+    fn go_to(&mut self, screen: Screen) {
+        self.query = None;
+        self.behind
+            .push(std::mem::replace(&mut self.screen, screen));
+    }
+
+    /// The earlier screen's cursor follows what was shown since.
+    fn go_back(&mut self) {
+        let left = std::mem::replace(&mut self.screen, self.behind.pop().unwrap_or_default());
+        match (&mut self.screen, left) {
+            (Screen::Traffic(list), Screen::Cell(open)) => list.chosen = open.label,
+            (Screen::Comparison(comparison), Screen::Aligned(aligned)) => {
+                comparison.sides = aligned.sides;
+                comparison.subject = Subject::Check(self.grid.column);
+            }
+            (Screen::Aligned(aligned), _) => aligned.layout = None,
+            _ => {}
         }
     }
 
@@ -251,26 +281,20 @@ impl App {
         self.notice = Some(Notice::done(format!("{next} {}.", key_of(Action::Compare))));
     }
 
-    /// Two rows open where they differ, if they agree in the chosen column.
+    /// It opens at a check in which the rows differ, if they agree in the chosen one.
     fn compare(&mut self) {
-        let Some([left, right]) = self.grid.pair() else {
-            return self.complain(format!(
-                "First mark two rows with {}.",
-                key_of(Action::Mark)
-            ));
-        };
-        let run = &self.session.run;
-        let differs =
-            |&column: &usize| run[left].cells[column].status() != run[right].cells[column].status();
-        if let Some(column) = [self.grid.column]
-            .into_iter()
-            .chain(0..run.checks.len())
-            .find(differs)
-        {
-            self.grid.column = column;
+        let rows = self.grid.rows_to_compare();
+        if rows.len() < 2 {
+            return self.complain("There is no other row to compare with.");
         }
-        self.query = None;
-        self.screen = Screen::comparison(run, [left, right], self.grid.column);
+        let run = &self.session.run;
+        let differs = |&column: &usize| {
+            let status = |row: RowId| run[row].cells[column].status();
+            rows.iter().any(|&row| status(row) != status(rows[0]))
+        };
+        let mut columns = [self.grid.column].into_iter().chain(0..run.checks.len());
+        let column = columns.find(differs).unwrap_or(self.grid.column);
+        self.go_to(Screen::Comparison(Comparison::new(rows, column)));
     }
 
     fn run_again(&mut self, action: Action) {
@@ -289,7 +313,7 @@ impl App {
             Action::RerunRow => scheduler.rerun_row(row, run),
             _ => scheduler.repeat_row(row, run),
         }
-        self.screen.show_newest_attempt(run, row, column);
+        self.screen.show_newest_attempt(run);
         self.absorb(Change::Verdict { row, column });
     }
 
@@ -327,116 +351,5 @@ impl App {
             page.pager.act(action, &[]);
             self.page = Some(page);
         }
-    }
-
-    fn type_in(&mut self, key: KeyEvent) {
-        let Some(mut input) = self.prompt.take() else {
-            return;
-        };
-        if key.code == KeyCode::Esc {
-            input.reset();
-        } else {
-            input.handle_event(&Event::Key(key));
-        }
-        if self.context() == Context::Matrix {
-            self.grid.set_filter(input.value());
-        } else if key.code == KeyCode::Enter {
-            self.search(input.value());
-        }
-        if !matches!(key.code, KeyCode::Enter | KeyCode::Esc) {
-            self.prompt = Some(input);
-        }
-    }
-
-    /// The pager that has the keys, with the exchanges that it shows.
-    fn pager(&mut self) -> Option<(&mut Pager, &[Exchange])> {
-        match &mut self.page {
-            Some(page) => Some((&mut page.pager, &[])),
-            None => self.screen.pager(&self.session.run, self.grid.column),
-        }
-    }
-
-    fn search(&mut self, words: &str) {
-        let query = RegexBuilder::new(&regex::escape(words))
-            .case_insensitive(true)
-            .build();
-        self.query = query.ok().filter(|_| !words.is_empty());
-        if let Some((pager, _)) = self.pager() {
-            pager.forget_match();
-        }
-        self.find(true);
-    }
-
-    fn find(&mut self, forwards: bool) {
-        let Some(query) = self.query.clone() else {
-            return;
-        };
-        if self
-            .pager()
-            .is_some_and(|(pager, exchanges)| !pager.find(exchanges, &query, forwards))
-        {
-            self.complain("No match in this pane.");
-        }
-    }
-
-    fn bug_report(&mut self) -> Option<Effect> {
-        let run = &self.session.run;
-        let row = &run[self.row()?];
-        let cell = self.cell()?;
-        let open = self.screen.attempt(run, self.grid.column);
-        let attempt = open.or(cell.deciding().map(|attempt| &**attempt))?;
-        if attempt.status.is_some_and(Status::is_problem) {
-            return Some(Effect::SaveBugReport {
-                relay: row.name.clone(),
-                text: bug::render(row, cell, attempt),
-            });
-        }
-        let has_problem = |cell: &&Cell| cell.status().is_some_and(Status::is_problem);
-        let pointer = row
-            .cells
-            .iter()
-            .find(has_problem)
-            .map(|cell| format!(" Move to this row's {} cell.", cell.check));
-        self.complain(format!(
-            "This cell has nothing to report.{}",
-            pointer.unwrap_or_default()
-        ));
-        None
-    }
-
-    /// The one under the cursor, while those are all that a watch has to show.
-    fn invitation(&self) -> Option<&(String, String)> {
-        let watch = self
-            .session
-            .watch
-            .as_ref()
-            .filter(|_| self.session.run.rows.is_empty())?;
-        watch.invitations.get(self.invitation)
-    }
-
-    fn copy(&mut self) -> Option<Effect> {
-        let (what, text) = if let Some(Topic::Setup(client)) = self.topic() {
-            ("the configuration", self.setup(Some(client))?.1.ok()?.text)
-        } else if let Some((pager, exchanges)) = self.pager() {
-            ("this pane", pager.text(exchanges).to_plain())
-        } else if let Some((_, line)) = self.invitation() {
-            ("the line that starts a client", line.clone())
-        } else if let Some(client) = self.grid.client {
-            let setting = profile(client).setting(&self.session.run[self.row()?].base_url);
-            ("this row's base URL", visible(&setting).into())
-        } else {
-            let cell = self.cell()?;
-            let chosen = self.screen.attempt(&self.session.run, self.grid.column);
-            let explanation = Pager::new(pages::explanation(
-                chosen.or(cell.deciding().map(|each| &**each))?,
-                &cell.check,
-                None,
-            ));
-            ("the explanation", explanation.text(&[]).to_plain())
-        };
-        self.notice = Some(Notice::done(format!(
-            "Sent {what} to the terminal's clipboard."
-        )));
-        Some(Effect::Copy(text))
     }
 }

@@ -61,11 +61,11 @@ pub enum Extent {
 pub enum Outlook {
     #[strum(to_string = "testing")]
     Pending,
-    #[strum(to_string = "will work")]
+    #[strum(to_string = "works")]
     Works,
     #[strum(to_string = "limited")]
     Limited,
-    #[strum(to_string = "will not")]
+    #[strum(to_string = "broken")]
     Broken,
     #[strum(to_string = "not tested")]
     Untested,

@@ -62,6 +62,6 @@ fn origin(row: &Row) -> Option<url::Origin> {
     Url::parse(&row.base_url).ok().map(|url| url.origin())
 }
 
-fn model_family(model: &str) -> String {
+pub(super) fn model_family(model: &str) -> String {
     model.rsplit('/').next().unwrap_or(model).to_lowercase()
 }

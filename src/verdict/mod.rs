@@ -3,6 +3,7 @@
 
 mod conclusion;
 pub mod diff;
+mod echo;
 pub mod groundwork;
 mod hints;
 mod ranking;
@@ -19,8 +20,9 @@ use hints::Passes;
 use ranking::RankKey;
 
 pub use conclusion::{Cause, ClientVerdict, Conclusion, Extent, Outlook, effect};
+pub use echo::Echo;
 pub use hints::Hint;
-pub use ranking::Best;
+pub use ranking::{Best, Pace, Standing};
 pub use speed::{Sample, Speed};
 pub use summary::{Side, Sides, Summary, worst};
 
@@ -52,7 +54,7 @@ impl RowVerdict {
         let sample = Sample::of(row);
         Self {
             status: row.cells.iter().filter_map(Cell::status).max(),
-            rank_key: RankKey::of(row, &conclusion, speed, sample),
+            rank_key: RankKey::of(row, &conclusion, sample),
             shape_tested: row.traffic().is_some() || conclusion::shape_was_tested(row),
             conclusion,
             clients,

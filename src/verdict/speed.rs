@@ -9,8 +9,36 @@ pub struct Speed {
     pub first_token_ms: Option<u32>,
     pub median_ms: Option<u32>,
     pub worst_ms: Option<u32>,
+    pub band: Option<Band>,
     /// Over every request of the attempts that count.
     pub tokens: u64,
+}
+
+/// Where a row's true median time may lie. Two rows differ only if their bands do not meet.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Band {
+    pub low: u32,
+    pub high: u32,
+}
+
+impl Band {
+    /// The 95% interval of a median, from its order statistics, and no narrower than what anyone would
+    /// notice. None for too few times.
+    fn of(mut times: Vec<u32>) -> Option<Self> {
+        const FEWEST_TIMES: usize = 3;
+        const UNNOTICED_MS: u32 = 50;
+        if times.len() < FEWEST_TIMES {
+            return None;
+        }
+        times.sort_unstable();
+        let count = times.len() as f64;
+        let outside = (count / 2.0 - 0.98 * count.sqrt()).max(0.0) as usize;
+        let high = times[times.len() - 1 - outside];
+        Some(Self {
+            low: times[outside],
+            high: high.saturating_add(UNNOTICED_MS.max(high / 10)),
+        })
+    }
 }
 
 #[derive(Clone, Copy, Default)]
@@ -41,6 +69,7 @@ impl Speed {
             first_token_ms: median(streams().filter_map(|exchange| exchange.first_token_ms)),
             median_ms: median(totals()),
             worst_ms: totals().max(),
+            band: Band::of(totals().collect()),
             tokens: match row.traffic() {
                 Some(traffic) => traffic.input_tokens.saturating_add(traffic.output_tokens),
                 None => exchanges(row)

@@ -2,6 +2,7 @@
 
 use crate::checks;
 use crate::clients::{agent, agent_launch, profile};
+use crate::diagnose::short_name;
 use crate::model::{
     Blame, Cell, CheckId, Dialect, Exchange, Finding, JoinedCall, Role, Server, Status, Support,
 };
@@ -54,8 +55,8 @@ pub fn fields(
     };
     let clients = [
         named(Support::Breaks, "Breaks"),
-        named(Support::Degraded, "Degrades"),
-        named(Support::Works, "Spares"),
+        named(Support::Degraded, "Limits"),
+        named(Support::Works, "Does not affect"),
     ];
     let fields = [
         (Label::Requirement, finding.requirement.clone()),
@@ -87,16 +88,16 @@ pub fn fields(
 
 pub fn whose_fault(blame: Blame) -> &'static str {
     match blame {
-        Blame::Gateway => "the gateway's fault",
+        Blame::Gateway => "the relay's fault",
         Blame::Model => "the model's fault",
-        Blame::Config => "a matter of config",
-        Blame::Account => "a matter of the account",
-        Blame::Network => "a matter of the network",
-        Blame::Unknown => "fault undecided",
+        Blame::Config => "a problem in your config",
+        Blame::Account => "a problem with your account",
+        Blame::Network => "a network problem",
+        Blame::Unknown => "not known whose fault",
     }
 }
 
-/// As in "index-collapsed, the gateway's fault".
+/// As in "index-collapsed, the relay's fault".
 pub fn tag(finding: &Finding) -> String {
     match finding.status {
         Status::Pass => format!("{}, a note", finding.code),
@@ -150,6 +151,18 @@ pub fn cell_figure(cell: &Cell) -> Option<String> {
     })
 }
 
+/// The glyph, and the cause in a word or two. A repeated cell has its tally between them.
+pub fn cell_cause(cell: &Cell) -> Option<String> {
+    let finding = cell.finding()?;
+    let glyph = finding.status.glyph();
+    let cause = short_name(&finding.code);
+    Some(if cell.is_flaky() || cell.traffic.is_some() {
+        format!("{glyph} {}/{} {cause}", cell.passed(), cell.tries())
+    } else {
+        format!("{glyph} {cause}")
+    })
+}
+
 pub fn cell_text(cell: &Cell) -> String {
     match cell_figure(cell) {
         Some(figure) => format!("{} {figure}", cell_status(cell)),
@@ -173,11 +186,11 @@ pub fn server_facts(server: &Server) -> String {
     )
 }
 
-/// As in "Request 2, a control: unstreamed".
+/// As in "Request 2, an extra test: unstreamed".
 pub fn exchange_title(index: usize, exchange: &Exchange) -> String {
     let role = match exchange.role {
         Role::Test => "",
-        Role::Control => ", a control",
+        Role::Control => ", an extra test",
         Role::Retried => ", sent again later",
     };
     format!("Request {}{role}: {}", index + 1, exchange.label)

@@ -2,8 +2,10 @@
 
 mod controls;
 mod findings;
+mod ranking;
 mod verdicts;
 
 pub use controls::control;
 pub use findings::*;
+pub use ranking::*;
 pub use verdicts::*;

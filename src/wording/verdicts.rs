@@ -2,13 +2,11 @@
 
 use crate::checks::Cost;
 use crate::clients::profile;
-use crate::model::{Blame, Cell, Client, Fault, Finding, Row, Status, TRAFFIC, Traffic};
+use crate::model::{Blame, Cell, CheckId, Client, Fault, Finding, Row, Status, TRAFFIC, Traffic};
 use crate::text::{count, duration, list};
 use crate::verdict::record::Record;
 use crate::verdict::{Cause, Conclusion, Extent, Hint, RowVerdict, Sample, Side, Sides, Summary};
 
-pub const RANK_RULE: &str =
-    "Rank: the conclusion, what breaks (round trip first), steadiness, then median time.";
 pub const BASIC_ONLY: &str = "The three rounds test basic tools. To test an agent CLI's own request shape, add --client or the full suite.";
 
 /// The conclusion with its reason.
@@ -40,23 +38,21 @@ pub fn headline(conclusion: &Conclusion) -> String {
             )
         }
         Conclusion::Broken(_, Extent::Agent { agent, .. }) => {
-            format!("MCP tools will not work here in {}.", name(agent))
+            format!("MCP tools are broken here in {}.", name(agent))
         }
         Conclusion::Broken(_, Extent::StrictClients { agent }) => {
             format!(
-                "MCP tools will not work here in a strict client; {} may cope.",
+                "MCP tools are broken here in strict clients; {} may still work.",
                 name(agent)
             )
         }
         Conclusion::Broken(cause, Extent::Always) => match cause.blame {
-            Blame::Model => "MCP tools will not work with this model; try another model.".into(),
-            Blame::Config => "Your MCP tools will not work as they are.".into(),
+            Blame::Model => "MCP tools are broken with this model; try another model.".into(),
+            Blame::Config => "Your MCP tools must be changed before they can work.".into(),
             Blame::Unknown => {
-                "MCP tools will not work with this relay and model; either may be at fault.".into()
+                "MCP tools are broken with this relay and model; either may be at fault.".into()
             }
-            Blame::Gateway | Blame::Account | Blame::Network => {
-                "MCP tools will not work here.".into()
-            }
+            Blame::Gateway | Blame::Account | Blame::Network => "MCP tools are broken here.".into(),
         },
     }
 }
@@ -78,7 +74,7 @@ fn remark(conclusion: &Conclusion) -> Option<String> {
     }
 }
 
-/// As in "Claude Code: breaks (calls-merged), Anthropic SDK: works".
+/// As in "Claude Code: broken (calls-merged), Anthropic SDK: works".
 pub fn clients(verdict: &RowVerdict) -> String {
     list(verdict.clients.iter().map(|(&client, each)| {
         let cause = each
@@ -133,6 +129,11 @@ pub fn row_title(row: &Row) -> String {
     format!("{} ({}, {})", row.name, row.model, row.dialect)
 }
 
+/// As in "acme · gpt-5 · chat · parallel".
+pub fn cell_title(row: &Row, check: &CheckId) -> String {
+    format!("{} · {} · {} · {check}", row.name, row.model, row.dialect)
+}
+
 pub fn hint(hint: Hint) -> String {
     match hint {
         Hint::PassedElsewhere(other) => format!(
@@ -140,7 +141,7 @@ pub fn hint(hint: Hint) -> String {
             other.name, other.dialect
         ),
         Hint::OtherApiOnly(other) => format!(
-            "This API is not served for this model: the same host serves it through {}. Use that dialect, \
+            "This API is not served for this model: the same host serves it through {}. Use that API, \
              unless the relay has another URL for this one.",
             other.dialect
         ),
@@ -178,10 +179,10 @@ pub fn measurements(row: &Row) -> Vec<String> {
         .collect()
 }
 
-/// As in "49 of 50 exchanges were sound (2.0% faults). First token 800ms, …".
+/// As in "49 of 50 exchanges passed (2.0% faults). First token 800ms, …".
 pub fn traffic(traffic: &Traffic) -> String {
     let mut text = format!(
-        "{} of {} sound",
+        "{} of {} passed",
         traffic.sound,
         count(traffic.exchanges(), "exchange")
     );

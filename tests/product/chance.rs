@@ -189,7 +189,7 @@ fn a_slip_is_counted_and_lowers_the_rank() {
         .map(|verdict| (verdict.outlook(), verdict.sample.slips))
         .collect();
     assert_eq!(slips, [(Outlook::Works, 1), (Outlook::Works, 0)]);
-    assert_eq!(verdicts.ranks(&run, &[]), [2, 1]);
+    assert_eq!(ranks(&run), [2, 1]);
 }
 
 #[test]

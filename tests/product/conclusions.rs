@@ -74,7 +74,7 @@ fn a_limited_row_ranks_above_a_broken_one_whichever_checks_fail() {
     let run = simulate(&config, plan(&up_to(Suite::Full), 1), |sent| {
         Fate::relay(sent.row)
     });
-    assert_eq!(Verdicts::of(&run).ranks(&run, &[]), [2, 1]);
+    assert_eq!(ranks(&run), [2, 1]);
 }
 
 #[test]

@@ -87,18 +87,18 @@ fn table(heading: &[&str], rows: impl Iterator<Item = Vec<String>>) -> String {
 
 #[test]
 fn the_references_match_their_tables() {
-    let keys = relaygrid::tui::key_reference()
-        .into_iter()
-        .map(|(heading, bindings)| {
-            let rows = bindings
-                .into_iter()
-                .map(|(keys, help)| vec![format!("`{}`", keys.replace(' ', "` `")), help.into()]);
-            format!(
-                "\n### {heading}\n\n{}",
-                table(&["Key", "What it does"], rows)
-            )
-        });
-    assert_generated("docs/dashboard.md", &keys.collect::<String>());
+    let keys = relaygrid::tui::key_reference().into_iter();
+    let keys = keys.map(|(keys, help, screens)| {
+        vec![
+            format!("`{}`", keys.replace(' ', "` `")),
+            help.into(),
+            screens,
+        ]
+    });
+    assert_generated(
+        "docs/dashboard.md",
+        &table(&["Key", "What it does", "Where"], keys),
+    );
 
     let findings = catalogue().iter().map(|(code, entry)| {
         vec![
@@ -121,7 +121,6 @@ fn the_references_match_their_tables() {
         };
         vec![
             format!("`{}`", check.id),
-            check.short.into(),
             suite,
             check.requests.to_string(),
             check.tokens.to_string(),
@@ -131,14 +130,7 @@ fn the_references_match_their_tables() {
     assert_generated(
         "docs/checks.md",
         &table(
-            &[
-                "Check",
-                "Heading",
-                "Suite",
-                "Requests",
-                "Tokens",
-                "Passes on",
-            ],
+            &["Check", "Suite", "Requests", "Tokens", "Passes on"],
             checks,
         ),
     );

@@ -70,7 +70,8 @@ async fn long_faulty_replies_are_whole_while_there_is_room_and_always_keep_the_o
     .await;
     let mut whole = 0;
     for attempt in &run.rows[0].cells[0].attempts {
-        let (_, exchange, marked) = attempt.deciding_exchange().unwrap();
+        let exchange = &attempt.exchanges[attempt.telling_exchange()];
+        let marked = attempt.findings[0].chunk;
         assert_eq!(exchange.chunks[marked.unwrap()].text, "data: {broken}\n\n");
         whole += usize::from(exchange.chunks.iter().all(|chunk| chunk.left_out.is_none()));
     }

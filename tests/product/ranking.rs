@@ -48,7 +48,7 @@ async fn rows_rank_by_what_breaks_and_then_by_steadiness() {
         "sound",
     ];
     let run = run_repeated(&rows(&demo, &worst_first, &[Chat]), CORE, 4).await;
-    assert_eq!(Verdicts::of(&run).ranks(&run, &[]), [7, 6, 5, 4, 3, 2, 1]);
+    assert_eq!(ranks(&run), [7, 6, 5, 4, 3, 2, 1]);
 
     let flaky = &run.rows[4].cells[2];
     assert_eq!(

@@ -3,7 +3,7 @@
 use relaygrid::mcp;
 use relaygrid::model::Run;
 use relaygrid::redact::Redactor;
-use relaygrid::report::{Format, bug, render};
+use relaygrid::report::{Format, render};
 use serde_json::json;
 
 use crate::support::*;
@@ -13,10 +13,8 @@ const KEY: &str = "Zq8/vK2mW9xT4bN7cR1yH6pL3dF5gJ0s";
 pub fn everything(run: &Run) -> String {
     let reports = [Format::Table, Format::Markdown, Format::Json, Format::Junit]
         .map(|format| render(run, format));
-    let cells = run.rows.iter().flat_map(|row| {
-        row.cells
-            .iter()
-            .map(move |cell| bug::render(row, cell, &cell.attempts[0]))
+    let cells = (0..run.rows.len()).flat_map(|row| {
+        (0..run.checks.len()).filter_map(move |column| bug_report(run, row, column))
     });
     reports.into_iter().chain(cells).collect()
 }

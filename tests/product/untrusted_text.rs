@@ -2,7 +2,7 @@
 
 use pulldown_cmark::{Event, Options, Parser};
 use relaygrid::model::Run;
-use relaygrid::report::{Format, bug, render};
+use relaygrid::report::{Format, render};
 use serde_json::json;
 
 use crate::secrets::everything;
@@ -62,13 +62,7 @@ async fn markdown_has_the_same_structure_whatever_the_relay_says() {
         structure(&render(&nasty, Format::Markdown)),
         structure(&render(&tame, Format::Markdown))
     );
-    let report = |run: &Run| {
-        structure(&bug::render(
-            &run.rows[0],
-            &run.rows[0].cells[0],
-            &run.rows[0].cells[0].attempts[0],
-        ))
-    };
+    let report = |run: &Run| structure(&bug_report(run, 0, 0).unwrap());
     assert_eq!(report(&nasty), report(&tame));
 }
 
@@ -94,8 +88,8 @@ async fn no_report_holds_a_control_character_and_the_xml_parses() {
 #[tokio::test(flavor = "multi_thread")]
 async fn the_curl_command_sends_the_same_request_and_does_nothing_else() {
     let (run, mock) = run_saying(NASTY).await;
-    let (row, cell) = (&run.rows[0], &run.rows[0].cells[0]);
-    let report = bug::render(row, cell, &cell.attempts[0]);
+    let attempt = &run.rows[0].cells[0].attempts[0];
+    let report = bug_report(&run, 0, 0).unwrap();
     let mut events = Parser::new(&report)
         .skip_while(|event| !format!("{event:?}").contains("Fenced(Borrowed(\"sh\"))"));
     let Some(Event::Text(command)) = events.nth(1) else {
@@ -116,7 +110,7 @@ async fn the_curl_command_sends_the_same_request_and_does_nothing_else() {
     let replayed = mock.seen().pop().unwrap();
     assert_eq!(
         Some(replayed.body.to_string()),
-        cell.attempts[0].deciding_exchange().unwrap().1.request.body
+        attempt.exchanges[attempt.telling_exchange()].request.body
     );
     assert!(
         replayed

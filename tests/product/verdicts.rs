@@ -180,7 +180,8 @@ async fn a_failure_points_at_its_chunk_and_byte() {
     let demo = demo();
     let run = run(&rows(&demo, &["sound", "merges-calls"], &[Chat]), CORE).await;
     let attempt = &run.rows[1].cells[2].attempts[0];
-    let (_, exchange, chunk) = attempt.deciding_exchange().unwrap();
+    let exchange = &attempt.exchanges[attempt.telling_exchange()];
+    let chunk = attempt.findings[0].chunk;
     assert!(
         exchange.chunks[chunk.unwrap()]
             .text

@@ -19,8 +19,8 @@ use dictation::Dictation;
 
 pub static CHECK: Check = Check {
     id: CheckId::new("arguments"),
-    short: "args",
     expected: "An empty call with no arguments, and six calls with the dictated arguments exactly.",
+    shown: "Arguments arrived unchanged: empty, null, nested and unusual values too.",
     suite: Suite::Full,
     requests: 8,
     tokens: 3500,

@@ -18,8 +18,8 @@ use trip::{Stop, Trip};
 
 pub static CHECK: Check = Check {
     id: CheckId::new("client-shape"),
-    short: "cli",
-    expected: "A round trip works in the request shape of the dialect's agent CLI, and its instructions arrive.",
+    expected: "A round trip works in the request shape of the API's agent CLI, and its instructions arrive.",
+    shown: "A tool round trip worked with the agent CLI's own kind of request.",
     suite: Suite::Full,
     requests: 5,
     tokens: 2500,

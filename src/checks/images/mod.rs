@@ -21,8 +21,8 @@ use picture::Picture;
 
 pub static CHECK: Check = Check {
     id: CheckId::new("images"),
-    short: "imgs",
     expected: "An answer that names the colours of a picture in a tool's result.",
+    shown: "A picture in a tool's result reached the model.",
     suite: Suite::Full,
     requests: 2,
     tokens: 700,

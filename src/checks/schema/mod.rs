@@ -18,8 +18,8 @@ use keywords::{CONST, KEYWORDS, Keyword, Place, REF};
 
 pub static CHECK: Check = Check {
     id: CheckId::new("schema"),
-    short: "schm",
     expected: "The keywords of popular MCP servers are accepted, and a call has every value that only the schema holds.",
+    shown: "The schema keywords of popular MCP servers reached the model.",
     suite: Suite::Full,
     requests: 2,
     tokens: 1500,

@@ -13,8 +13,8 @@ use crate::model::CheckId;
 
 pub static CHECK: Check = Check {
     id: CheckId::new("size"),
-    short: "size",
     expected: "A call with 12 KB of arguments arrives whole, and the earliest code of a 100 KB history comes back.",
+    shown: "A call of 12 KB and a history of 100 KB arrived whole.",
     suite: Suite::Full,
     requests: 2,
     tokens: 34_000,

@@ -16,8 +16,8 @@ use edits::Edit;
 
 pub static CHECK: Check = Check {
     id: CheckId::new("your-tools"),
-    short: "mine",
     expected: "A request that declares all of your MCP servers' tools is accepted.",
+    shown: "A request with all of your MCP servers' tools was accepted.",
     suite: Suite::Mcp,
     requests: 1,
     tokens: 100,
@@ -212,7 +212,7 @@ impl Search<'_> {
     ) -> Vec<Tool> {
         let mut detail = format!("{} is refused.", tool.name);
         if let Some(edit) = &cure {
-            detail += &format!(" To mend it, {edit}.");
+            detail += &format!(" To fix it, {edit}.");
             let is_alike = |other: &mut Tool| {
                 Edit::for_tool(other).contains(edit) && !self.accepted.contains(other)
             };

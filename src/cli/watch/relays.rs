@@ -277,7 +277,7 @@ fn chosen(mut rows: Vec<Provider>, choice: Choice) -> Result<Vec<Provider>> {
         let known: indexmap::IndexSet<_> = rows.iter().map(|row| row.name.clone()).collect();
         ensure!(
             known.contains(name),
-            "no enabled provider is named {name}; there are {}",
+            "no enabled relay is named {name}; there are {}",
             list(known.iter().take(8))
         );
         rows.retain(|row| row.name == name);

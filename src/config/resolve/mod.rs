@@ -57,7 +57,7 @@ pub fn resolve(file: File, folder: &Path, environment: Environment) -> Result<Co
             if !identities.insert((row.name.clone(), row.model.clone(), row.dialect)) {
                 return Err(Problem::at(
                     table,
-                    "another provider has the same name, model and dialect; rename one",
+                    "another [[provider]] has the same name, model and dialect; rename one",
                 ));
             }
             config.providers.push(Provider { block, ..row });

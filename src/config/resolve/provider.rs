@@ -27,7 +27,7 @@ impl Resolver<'_> {
         room: usize,
     ) -> Result<Vec<Provider>, Problem> {
         let table = spanned.get_ref();
-        let missing = |field| Problem::at(spanned, format!("this provider has no `{field}`"));
+        let missing = |field| Problem::at(spanned, format!("this [[provider]] has no `{field}`"));
         let url = self.url(table.base_url.as_ref().ok_or_else(|| missing("base_url"))?)?;
         let models = table
             .model

@@ -334,7 +334,7 @@ pub const RELAYS: &[Relay] = &[
     },
     Relay {
         name: "discreet-model",
-        about: "A sound relay whose model never tells what its instructions say.",
+        about: "A correct relay whose model never tells what its instructions say.",
         dialects: ALL,
         symptom: symptom(
             "client-shape",

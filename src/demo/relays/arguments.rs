@@ -123,7 +123,7 @@ pub const RELAYS: &[Relay] = &[
     },
     Relay {
         name: "careless-model",
-        about: "A sound relay whose model drops the zeros before a number, in prose too.",
+        about: "A correct relay whose model drops the zeros before a number, in prose too.",
         dialects: ALL,
         symptom: symptom("arguments", Status::Fail, "args-type-changed", Blame::Model),
         deviation: Deviation::Reply(|_, completion| {

@@ -16,7 +16,7 @@ pub const RELAYS: &[Relay] = &[
     },
     Relay {
         name: "text-only-model",
-        about: "A sound relay whose model takes no pictures, and says so.",
+        about: "A correct relay whose model takes no pictures, and says so.",
         dialects: ALL,
         symptom: symptom("images", Status::Warn, "image-refused", Blame::Model),
         deviation: Deviation::Request(|request| {
@@ -67,7 +67,7 @@ pub const RELAYS: &[Relay] = &[
     },
     Relay {
         name: "free-pictures",
-        about: "A sound relay that counts no tokens for a picture, and whose model misreads one band.",
+        about: "A correct relay that counts no tokens for a picture, and whose model misreads one band.",
         dialects: ALL,
         symptom: symptom("images", Status::Warn, "image-unread", Blame::Unknown),
         deviation: Deviation::Reply(|request, completion| {
@@ -80,7 +80,7 @@ pub const RELAYS: &[Relay] = &[
     },
     Relay {
         name: "colour-blind-model",
-        about: "A sound relay whose model misreads pictures.",
+        about: "A correct relay whose model misreads pictures.",
         dialects: ALL,
         symptom: symptom("images", Status::Warn, "image-unread", Blame::Unknown),
         deviation: Deviation::Reply(|request, completion| {

@@ -27,7 +27,7 @@ pub const RELAYS: &[Relay] = &[
     },
     Relay {
         name: "forgetful-model",
-        about: "A sound relay whose model retells tool results, but leaves out their codes.",
+        about: "A correct relay whose model retells tool results, but leaves out their codes.",
         dialects: ALL,
         symptom: symptom("round-trip", Status::Fail, "result-ignored", Blame::Model),
         deviation: Deviation::Reply(|request, completion| {
@@ -40,7 +40,7 @@ pub const RELAYS: &[Relay] = &[
     },
     Relay {
         name: "idle-model",
-        about: "A sound relay whose model calls a tool only when it is forced to.",
+        about: "A correct relay whose model calls a tool only when it is forced to.",
         dialects: ALL,
         symptom: symptom("round-trip", Status::Fail, "no-call", Blame::Model),
         deviation: Deviation::Reply(|request, completion| {
@@ -51,7 +51,7 @@ pub const RELAYS: &[Relay] = &[
     },
     Relay {
         name: "sloppy-model",
-        about: "A sound relay whose model cannot copy a long text.",
+        about: "A correct relay whose model cannot copy a long text.",
         dialects: ALL,
         symptom: symptom("arguments", Status::Fail, "args-differ", Blame::Model),
         deviation: Deviation::Reply(|_, completion| {
@@ -61,7 +61,7 @@ pub const RELAYS: &[Relay] = &[
     },
     Relay {
         name: "stuttering-model",
-        about: "A sound relay whose model writes its arguments twice.",
+        about: "A correct relay whose model writes its arguments twice.",
         dialects: &[Chat, Responses],
         symptom: symptom("fragments", Status::Fail, "args-resent", Blame::Unknown),
         deviation: Deviation::Reply(|_, completion| arguments(completion, |text| text.repeat(2))),
@@ -81,7 +81,7 @@ pub const RELAYS: &[Relay] = &[
     },
     Relay {
         name: "token-limit",
-        about: "A sound relay whose model runs out of tokens in the middle of a call.",
+        about: "A correct relay whose model runs out of tokens in the middle of a call.",
         dialects: ALL,
         symptom: untested("token-limit", Blame::Config),
         deviation: Deviation::Reply(|_, completion| {

@@ -41,7 +41,7 @@ pub const RELAYS: &[Relay] = &[
     },
     Relay {
         name: "shortens-long-values",
-        about: "Cuts a long value, and mends the JSON around it.",
+        about: "Cuts a long value, and repairs the JSON around it.",
         dialects: ALL,
         symptom: fails("size", "long-call-lost"),
         deviation: Deviation::Reply(|_, completion| {
@@ -185,7 +185,7 @@ pub const RELAYS: &[Relay] = &[
     },
     Relay {
         name: "small-window",
-        about: "A sound relay whose model has a window of 16,000 tokens.",
+        about: "A correct relay whose model has a window of 16,000 tokens.",
         dialects: ALL,
         symptom: symptom("size", Status::Warn, "model-limit", Blame::Model),
         deviation: Deviation::Request(|request| {

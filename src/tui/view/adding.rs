@@ -9,7 +9,7 @@ use super::{headed, rule};
 use crate::engine::discovery::{MOST_REQUESTS, PROBING_MAY_BE_FORBIDDEN};
 use crate::text::{clip, count, list};
 use crate::tui::adding::{Adding, Picker, Stage};
-use crate::tui::document::Entry;
+use crate::tui::entry::Entry;
 use crate::tui::pager::Pager;
 use crate::tui::theme;
 

@@ -1,4 +1,4 @@
-//! An open cell, with its explanation before its evidence; or two rows' cells side by side.
+//! An open cell: its explanation, the list of its requests, and the evidence of one of them.
 
 use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Rect};
@@ -7,40 +7,26 @@ use ratatui::widgets::Paragraph;
 use regex::Regex;
 
 use super::{headed, rule};
-use crate::model::{Exchange, Run};
+use crate::model::{Attempt, Exchange, Role, Run, Status};
 use crate::text::{duration, fit};
 use crate::tui::keymap::{Action, key_of};
-use crate::tui::screen::{OpenCell, Pane};
+use crate::tui::mouse::{Target, Targets};
+use crate::tui::open_cell::{OpenCell, Pane};
 use crate::tui::theme;
-use crate::wording::cell_text;
+use crate::wording::{cell_text, cell_title};
 
 const SIDE_BY_SIDE_FROM: u16 = 140;
-const MOST_TIMELINES: usize = 3;
-const LEVELS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
 
 pub struct CellView<'a> {
     pub run: &'a Run,
-    pub column: usize,
     pub query: Option<&'a Regex>,
 }
 
 impl CellView<'_> {
-    pub fn draw_one(&self, frame: &mut Frame, area: Rect, open: &mut OpenCell, focus: Pane) {
-        let [explanation, evidence] = if area.width >= SIDE_BY_SIDE_FROM {
-            Layout::horizontal([Constraint::Percentage(38), Constraint::Fill(1)])
-                .spacing(3)
-                .areas(area)
-        } else {
-            let most = if focus == Pane::Evidence {
-                area.height * 3 / 5
-            } else {
-                area.height.saturating_sub(3)
-            };
-            let rows = open
-                .explanation
-                .rows_needed(area.width, most.saturating_sub(1));
-            Layout::vertical([Constraint::Length(rows + 1), Constraint::Fill(1)]).areas(area)
-        };
+    pub fn draw(&self, frame: &mut Frame, area: Rect, open: &mut OpenCell, targets: &mut Targets) {
+        let attempt = open.attempt(self.run);
+        let [explanation, requests, evidence] = areas(area, open, attempt);
+        let focus = open.pane;
         let style = |pane| {
             if pane == focus {
                 theme::KEY
@@ -62,106 +48,33 @@ impl CellView<'_> {
             style(Pane::Explanation),
             &remark,
         );
+        targets.add(body, Target::Pane(Pane::Explanation));
+
+        if let Some(attempt) = attempt {
+            draw_requests(frame, requests, attempt, open.request, targets);
+        }
 
         let [heading, body] = headed(evidence);
-        let remark = self.draw_evidence(frame, body, open);
-        rule(frame, heading, "Evidence", style(Pane::Evidence), &remark);
-    }
-
-    pub fn draw_comparison(
-        &self,
-        frame: &mut Frame,
-        area: Rect,
-        sides: &mut [OpenCell; 2],
-        focus: usize,
-    ) {
-        let areas: [Rect; 2] = Layout::horizontal([Constraint::Fill(1); 2])
-            .spacing(2)
-            .areas(area);
-        let shown = |open: &OpenCell| {
-            open.exchanges(self.run, self.column)
-                .iter()
-                .take(MOST_TIMELINES)
-        };
-        let span = sides
-            .iter()
-            .flat_map(shown)
-            .map(end_ms)
-            .max()
-            .unwrap_or(0)
-            .max(1);
-        let timelines = sides
-            .iter()
-            .map(|open| shown(open).count())
-            .max()
-            .unwrap_or(0) as u16;
-        for (side, (open, area)) in sides.iter_mut().zip(areas).enumerate() {
-            let heights = [1, 1, timelines, 1]
-                .map(Constraint::Length)
-                .into_iter()
-                .chain([Constraint::Fill(1)]);
-            let [heading, status, timeline_area, divider, body] =
-                Layout::vertical(heights).areas(area);
-            let row = &self.run[open.row];
-            let cell = &row.cells[self.column];
-            let style = if side == focus {
-                theme::KEY
-            } else {
-                theme::STRONG
-            };
-            rule(
-                frame,
-                heading,
-                &format!(
-                    "{} · {} · {} · {}",
-                    row.name, row.model, row.dialect, cell.check
-                ),
-                style,
-                "",
-            );
-
-            let title = cell
-                .finding()
-                .map_or(String::new(), |finding| format!("  {}", finding.title));
-            let text = fit(&(cell_text(cell) + &title), area.width.into());
-            frame.render_widget(Line::styled(text, theme::status(cell.status())), status);
-
-            let lines = shown(open)
-                .enumerate()
-                .map(|(index, exchange)| timeline(index, exchange, span, area.width.into()));
-            frame.render_widget(Paragraph::new(lines.collect::<Vec<_>>()), timeline_area);
-            let remark = self.draw_evidence(frame, body, open);
-            rule(frame, divider, "Evidence", style, &remark);
-        }
-    }
-
-    /// Returns a remark for the pane's rule.
-    fn draw_evidence(&self, frame: &mut Frame, area: Rect, open: &mut OpenCell) -> String {
-        let has_more = open.evidence.draw(
-            frame,
-            area,
-            open.exchanges(self.run, self.column),
-            self.query,
-        );
-        let is_live = open
-            .attempt(self.run, self.column)
-            .is_some_and(|attempt| attempt.status.is_none());
-        let state = if open.evidence.is_following && is_live {
+        let has_more = open
+            .evidence
+            .draw(frame, body, open.chunks(self.run), self.query);
+        let state = if open.evidence.is_following
+            && attempt.is_some_and(|attempt| attempt.status.is_none())
+        {
             "following"
         } else if has_more {
             "more ↓"
         } else {
             "end"
         };
-        format!(
-            "request {} · {state}",
-            open.evidence.section() / crate::tui::pages::SECTIONS_PER_EXCHANGE + 1
-        )
+        let title = format!("Request {}, {}", open.request + 1, open.form());
+        rule(frame, heading, &title, style(Pane::Evidence), state);
+        targets.add(body, Target::Pane(Pane::Evidence));
     }
 
     fn title(&self, open: &OpenCell) -> String {
         let row = &self.run[open.row];
-        let cell = &row.cells[self.column];
+        let cell = &row.cells[open.column];
         let turn = format!(
             "{} {}",
             key_of(Action::PreviousAttempt),
@@ -176,53 +89,134 @@ impl CellView<'_> {
             (all, true) => format!(" · attempt {} of {all} {turn}", open.attempt + 1),
             (_, false) => format!(" · before a rerun {turn}"),
         };
+        let tally = (cell.tries() > 1).then(|| format!(" · {}", cell_text(cell)));
         format!(
-            "{} · {} · {} · {} · {}{attempt}",
-            row.name,
-            row.model,
-            row.dialect,
-            cell.check,
-            cell_text(cell)
+            "{}{attempt}{}",
+            cell_title(row, &cell.check),
+            tally.unwrap_or_default()
         )
     }
 }
 
-fn end_ms(exchange: &Exchange) -> u32 {
-    exchange
-        .total_ms
-        .or(exchange.chunks.last().map(|chunk| chunk.ms))
-        .unwrap_or(0)
+/// For the explanation, the list and the evidence. One request needs no list.
+fn areas(area: Rect, open: &OpenCell, attempt: Option<&Attempt>) -> [Rect; 3] {
+    let requests = attempt.map_or(0, |attempt| attempt.exchanges.len());
+    let list = |most: u16| {
+        if requests > 1 {
+            1 + most.min(requests.min(1_000) as u16)
+        } else {
+            0
+        }
+    };
+    if area.width >= SIDE_BY_SIDE_FROM {
+        let [left, evidence] =
+            Layout::horizontal([Constraint::Percentage(38), Constraint::Fill(1)])
+                .spacing(3)
+                .areas(area);
+        let list = list(area.height / 3);
+        let rows = open
+            .explanation
+            .rows_needed(left.width, area.height.saturating_sub(list + 2));
+        let [explanation, requests] =
+            Layout::vertical([rows + 2, list].map(Constraint::Length)).areas(left);
+        return [explanation, requests, evidence];
+    }
+    let list = list(area.height / 7);
+    let most = match open.pane {
+        Pane::Evidence => area.height * 2 / 5,
+        Pane::Explanation => area.height.saturating_sub(list + 4),
+    };
+    let rows = open.explanation.rows_needed(area.width, most);
+    Layout::vertical([
+        Constraint::Length(rows + 1),
+        Constraint::Length(list),
+        Constraint::Fill(1),
+    ])
+    .areas(area)
 }
 
-/// When the chunks came, on a scale that both sides share. A relay that buffers shows one spike.
-fn timeline(index: usize, exchange: &Exchange, span: u32, room: usize) -> Line<'static> {
-    let slots = room.saturating_sub(9).max(1);
-    let slot_of = |ms: u32| (ms as usize * slots / (span as usize + 1)).min(slots - 1);
-    let until = |slot: usize| {
-        exchange
-            .chunks
-            .partition_point(|chunk| slot_of(chunk.ms) < slot)
+fn draw_requests(
+    frame: &mut Frame,
+    area: Rect,
+    attempt: &Attempt,
+    chosen: usize,
+    targets: &mut Targets,
+) {
+    if area.is_empty() {
+        return;
+    }
+    let [heading, body] = headed(area);
+    let requests = attempt.exchanges.len();
+    let keys = format!(
+        "{} and {} choose",
+        key_of(Action::PreviousRequest),
+        key_of(Action::NextRequest)
+    );
+    rule(
+        frame,
+        heading,
+        &format!("{requests} requests"),
+        theme::STRONG,
+        &keys,
+    );
+    let height = usize::from(body.height);
+    let first = chosen
+        .saturating_sub(height / 2)
+        .min(requests.saturating_sub(height));
+    let shown = (first..requests).take(height);
+    targets.add_lines(body, shown.clone().map(Target::Request));
+    let lines = shown.map(|index| request_line(attempt, index, index == chosen, body.width.into()));
+    frame.render_widget(Paragraph::new(lines.collect::<Vec<_>>()), body);
+}
+
+fn request_line(attempt: &Attempt, index: usize, is_chosen: bool, room: usize) -> Line<'static> {
+    let exchange = &attempt.exchanges[index];
+    let own = exchange
+        .findings
+        .first()
+        .filter(|finding| finding.status.is_problem());
+    let status = attempt
+        .finding_in(index)
+        .or(own)
+        .map_or(Status::Pass, |finding| finding.status);
+    // Whether an extra test worked is for the explanation to say.
+    let (glyph, style) = match exchange.role {
+        _ if exchange.total_ms.is_none() => ('…', theme::ACCENT),
+        Role::Test => (status.glyph(), theme::status(Some(status))),
+        Role::Control | Role::Retried => ('·', theme::FAINT),
     };
-    let marks = (0..slots).map(|slot| match until(slot + 1).saturating_sub(until(slot)) {
-        0 => Span::styled(
-            if slot <= slot_of(end_ms(exchange)) {
-                "·"
+    let facts = facts(exchange);
+    let role = match exchange.role {
+        Role::Test => "",
+        Role::Control => "extra test: ",
+        Role::Retried => "sent again later: ",
+    };
+    let label = fit(
+        &format!("{role}{}", exchange.label),
+        room.saturating_sub(facts.len() + 7).min(60),
+    );
+    Line::from_iter([
+        Span::styled(if is_chosen { "›" } else { " " }, theme::KEY),
+        Span::styled(format!("{:>2} ", index + 1), theme::FAINT),
+        Span::styled(format!("{glyph} "), style),
+        Span::styled(
+            label,
+            if is_chosen {
+                theme::STRONG
             } else {
-                " "
+                theme::PLAIN
             },
-            theme::FAINT,
         ),
-        chunks => Span::styled(
-            LEVELS[(chunks * (LEVELS.len() - 1) / exchange.chunks.len()).min(7)].to_string(),
-            theme::ACCENT,
-        ),
-    });
-    let number = format!("{}  ", index + 1);
-    let time = format!(" {:>5}", duration(end_ms(exchange)));
-    Line::from_iter(
-        [Span::styled(number, theme::FAINT)]
-            .into_iter()
-            .chain(marks)
-            .chain([Span::styled(time, theme::FAINT)]),
+        Span::styled(facts, theme::FAINT),
+    ])
+}
+
+fn facts(exchange: &Exchange) -> String {
+    let status = exchange.status.map(|status| format!("HTTP {status}"));
+    let time = exchange.total_ms.map(duration);
+    format!(
+        " {:>8} {:>5}",
+        status.unwrap_or_default(),
+        time.unwrap_or_default()
     )
 }

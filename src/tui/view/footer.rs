@@ -8,12 +8,16 @@ use tui_input::Input;
 use crate::model::{Cell, Status};
 use crate::text::{clip_start, visible, width};
 use crate::tui::app::App;
+use crate::tui::chunks::Form;
 use crate::tui::keymap::{self, Action, Context};
 use crate::tui::offer::Offer;
 use crate::tui::page::Topic;
+use crate::tui::screen::Screen;
 use crate::tui::theme;
 
-const GAP: &str = "  ";
+const GAP: usize = 2;
+/// Hints close up before there are fewer than this: the main keys, help and quit.
+const FEWEST_HINTS: usize = 9;
 
 pub fn draw(frame: &mut Frame, area: Rect, app: &App) {
     if let Some(input) = &app.prompt {
@@ -26,16 +30,29 @@ pub fn draw(frame: &mut Frame, area: Rect, app: &App) {
     }
     let hints = match app.topic() {
         Some(Topic::Question(offer)) => answers(offer),
+        _ if app.grid.picker.is_some() => {
+            let hints = [("↑ ↓", "choose"), ("Enter", "done"), ("Esc", "cancel")];
+            hints.map(|(key, hint)| (key.into(), hint)).into()
+        }
         _ => hints(app, area.width.into()),
     };
     draw_hints(frame, area, hints);
 }
 
 pub fn draw_hints(frame: &mut Frame, area: Rect, hints: Vec<(impl Into<String>, &str)>) {
+    let hints: Vec<_> = hints
+        .into_iter()
+        .map(|(key, hint)| (key.into(), hint))
+        .collect();
+    let gap = if needed(&hints, GAP) <= area.width.into() {
+        GAP
+    } else {
+        1
+    };
     let spans = hints.into_iter().flat_map(|(key, hint)| {
         [
-            Span::styled(key.into(), theme::KEY),
-            Span::styled(format!(" {hint}{GAP}"), theme::FAINT),
+            Span::styled(key, theme::KEY),
+            Span::styled(format!(" {hint}{}", " ".repeat(gap)), theme::FAINT),
         ]
     });
     frame.render_widget(Line::from_iter(spans), area);
@@ -77,26 +94,24 @@ fn hints(app: &App, room: usize) -> Vec<(String, &'static str)> {
         .is_some_and(Status::is_problem);
     let is_useful = |action: Action| match action {
         Action::BugReport | Action::Offending => has_problem,
-        Action::Rerun | Action::RerunRow | Action::Repeat | Action::FullSuite | Action::Mcp => {
-            app.session.scheduler.is_some()
-        }
-        Action::Add => app.config.is_some(),
-        Action::Invitations => app.session.watch.is_some(),
         Action::Ranking | Action::Client => app.session.watch.is_none(),
-        _ => true,
+        Action::Fold => matches!(&app.screen, Screen::Cell(open) if open.form() == Form::Json),
+        _ => app.is_useful(action),
     };
     let bindings = keymap::in_context(app.context()).filter(|binding| is_useful(binding.action));
     let mut hints: Vec<_> = bindings
         .filter_map(|binding| Some((binding.key(), binding.hint?)))
         .collect();
-    let needed = |hints: &[(String, &str)]| {
-        hints
-            .iter()
-            .map(|(key, hint)| width(key) + 1 + hint.len() + GAP.len())
-            .sum::<usize>()
-    };
-    while hints.len() > 2 && needed(&hints) > room + GAP.len() {
+    let gap = |hints: usize| if hints > FEWEST_HINTS { GAP } else { 1 };
+    while hints.len() > 2 && needed(&hints, gap(hints.len())) > room {
         hints.remove(hints.len() - 3);
     }
     hints
+}
+
+fn needed(hints: &[(String, &str)], gap: usize) -> usize {
+    let widths = hints
+        .iter()
+        .map(|(key, hint)| width(key) + 1 + hint.len() + gap);
+    widths.sum::<usize>().saturating_sub(gap)
 }

@@ -2,11 +2,17 @@
 
 mod adding;
 mod cell;
+mod cell_text;
+mod client_picker;
 mod columns;
+mod comparison;
+mod figures;
 mod footer;
 mod matrix;
 mod servers;
 mod strip;
+mod table;
+mod title;
 mod traffic;
 
 use ratatui::Frame;
@@ -15,22 +21,28 @@ use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
 use super::app::App;
-use super::document::Entry;
+use super::entry::Entry;
+use super::mouse::Targets;
+use super::page::Topic;
 use super::pager::Pager;
+use super::progress::Progress;
 use super::screen::Screen;
-use super::theme;
+use super::{pages, theme};
+use crate::text::{clip, width};
 use adding::AddingView;
 use cell::CellView;
+use comparison::ComparisonView;
 use matrix::MatrixView;
 
-use crate::model::Run;
-use crate::text::{clip, clip_start, count, width};
+pub use figures::Figure;
 
 const SMALLEST: (u16, u16) = (30, 8);
 
 impl App {
     pub fn draw(&mut self, frame: &mut Frame) {
         self.refresh();
+        self.progress = Progress::after(self.progress.take(), &self.session.run);
+        self.targets = Targets::default();
         let screen = frame.area();
         if screen.width < SMALLEST.0 || screen.height < SMALLEST.1 {
             return frame.render_widget(Line::styled("Too small. q quits.", theme::FAINT), screen);
@@ -57,14 +69,20 @@ impl App {
 
         let spinner =
             theme::SPINNER[(self.born.elapsed().as_millis() / 100) as usize % theme::SPINNER.len()];
+        title::draw(frame, title, self, spinner);
+        if self.topic() == Some(Topic::Help) {
+            let help = pages::help(
+                self.screen.context(),
+                |action| self.is_useful(action),
+                body.width.into(),
+            );
+            if let Some(page) = &mut self.page {
+                page.pager.document = help;
+            }
+        }
         let run = &self.session.run;
         let query = self.query.as_ref();
-        let in_flight = self
-            .session
-            .watch
-            .as_ref()
-            .map_or(0, |watch| watch.in_flight());
-        draw_title(frame, title, run, &self.source, spinner, in_flight);
+        let targets = &mut self.targets;
         if let Some(adding) = &mut self.adding {
             let view = AddingView {
                 spinner,
@@ -74,10 +92,12 @@ impl App {
             view.draw(frame, body, adding);
             return footer::draw_hints(frame, footer, view.hints(adding));
         }
-        let cells = CellView {
+        let compared = ComparisonView {
             run,
+            verdicts: &self.verdicts,
+            records: &self.records,
             column: self.grid.column,
-            query,
+            spinner,
         };
         match (&mut self.page, &mut self.screen) {
             (Some(page), _) => {
@@ -91,7 +111,7 @@ impl App {
                     if has_more { "more ↓" } else { "" },
                 );
             }
-            (None, Screen::Traffic(list)) => traffic::draw_list(frame, body, run, list),
+            (None, Screen::Traffic(list)) => traffic::draw_list(frame, body, run, list, targets),
             (None, Screen::Matrix)
                 if let Some(watch) =
                     self.session.watch.as_ref().filter(|_| run.rows.is_empty()) =>
@@ -109,64 +129,19 @@ impl App {
                     grid: &mut self.grid,
                     spinner,
                 }
-                .draw(frame, body);
+                .draw(frame, body, targets);
             }
-            (None, Screen::Cell { open, pane }) => cells.draw_one(frame, body, open, *pane),
-            (None, Screen::Comparison { sides, side }) => {
-                cells.draw_comparison(frame, body, sides, *side)
+            (None, Screen::Cell(open)) => CellView { run, query }.draw(frame, body, open, targets),
+            (None, Screen::Comparison(comparison)) => {
+                compared.draw_table(frame, body, comparison, targets)
+            }
+            (None, Screen::Aligned(aligned)) => {
+                compared.draw_aligned(frame, body, aligned, query, targets)
             }
         }
         notice.draw(frame, notice_area, &[], None);
         footer::draw(frame, footer, self);
     }
-}
-
-fn draw_title(
-    frame: &mut Frame,
-    area: Rect,
-    run: &Run,
-    source: &str,
-    spinner: char,
-    in_flight: usize,
-) {
-    let running = run.cells().filter(|cell| cell.is_running()).count();
-    let last_wait = run
-        .cells()
-        .flat_map(|cell| &cell.attempts)
-        .filter_map(|attempt| attempt.waits_until)
-        .max();
-    let wait = last_wait.map_or(0.0, |until| {
-        until
-            .duration_since(jiff::Timestamp::now())
-            .as_secs_f64()
-            .ceil()
-    });
-    let state = if wait > 0.0 {
-        format!("{spinner} {running} running, rate limit: {wait}s")
-    } else if in_flight > 0 {
-        format!("{spinner} {in_flight} in flight")
-    } else if running > 0 {
-        format!("{spinner} {running} running")
-    } else {
-        count(run.rows.len(), "row")
-    };
-    let facts = format!("{state} · {}", count(run.requests(), "request"));
-    let room = usize::from(area.width).saturating_sub(width(&facts) + 13);
-    // The end of a path says more than its start.
-    let source = clip_start(source, room);
-    frame.render_widget(
-        Line::from(Span::styled(facts, theme::FAINT)).right_aligned(),
-        area,
-    );
-    frame.render_widget(Span::styled("relaygrid", theme::KEY), area);
-    frame.render_widget(
-        Span::raw(source),
-        Rect {
-            x: area.x + 11,
-            width: room as u16,
-            ..area
-        },
-    );
 }
 
 fn headed(area: Rect) -> [Rect; 2] {

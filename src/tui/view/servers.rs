@@ -10,6 +10,7 @@ use super::{headed, rule};
 use crate::text::{clip, count, fit, width};
 use crate::tui::grid::Cursor;
 use crate::tui::keymap::{Action, key_of};
+use crate::tui::mouse::{Target, Targets};
 use crate::tui::theme;
 use crate::verdict::Sides;
 use crate::wording::{server_facts, side_at_fault};
@@ -26,7 +27,7 @@ impl MatrixView<'_> {
         }
     }
 
-    pub(super) fn draw_servers(&self, frame: &mut Frame, area: Rect) {
+    pub(super) fn draw_servers(&self, frame: &mut Frame, area: Rect, targets: &mut Targets) {
         let run = self.run;
         if run.servers.is_empty() {
             let text = format!(
@@ -52,6 +53,7 @@ impl MatrixView<'_> {
         } else {
             0
         };
+        targets.add_lines(body, (first..first + room).map(Target::Server));
         let name_width = run
             .servers
             .iter()

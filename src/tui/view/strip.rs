@@ -9,7 +9,8 @@ use crate::clients::profile;
 use crate::diagnose::{Class, catalogue};
 use crate::model::{Row, RowId, Support};
 use crate::text::{clip, list};
-use crate::tui::document::{Entry, GUTTER};
+use crate::tui::chunks::ChunkView;
+use crate::tui::entry::{Entry, GUTTER};
 use crate::tui::grid::Cursor;
 use crate::tui::keymap::{Action, key_of};
 use crate::tui::pager::Pager;
@@ -37,13 +38,14 @@ impl MatrixView<'_> {
             }
             (_, Some(id)) => {
                 let row = &run[id];
-                (
-                    format!(
-                        "{} · {} · {} · {}",
-                        row.name, row.model, row.dialect, row.cells[self.grid.column].check
-                    ),
-                    self.strip(id, body),
-                )
+                if self.grid.shows_ranking {
+                    (wording::row_title(row), self.standing(id))
+                } else {
+                    (
+                        wording::cell_title(row, &run.checks[self.grid.column]),
+                        self.strip(id, body),
+                    )
+                }
             }
             _ => return,
         };
@@ -60,30 +62,58 @@ impl MatrixView<'_> {
         let [top, _, rest] =
             Layout::vertical(heights.into_iter().chain([Constraint::Fill(1)])).areas(body);
         words.draw(frame, top, &[], None);
-        if rest.height >= SMALLEST_PREVIEW {
+        if rest.height >= SMALLEST_PREVIEW && !self.grid.shows_ranking {
             self.draw_preview(frame, rest);
         }
     }
 
-    /// The chosen cell's evidence, at the chunk that decided it or else at the end.
+    /// The request that decided the chosen cell, at its offending chunk.
     fn draw_preview(&self, frame: &mut Frame, area: Rect) {
-        let cell = self
-            .grid
-            .row()
-            .map(|row| &self.run[row].cells[self.grid.column]);
-        let attempt = cell.and_then(|cell| cell.deciding());
-        let Some(attempt) = attempt.filter(|attempt| !attempt.exchanges.is_empty()) else {
+        let Some(row) = self.grid.row().map(|row| &self.run[row]) else {
+            return;
+        };
+        let Some(attempt) = row.cells[self.grid.column].deciding() else {
+            return;
+        };
+        let request = attempt.telling_exchange();
+        let Some(exchange) = attempt.exchanges.get(request) else {
             return;
         };
         let [heading, body] = headed(area);
         let remark = format!("{} opens it", key_of(Action::Open));
-        rule(frame, heading, "Evidence", theme::STRONG, &remark);
-        let mut evidence = Pager::new(pages::evidence(attempt));
-        match evidence.document.offending {
-            Some(spot) => evidence.show(spot),
-            None => evidence.is_following = true,
-        }
-        evidence.draw(frame, body, &attempt.exchanges, None);
+        rule(
+            frame,
+            heading,
+            &wording::exchange_title(request, exchange),
+            theme::STRONG,
+            &remark,
+        );
+        let mut evidence = Pager::new(pages::evidence(
+            attempt,
+            request,
+            row.dialect,
+            ChunkView::default(),
+        ));
+        evidence.show_offending();
+        evidence.is_following = exchange.total_ms.is_none();
+        evidence.draw(frame, body, &exchange.chunks, None);
+    }
+
+    fn standing(&self, row: RowId) -> Vec<Entry<'static>> {
+        let verdict = &self.verdicts[row];
+        let standing = self.grid.standings[row.number()];
+        let reason = wording::rank_reason(self.run, self.verdicts, standing, self.grid.client);
+        let sample = format!(
+            "{}. {} adds an attempt.",
+            wording::sample(verdict.sample),
+            key_of(Action::Repeat)
+        );
+        vec![
+            Entry::field(format!("Rank {}", standing.rank), reason.sentence),
+            Entry::field("Based on", sample),
+            Entry::field("Times", wording::speed(verdict.speed)),
+            Entry::field(Label::Clients, clients(verdict)),
+        ]
     }
 
     fn strip(&self, row: RowId, area: Rect) -> Vec<Entry<'static>> {
@@ -190,7 +220,7 @@ fn names_unknown_model(row: &Row) -> bool {
     causes.any(|entry| entry.class == Class::Model)
 }
 
-/// As in "breaks: Codex; works: OpenAI SDK".
+/// As in "broken: Codex; works: OpenAI SDK".
 fn clients(verdict: &RowVerdict) -> String {
     let mut groups = Vec::new();
     for support in [

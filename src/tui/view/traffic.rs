@@ -9,16 +9,24 @@ use super::{headed, rule};
 use crate::engine::Watch;
 use crate::model::{Attempt, Run, Status};
 use crate::text::{duration, fit, list};
-use crate::tui::document::{Entry, Spot};
+use crate::tui::document::Spot;
+use crate::tui::entry::Entry;
 use crate::tui::exchange_list::{ExchangeList, label};
 use crate::tui::keymap::{Action, key_of};
+use crate::tui::mouse::{Target, Targets};
 use crate::tui::pager::Pager;
 use crate::tui::{pages, theme};
 use crate::wording;
 
 const LABEL: usize = 24;
 
-pub fn draw_list(frame: &mut Frame, area: Rect, run: &Run, list: &mut ExchangeList) {
+pub fn draw_list(
+    frame: &mut Frame,
+    area: Rect,
+    run: &Run,
+    list: &mut ExchangeList,
+    targets: &mut Targets,
+) {
     let row = &run[list.row];
     let cell = &row.cells[0];
     let figures = row
@@ -62,6 +70,10 @@ pub fn draw_list(frame: &mut Frame, area: Rect, run: &Run, list: &mut ExchangeLi
     let shown = latest_first
         .skip((chosen + 1).saturating_sub(list.height))
         .take(list.height);
+    let places = shown
+        .clone()
+        .map(|(index, _)| cell.attempts.len() - 1 - index);
+    targets.add_lines(body, places.map(Target::Exchange));
     let lines = shown.map(|(index, attempt)| line(attempt, index == chosen, area.width.into()));
     frame.render_widget(Paragraph::new(lines.collect::<Vec<_>>()), body);
 }
@@ -77,11 +89,7 @@ fn line(attempt: &Attempt, is_chosen: bool, room: usize) -> Line<'static> {
             .flat_map(|each| &each.calls)
             .map(|call| &call.name),
     );
-    let (what, style) = match attempt
-        .findings
-        .first()
-        .filter(|first| first.status != Status::Pass)
-    {
+    let (what, style) = match attempt.finding() {
         Some(first) => (first.title.clone(), theme::status(attempt.status)),
         None if calls.is_empty() => ("an answer".into(), theme::FAINT),
         None => (calls, theme::PLAIN),

@@ -13,7 +13,8 @@ use relaygrid::config::Config;
 use relaygrid::demo::{Demo, Pace};
 use relaygrid::engine::{Plan, Session};
 use relaygrid::model::{Capture, Cell, Dialect, RequestFacts, Row, RowId, Run, Status};
-use relaygrid::verdict::RowVerdict;
+use relaygrid::report::bug;
+use relaygrid::verdict::{RowVerdict, Verdicts};
 
 pub use home::Home;
 pub use mock::{BEIJING, Mock, Seen, chunk, head, reply, streamed_call};
@@ -134,4 +135,20 @@ pub fn verdict(cell: &Cell) -> (Status, &str) {
         cell.status().unwrap(),
         cell.finding().map_or("", |finding| finding.code.as_str()),
     )
+}
+
+/// By the number of the row.
+pub fn ranks(run: &Run) -> Vec<usize> {
+    let standings = Verdicts::of(run).standings_by_row(run, &[]);
+    standings.iter().map(|standing| standing.rank).collect()
+}
+
+/// The one that `b` gives on this cell.
+pub fn bug_report(run: &Run, row: usize, column: usize) -> Option<String> {
+    let chosen = bug::Chosen {
+        row: row_id(run, row),
+        column,
+        attempt: Some(&run.rows[row].cells[column].attempts[0]),
+    };
+    bug::render(run, chosen)
 }

@@ -1,0 +1,86 @@
+//! Why a row stands where it does.
+
+use crate::diagnose::short_name;
+use crate::model::{Client, RowId, Run};
+use crate::text::{count, duration, list};
+use crate::verdict::{Cause, Outlook, Pace, Speed, Standing, Verdicts};
+
+pub const RANK_RULE: &str = "Ranked by what works. Time counts only for the same model, and only beyond noise; rows that tie share a rank.";
+
+/// The reason for a row's rank.
+pub struct Reason {
+    /// In a few words.
+    pub short: String,
+    pub sentence: String,
+}
+
+/// A chosen client's own cause comes before the row's.
+pub fn rank_reason(
+    run: &Run,
+    verdicts: &Verdicts,
+    standing: Standing,
+    client: Option<Client>,
+) -> Reason {
+    let verdict = &verdicts[standing.row];
+    let own = client.and_then(|client| verdict.clients.get(&client)?.cause.as_ref());
+    let reason = |short: &str, sentence: String| Reason {
+        short: short.into(),
+        sentence,
+    };
+    if verdict.outlook() == Outlook::Pending {
+        return reason("", "Still testing.".into());
+    }
+    if let Some(Cause {
+        code, title, check, ..
+    }) = own.or(verdict.conclusion.cause())
+    {
+        return reason(short_name(code), format!("{title} ({check})."));
+    }
+    if verdict.sample.slips > 0 {
+        let slips = verdict.sample.slips;
+        return reason(
+            &format!("{slips} retried"),
+            format!("{} had to be sent again.", count(slips, "request")),
+        );
+    }
+    let median = |row: RowId| f64::from(verdicts[row].speed.median_ms.unwrap_or(0).max(1));
+    let name = |row: RowId| format!("{} ({})", run[row].name, run[row].dialect);
+    match standing.pace {
+        Pace::Alone => reason(
+            "no fault",
+            "No fault, and no equal row with this model to compare its time with.".into(),
+        ),
+        Pace::Fastest => reason(
+            "fastest",
+            "No fault, and the fastest with this model.".into(),
+        ),
+        Pace::Level(other) => reason(
+            "tie",
+            format!("No fault, and as fast as {}, within noise.", name(other)),
+        ),
+        Pace::SlowerThan(other) => {
+            let times = median(standing.row) / median(other);
+            reason(
+                &format!("{times:.1}× slower"),
+                format!(
+                    "No fault, but {times:.1}× slower than {} with the same model.",
+                    name(other)
+                ),
+            )
+        }
+    }
+}
+
+/// As in "first byte 80ms, first token 120ms, median 1.2s, worst 2.0s, 900 tokens in all".
+pub fn speed(speed: Speed) -> String {
+    let times = [
+        ("first byte", speed.first_byte_ms),
+        ("first token", speed.first_token_ms),
+        ("median", speed.median_ms),
+        ("worst", speed.worst_ms),
+    ];
+    let times = times
+        .into_iter()
+        .filter_map(|(name, ms)| Some(format!("{name} {}", duration(ms?))));
+    list(times.chain([format!("{} tokens in all", speed.tokens)]))
+}
