@@ -1,11 +1,12 @@
 //! Brings the many spellings of one message to the one that patterns are written for.
 
 /// Labels that stand on every kind of error would pair up with words of the message.
-const EMPTY_LABELS: [&str; 4] = [
+const EMPTY_LABELS: [&str; 5] = [
     "invalid_request_error",
     "invalid_argument",
     "invalid-argument",
     "proxy_error",
+    "api_timeout_ms",
 ];
 
 /// The text as patterns see it. A terminal may wrap a line inside a word, so a text of several lines
