@@ -1,7 +1,7 @@
 //! The HTTP status that a client wrote into its message. All text here is normalised.
 
 /// What stands just before a status. Any other number may be a count, a column or a port.
-const LEAD_INS: [&str; 16] = [
+const LEAD_INS: [&str; 18] = [
     "error",
     "exception",
     "code",
@@ -17,6 +17,8 @@ const LEAD_INS: [&str; 16] = [
     "状态码",
     "错误码",
     "错误",
+    "报错",
+    "返回",
     "失败",
 ];
 /// What follows a count.
