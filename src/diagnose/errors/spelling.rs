@@ -30,7 +30,18 @@ fn normalise(text: &str) -> String {
     let text = text
         .replace(['`', '\'', '‘', '’', '"', '“', '”'], "")
         .replace('_', " ");
-    text.split_whitespace().collect::<Vec<_>>().join(" ")
+    let text = text.split_whitespace().collect::<Vec<_>>().join(" ");
+    without_request_ids(&text).into()
+}
+
+/// Each relay in a chain appends its own, where patterns look for the end of the message.
+fn without_request_ids(mut text: &str) -> &str {
+    while let Some((message, id)) = text.rsplit_once("(request id:")
+        && id.find(')').is_some_and(|end| end + 1 == id.len())
+    {
+        text = message.trim_end();
+    }
+    text
 }
 
 /// Undoes any depth of escaping, in JSON that was cut off or that Python printed.
