@@ -77,6 +77,8 @@ for column, row, character, colour, attributes in cells(capture()):
         pen.rectangle((x, y, x + CELL[0], y + CELL[1] - 1), ink)
         ink = background
     pen.text((x, y + 1), character, ink, bold if "1" in attributes else regular)
+    if "4" in attributes:
+        pen.line((x, y + CELL[1] - 3, x + CELL[0], y + CELL[1] - 3), ink)
     if "2" in attributes:
         pen.rectangle((x, y, x + CELL[0] - 1, y + CELL[1] - 1), background + "66")
 picture.save(options.output, optimize=True)

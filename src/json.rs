@@ -62,7 +62,7 @@ fn collect_fields<'a>(json: &'a str, parent: &str, depth: usize, fields: &mut Ve
             continue;
         };
         // A hostile key would be copied into the path of all that it holds.
-        let path = format!("{parent}.{}", crate::text::excerpt(key, 64));
+        let path = format!("{parent}.{}", &key[..key.floor_char_boundary(64)]);
         fields.push(Field {
             path: path.clone(),
             key,

@@ -53,7 +53,7 @@ pub enum Experiment {
     PlainSchema,
     #[strum(to_string = "with the same schema and bland values")]
     BlandValues,
-    #[strum(to_string = "with `items` on the array and a type on the root")]
+    #[strum(to_string = "with schemas that leave nothing out")]
     StrictSchema,
     /// A keyword or a name. It fails if that is what is refused.
     #[strum(to_string = "with only {0}")]

@@ -103,7 +103,7 @@ fn fault(run: &Run, all: &[Sighting]) -> String {
     if cell.traffic.is_none() {
         let command = commands::check(row, &cell.check);
         text += &format!(
-            "### To check a fix\n\nThis prints ✓ for the check once it is fixed:\n\n{}",
+            "### To check a fix\n\nOnce it is fixed, this shows a pass:\n\n{}",
             block("sh", &command)
         );
     }

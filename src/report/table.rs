@@ -10,16 +10,25 @@ use crate::wording::{self, BASIC_ONLY, cell_text, server_facts, tag};
 #[derive(Clone, Copy, PartialEq)]
 enum Detail {
     Conclusions,
-    EveryCheck,
+    /// For rows that all have one model.
+    Checks,
+    Everything,
 }
 
 /// Only the matrix, with its checks if they fit in `room` columns.
 pub fn matrix(run: &Run, room: usize) -> String {
     let verdicts = Verdicts::of(run);
-    let mut lines = grid(run, &verdicts, Detail::EveryCheck);
-    if lines.iter().any(|line| width(line) > room) {
-        lines = grid(run, &verdicts, Detail::Conclusions);
-    }
+    let has_one_model = run.rows.iter().all(|row| row.model == run.rows[0].model);
+    let details = [
+        Some(Detail::Everything),
+        has_one_model.then_some(Detail::Checks),
+    ];
+    let mut grids = details
+        .into_iter()
+        .flatten()
+        .map(|detail| grid(run, &verdicts, detail));
+    let fitting = grids.find(|lines| lines.iter().all(|line| width(line) <= room));
+    let lines = fitting.unwrap_or_else(|| grid(run, &verdicts, Detail::Conclusions));
     format!(
         "{}\n{}.\n",
         lines.join("\n"),
@@ -28,29 +37,35 @@ pub fn matrix(run: &Run, room: usize) -> String {
 }
 
 fn grid(run: &Run, verdicts: &Verdicts, detail: Detail) -> Vec<String> {
-    let checks = match detail {
-        Detail::Conclusions => 0,
-        Detail::EveryCheck => run.checks.len(),
-    };
-    let mut heading: Vec<_> = ["Rank", "Relay", "Model", "API"].map(String::from).into();
-    heading.extend(run.checks[..checks].iter().map(ToString::to_string));
-    heading.push("MCP tools".into());
-    let mut grid = vec![heading];
+    let line =
+        |[rank, name, model, api]: [String; 4], cells: Vec<String>, outlook: String| match detail {
+            Detail::Everything => [vec![rank, name, model, api], cells, vec![outlook]].concat(),
+            Detail::Checks => [vec![name, api], cells].concat(),
+            Detail::Conclusions => vec![rank, name, model, api, outlook],
+        };
+    let mut grid = vec![line(
+        ["Rank", "Relay", "Model", "API"].map(String::from),
+        run.checks.iter().map(ToString::to_string).collect(),
+        "MCP tools".into(),
+    )];
     for standing in verdicts.standings_by_row(run, &run.clients) {
         let row = &run[standing.row];
         let verdict = &verdicts[standing.row];
-        let mut line = vec![
+        let names = [
             standing.rank.to_string(),
             row.name.clone(),
             row.model.clone(),
             row.dialect.to_string(),
         ];
-        line.extend(row.cells[..checks].iter().map(cell_text));
-        line.push(match verdict.conclusion.cause() {
+        let outlook = match verdict.conclusion.cause() {
             Some(cause) => format!("{}: {}", verdict.outlook(), short_name(&cause.code)),
             None => verdict.outlook().to_string(),
-        });
-        grid.push(line);
+        };
+        grid.push(line(
+            names,
+            row.cells.iter().map(cell_text).collect(),
+            outlook,
+        ));
     }
     let label = run.simulated.then(|| "These relays are simulated.".into());
     label
@@ -60,7 +75,7 @@ fn grid(run: &Run, verdicts: &Verdicts, detail: Detail) -> Vec<String> {
 }
 
 pub fn render(run: &Run, verdicts: &Verdicts) -> String {
-    let mut lines = grid(run, verdicts, Detail::EveryCheck);
+    let mut lines = grid(run, verdicts, Detail::Everything);
     for id in run.row_ids() {
         let verdict = &verdicts[id];
         let conclusion = format!(

@@ -243,7 +243,7 @@ mod dashboard {
         );
         assert_eq!(demo.requests(), 0);
         terminal.press("y", "lists 500 models");
-        terminal.press_until("\r", |screen| screen.matches("✓ pass").count() == 12);
+        terminal.press_until("\r", |screen| screen.matches("works ").count() == 4);
         terminal.press("S", "Set up Claude Code");
         terminal.press("y", "clipboard");
         let raw = String::from_utf8_lossy(&terminal.raw);
@@ -303,7 +303,7 @@ mod dashboard {
         terminal.press("q4cod", "] qwen4-coder");
         terminal.press("", "search: q4cod");
         terminal.press("\r", "Added 1 row");
-        terminal.press("", "✓ pass");
+        terminal.press("", "MCP tools will work here");
         assert_eq!(home.read("c.toml").matches("timeout = 7").count(), 2);
     }
 }

@@ -159,7 +159,7 @@ fn model_and_dialect_choose_rows_and_what_cannot_apply_is_refused() {
         ),
         (
             "run -c c.toml --dialect gemini",
-            "no chosen row has the dialect gemini",
+            "no chosen row has the API gemini",
         ),
         (
             "run -c c.toml --model one --key-env KEY",

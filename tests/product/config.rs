@@ -152,7 +152,7 @@ fn errors_give_the_place_and_a_suggestion() {
     assert!(error("[[providers]]").contains("did you mean `provider`?"));
     assert!(
         error("[[provider]]\nmodel = 'm'")
-            .ends_with("line 1, column 1: this provider has no `base_url`")
+            .ends_with("line 1, column 1: this [[provider]] has no `base_url`")
     );
     assert!(
         error("[defaults]\napi_key = 'x'").contains("line 2, column 11: [defaults] cannot hold")

@@ -5,8 +5,6 @@ use std::io::Write;
 use crossterm::event::KeyCode;
 use proptest::prelude::*;
 use proptest::sample::select;
-use ratatui::Terminal;
-use ratatui::backend::TestBackend;
 use relaygrid::engine::Session;
 use relaygrid::format;
 use relaygrid::model::Dialect::Chat;
@@ -14,69 +12,10 @@ use relaygrid::text;
 use relaygrid::tui::App;
 use serde_json::json;
 use unicode_segmentation::UnicodeSegmentation;
-use unicode_width::UnicodeWidthStr;
 
 use crate::properties::check;
+use crate::support::screen::*;
 use crate::support::*;
-
-fn saved() -> App {
-    let mut run = format::parse(include_bytes!("../fixtures/run-v1.json")).unwrap();
-    run.rows[1].name = "北京中转站".into();
-    App::new(Session::saved(run), "providers.toml".into())
-}
-
-fn live(config: &str, checks: &[&str]) -> App {
-    let mut app = App::new(session(config, checks, 1), "live".into());
-    app.start();
-    app
-}
-
-async fn step(app: &mut App) {
-    let change = app.session.next().await;
-    app.absorb(change);
-}
-
-async fn run_to_end(app: &mut App) {
-    while app.session.is_running() {
-        step(app).await;
-    }
-}
-
-/// Presses each key, drawing after each as the loop does, and returns the last screen.
-fn screen(app: &mut App, (width, height): (u16, u16), keys: &str) -> String {
-    let mut terminal = Terminal::new(TestBackend::new(width, height)).unwrap();
-    terminal.draw(|frame| app.draw(frame)).unwrap();
-    for key in keys.chars() {
-        let code = match key {
-            '\n' => KeyCode::Enter,
-            '\t' => KeyCode::Tab,
-            '\x1b' => KeyCode::Esc,
-            key => KeyCode::Char(key),
-        };
-        app.press(code.into());
-        terminal.draw(|frame| app.draw(frame)).unwrap();
-    }
-    let lines = terminal
-        .backend()
-        .buffer()
-        .content
-        .chunks(width.into())
-        .map(|cells| {
-            let mut line = String::new();
-            for (column, cell) in cells.iter().enumerate() {
-                line += if line.width() <= column {
-                    cell.symbol()
-                } else {
-                    ""
-                };
-            }
-            line.trim_end().to_owned() + "\n"
-        });
-    lines.collect()
-}
-
-const SMALL: (u16, u16) = (80, 24);
-const WIDE: (u16, u16) = (200, 40);
 
 #[test]
 fn snapshots() {
@@ -88,7 +27,10 @@ fn snapshots() {
         ("ranking", SMALL, "\t"),
         ("client", SMALL, "c"),
         ("filter", SMALL, "/fail\n"),
-        ("compare", (120, 24), " jj llv"),
+        ("compare", SMALL, "v"),
+        ("compare_chunks", (120, 35), " jj llv\n"),
+        ("cell_lines", SMALL, "jjll\nv"),
+        ("cell_json", SMALL, "jjll\nvv"),
         ("server", SMALL, "G\n"),
         ("help", SMALL, "?"),
     ] {
@@ -102,7 +44,7 @@ fn every_screen_survives_every_size() {
         let shown = screen(
             &mut saved(),
             size,
-            "jjll\n\t\tG/call\nnNo]F\x1b m k v\tdu\x1b\tcs/x\x1b\x1bG\n?Gy",
+            "jjll\n\t\tG/call\nnNo]F.,vvj\nz\x1b m k v\tdu\n\tlo?\x1b\n\x1b\x1b\x1b\tcs/x\x1b\x1bG\n?Gy",
         );
         let fits = size.0 >= 30 && size.1 >= 8;
         assert_eq!(shown.contains("relaygrid"), fits, "{shown}");
@@ -270,8 +212,7 @@ async fn keys_that_add_checks_say_the_cost_first() {
     run_to_end(&mut app).await;
     let shown = screen(&mut app, SMALL, "");
     assert!(
-        shown.contains("trip frag para schm args pick name thnk rslt imgs size cli")
-            && shown.contains("merges-ca"),
+        shown.contains("more ›") && shown.contains("✗ merged ·········✓ broken"),
         "{shown}"
     );
     assert!(

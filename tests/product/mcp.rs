@@ -92,7 +92,7 @@ async fn one_bad_tool_among_100_is_found_with_its_keyword_in_at_most_12_requests
         let finding = run.rows[0].cells[0].finding().unwrap();
         assert!(
             finding.message.starts_with(&format!(
-                "s_tool_{bad}x is refused. To mend it, remove `uniqueItems`"
+                "s_tool_{bad}x is refused. To fix it, remove `uniqueItems`"
             )),
             "{}",
             finding.message

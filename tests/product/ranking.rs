@@ -1,8 +1,11 @@
+use std::sync::Arc;
+
 use relaygrid::clients::profile;
 use relaygrid::engine::{Reload, Session};
 use relaygrid::model::Dialect::{Chat, Messages};
-use relaygrid::model::{Client, Status};
+use relaygrid::model::{Client, Run, Status};
 use relaygrid::verdict::{Best, Verdicts};
+use relaygrid::wording::rank_reason;
 
 use crate::support::*;
 
@@ -174,4 +177,40 @@ async fn a_reload_keeps_the_mcp_side_but_never_starts_a_changed_server() {
         ),
         (false, 0, 1)
     );
+}
+
+/// Rows that pass, whose requests take these times in turn.
+fn timed(rows: &[(&str, [u32; 5])]) -> Run {
+    let config = (0..rows.len()).map(|number| simulated_row(&format!("r{number}"), Chat, "a"));
+    let mut run = simulate(&config.collect::<String>(), plan(CORE, 1), |_| {
+        Fate::sound()
+    });
+    for (row, (model, times)) in run.rows.iter_mut().zip(rows) {
+        row.model = (*model).into();
+        let attempts = row.cells.iter_mut().flat_map(|cell| &mut cell.attempts);
+        let exchanges = attempts.flat_map(|attempt| &mut Arc::make_mut(attempt).exchanges);
+        for (exchange, &ms) in exchanges.zip(times) {
+            exchange.total_ms = Some(ms);
+        }
+    }
+    run
+}
+
+#[test]
+fn time_orders_only_like_models_and_only_beyond_noise() {
+    let run = timed(&[
+        ("small", [900, 1100, 1000, 1300, 800]),
+        ("maker/small", [700, 1200, 900, 1000, 850]),
+        ("small", [2900, 3100, 2500, 2700, 3300]),
+        ("large", [5000, 5200, 4800, 5100, 6000]),
+    ]);
+    assert_eq!(ranks(&run), [1, 1, 3, 1]);
+    let verdicts = Verdicts::of(&run);
+    let standings = verdicts.standings_by_row(&run, &[]).into_iter();
+    let reasons = standings.map(|standing| rank_reason(&run, &verdicts, standing, None).short);
+    assert_eq!(
+        reasons.collect::<Vec<_>>(),
+        ["tie", "tie", "3.2× slower", "no fault"]
+    );
+    assert_eq!(ranks(&timed(&[("m", [9; 5]), ("m", [2; 5])])), [1, 1]);
 }

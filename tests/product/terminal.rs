@@ -19,7 +19,7 @@ fn a_whole_visit_from_matrix_to_export_and_out() {
     terminal.press("", "1 row · 4 requests");
     terminal.press("ll\r", "▶");
     terminal.press("b", "Wrote relaygrid-bug-");
-    terminal.press("\x1b", "MCP tools will not work here");
+    terminal.press("\x1b", "MCP tools are broken here");
     terminal.press("r", "1 row · 5 requests");
     // crossterm can overlook a key that comes in the same instant as a resize, so each is waited for.
     for (rows, cols) in [(1, 1), (24, 80)] {
@@ -88,7 +88,7 @@ fn with_no_color_the_selection_still_shows_and_a_failed_save_is_told() {
         .for_each(|name| home.write(name, "a file where a directory should be"));
     let mut terminal = Terminal::open(&home, "demo --delay 0 --provider merges-calls");
     terminal.press("", "the run was not saved");
-    terminal.press("", "✗ fail");
+    terminal.press("", "✗ merged");
     let screen = terminal.parser.screen();
     let cells: Vec<_> = (0..24)
         .flat_map(|row| (0..80).filter_map(move |column| screen.cell(row, column)))

@@ -108,10 +108,14 @@ async fn the_curl_command_sends_the_same_request_and_does_nothing_else() {
             .success()
     );
     let replayed = mock.seen().pop().unwrap();
-    assert_eq!(
-        Some(replayed.body.to_string()),
-        attempt.exchanges[attempt.telling_exchange()].request.body
-    );
+    let refused = attempt
+        .exchanges
+        .iter()
+        .filter(|exchange| exchange.status == Some(400));
+    let smallest = refused
+        .filter_map(|exchange| exchange.request.body.clone())
+        .min_by_key(String::len);
+    assert_eq!(Some(replayed.body.to_string()), smallest);
     assert!(
         replayed
             .head

@@ -163,10 +163,20 @@ async fn rich_schema(probe: &Probe<'_>) -> Tried<()> {
 /// Valid schemas that some first-party APIs refuse too, so they go apart from the rest.
 async fn loose_schemas(probe: &Probe<'_>) -> Tried<()> {
     let rows = json!({"type": "object", "properties": {"rows": {"type": "array"}}});
-    let mut loose = vec![(
-        "an array with no items",
-        Tool::new("add_rows", "Add rows to a table.", rows),
-    )];
+    let mut loose = vec![
+        (
+            "an array with no items",
+            Tool::new("add_rows", "Add rows to a table.", rows),
+        ),
+        (
+            "a root with no properties",
+            Tool::new(
+                "count_tables",
+                "Count the tables.",
+                json!({"type": "object"}),
+            ),
+        ),
+    ];
     // Codex passes a root that is a union on with no type. The other clients' APIs refuse that themselves.
     if probe.dialect() == Dialect::Responses {
         let by = |name: &str| json!({"type": "object", "properties": {name: {"type": "string"}}, "required": [name]});

@@ -1,5 +1,6 @@
 mod home;
 mod mock;
+pub mod screen;
 mod simulation;
 #[cfg(unix)]
 mod terminal;
