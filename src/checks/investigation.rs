@@ -54,7 +54,8 @@ impl Investigation<'_> {
         &self.failure.case
     }
 
-    fn add(&mut self, control: Control) -> Outcome {
+    fn add(&mut self, mut control: Control) -> Outcome {
+        control.was_streamed = self.step.conversation.stream;
         let outcome = control.outcome;
         self.controls.push(control);
         outcome

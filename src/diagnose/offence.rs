@@ -25,6 +25,28 @@ pub enum Form {
     Unstreamed,
 }
 
+pub struct RightForm {
+    /// Says which part it is, since that may belong after the offending chunk and not in its place.
+    pub caption: &'static str,
+    pub text: &'static str,
+}
+
+impl Form {
+    fn caption(self) -> &'static str {
+        match self {
+            Self::Opening => "A correct reply starts like this:",
+            Self::KeepAlive => "A correct keep-alive looks like this:",
+            Self::Call => "A correct call starts like this:",
+            Self::Fragments => "Correct fragments join into whole JSON, as these two do:",
+            Self::CallEnd => "After its last fragment, a correct call ends like this:",
+            Self::SecondCall => "A correct second call starts like this:",
+            Self::Finish => "A correct reply with calls finishes like this:",
+            Self::End => "A correct reply ends like this:",
+            Self::Unstreamed => "A correct reply looks like this:",
+        }
+    }
+}
+
 /// Empty where the chunk as a whole is at fault.
 pub fn offending_fields<'a>(finding: &Finding, chunk: &'a str) -> Vec<Field<'a>> {
     let slot = catalogue().get(&finding.code).and_then(|entry| entry.slot);
@@ -44,22 +66,24 @@ pub fn offending_fields<'a>(finding: &Finding, chunk: &'a str) -> Vec<Field<'a>>
     found
 }
 
-pub fn right_form(
-    finding: &Finding,
-    exchange: &Exchange,
-    dialect: Dialect,
-) -> Option<&'static str> {
+pub fn right_form(finding: &Finding, exchange: &Exchange, dialect: Dialect) -> Option<RightForm> {
     let form = catalogue().get(&finding.code)?.right_form?;
-    if !exchange.streamed {
-        return text_of(Form::Unstreamed, dialect);
-    }
+    let form = if exchange.streamed {
+        form
+    } else {
+        Form::Unstreamed
+    };
     // Gemini sends a call whole, and it and Responses each end a reply with one event.
     let nearest = match form {
         Form::Finish => Form::End,
         Form::End => Form::Finish,
         _ => Form::Call,
     };
-    text_of(form, dialect).or_else(|| text_of(nearest, dialect))
+    [form, nearest].into_iter().find_map(|form| {
+        let text = text_of(form, dialect)?;
+        let caption = form.caption();
+        Some(RightForm { caption, text })
+    })
 }
 
 fn text_of(form: Form, dialect: Dialect) -> Option<&'static str> {

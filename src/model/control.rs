@@ -7,6 +7,8 @@ pub struct Control {
     pub experiment: Experiment,
     pub outcome: Outcome,
     pub reading: Reading,
+    /// Whether the request that failed was streamed, which says what the other mode is.
+    pub was_streamed: bool,
 }
 
 /// A control that could not be tested is evidence of nothing.
@@ -159,6 +161,7 @@ impl Control {
             experiment,
             outcome,
             reading,
+            was_streamed: false,
         }
     }
 

@@ -23,7 +23,7 @@ pub fn render(run: &Run, sighting: Sighting, reader: Reader) -> String {
     if reader == Reader::Operator {
         text += &offending_chunk(finding, exchange);
         if let Some(form) = right_form(finding, exchange, run[sighting.row].dialect) {
-            text += &format!("A correct reply has this form:\n\n{}", block("text", form));
+            text += &format!("{}\n\n{}", form.caption, block("text", form.text));
         }
     }
     text + &calls(exchange) + &chunks(index, exchange, finding, reader)

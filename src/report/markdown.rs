@@ -53,20 +53,23 @@ fn best_rows(run: &Run, verdicts: &Verdicts) -> String {
         };
         let answer = match verdicts.best_for(run, client) {
             Best::Row(row) => format!(
-                "**{}**, with {} ({})",
+                "**{}**, with {} ({}). {}",
                 escaped(&row_title(&run[row])),
                 code(&profile.setting(&run[row].base_url)),
-                wording::sample(verdicts[row].sample)
+                wording::sample(verdicts[row].sample),
+                escaped(&wording::equals_of_best(run, verdicts, row, client).unwrap_or_default())
             ),
             _ if best == Support::Breaks => "none works".into(),
             _ => "not tested".into(),
         };
         text += &format!(
-            "- Best for {} ({}): {answer}\n",
-            profile.name, profile.version
+            "- Best for {} (as of {}): {}\n",
+            profile.name,
+            profile.version,
+            answer.trim_end()
         );
     }
-    if verdicts.iter().any(|verdict| !verdict.shape_tested) {
+    if verdicts.lack_client_shapes() {
         text += &format!("\n{BASIC_ONLY}\n");
     }
     text + "\n"
@@ -81,7 +84,7 @@ fn overview(run: &Run, verdicts: &Verdicts) -> String {
         let cause = verdict
             .conclusion
             .cause()
-            .map(|cause| format!(" ({})", cause.code));
+            .map(|cause| format!(" ({})", cause.title));
         let result = format!(
             "{} {}: {}{}",
             verdict.outlook().glyph(),

@@ -126,10 +126,7 @@ pub fn render(run: &Run, verdicts: &Verdicts) -> String {
         lines.push(visible(&wording::sides(&sides)).into());
     }
     lines.push(format!("\n{}.", wording::summary(&Summary::of(run))));
-    if verdicts
-        .iter()
-        .any(|verdict| !verdict.shape_tested && verdict.status.is_some_and(Status::worked))
-    {
+    if verdicts.lack_client_shapes() {
         lines.push(BASIC_ONLY.into());
     }
     lines.join("\n") + "\n"
@@ -171,13 +168,17 @@ fn best(run: &Run, verdicts: &Verdicts, client: Client) -> String {
     let Best::Row(row) = verdicts.best_for(run, client) else {
         return format!("No row has been seen to work for {}.", profile.name);
     };
-    format!(
+    let best = format!(
         "Best for {}: {}, with {} ({}).",
         profile.name,
         wording::row_title(&run[row]),
         profile.setting(&run[row].base_url),
         wording::sample(verdicts[row].sample)
-    )
+    );
+    match wording::equals_of_best(run, verdicts, row, client) {
+        Some(equals) => format!("{best} {equals}"),
+        None => best,
+    }
 }
 
 /// Aligns a grid whose rows have equal lengths.

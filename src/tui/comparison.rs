@@ -69,11 +69,14 @@ impl Sides {
 }
 
 impl Comparison {
-    pub fn new(rows: Vec<RowId>, column: usize) -> Self {
+    pub fn new(rows: Vec<RowId>, chosen: Option<RowId>, column: usize) -> Self {
         Self {
             sides: Sides {
+                chosen: rows
+                    .iter()
+                    .position(|&row| Some(row) == chosen)
+                    .unwrap_or(0),
                 rows,
-                chosen: 0,
                 first: 0,
             },
             subject: Subject::Check(column),

@@ -36,7 +36,7 @@ pub struct Grid {
 
 /// The list of clients is open. Its cursor is the grid's client, so the matrix shows each choice at once.
 pub struct ClientPicker {
-    before: Option<Client>,
+    before: (Option<Client>, Cursor),
 }
 
 /// No client in particular, and then each.
@@ -115,17 +115,20 @@ impl Grid {
         self.is_stale = true;
     }
 
+    /// The filter goes first, and alone.
     pub fn clear(&mut self) {
+        if self.filter.is_empty() {
+            self.marks.clear();
+            self.client = None;
+        }
         self.set_filter("");
-        self.marks.clear();
-        self.client = None;
     }
 
     /// Returns whether the picker took the key. Any that it does not take closes it.
     pub fn pick_client(&mut self, action: Action, run: &Run, verdicts: &Verdicts) -> bool {
         let before = match self.picker.take() {
             Some(picker) => picker.before,
-            None if action == Action::Client => self.client,
+            None if action == Action::Client => (self.client, self.cursor),
             None => return false,
         };
         let choices = client_choices();
@@ -136,7 +139,8 @@ impl Grid {
         let line = match action {
             Action::Open => return true,
             Action::Back => {
-                self.choose_client(before, run, verdicts);
+                (self.client, self.cursor) = before;
+                self.is_stale = true;
                 return true;
             }
             Action::Client => (line + 1) % choices.len(),

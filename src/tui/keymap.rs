@@ -165,7 +165,7 @@ const BINDINGS: &[Binding] = &[
     bind(&[Char('/')], Action::Filter, &[Matrix], "filter", "Filter by any name or cause"),
     bind(&[Char(' '), Char('m')], Action::Mark, &[Matrix], "mark", "Mark a row to compare"),
     bind(&[Char('L')], Action::Reload, &[Matrix], "", "Reload the config"),
-    bind(&[Esc], Action::Back, &[Matrix], "", "Clear filter, client and marks"),
+    bind(&[Esc], Action::Back, &[Matrix], "", "Clear the filter, or choices"),
     bind(&[Char('n')], Action::NextMatch, TEXT, "", "Next match"),
     bind(&[Char('N')], Action::PreviousMatch, TEXT, "", "Previous match"),
     bind(&[Char('o')], Action::Offending, &[Cell, Aligned], "go to fault", "Go to the chunk with the fault"),

@@ -393,7 +393,7 @@ fn write(prefix: &str, markdown: &str, remark: &str) -> Option<Notice> {
     );
     Some(
         match written.map(|path| PathBuf::from(path.file_name().unwrap_or_default())) {
-            Ok(name) => Notice::done(format!("Wrote {}{remark}", name.display())),
+            Ok(name) => Notice::done(format!("Wrote {} here{remark}", name.display())),
             Err(error) => Notice::trouble(format!(
                 "Could not write to this directory: {}. It is all still on screen.",
                 error.kind()

@@ -49,7 +49,9 @@ impl Offer {
             Self::FullSuite => "Add the full suite?".into(),
             Self::Mcp => "Test the MCP servers and their tools?".into(),
             Self::Agent => "Run your installed agent CLIs through these relays?".into(),
-            Self::Client(client) => format!("Test {}'s own request shape?", profile(client).name),
+            Self::Client(client) => {
+                format!("Test with requests like {}'s own?", profile(client).name)
+            }
         }
     }
 

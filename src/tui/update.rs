@@ -294,7 +294,14 @@ impl App {
         };
         let mut columns = [self.grid.column].into_iter().chain(0..run.checks.len());
         let column = columns.find(differs).unwrap_or(self.grid.column);
-        self.go_to(Screen::Comparison(Comparison::new(rows, column)));
+        if self.grid.marks.is_empty() && rows.len() > 2 {
+            let key = key_of(Action::Mark);
+            self.notice = Some(Notice::done(format!(
+                "To compare only some rows, first mark them with {key}."
+            )));
+        }
+        let comparison = Comparison::new(rows, self.grid.row(), column);
+        self.go_to(Screen::Comparison(comparison));
     }
 
     fn run_again(&mut self, action: Action) {

@@ -67,6 +67,11 @@ impl RowVerdict {
         self.conclusion.outlook()
     }
 
+    /// Whether it works as far as it was tested, which was without its agent CLI's requests.
+    pub fn lacks_client_shape(&self) -> bool {
+        !self.shape_tested && self.status.is_some_and(Status::worked)
+    }
+
     pub fn support(&self, client: Client) -> Support {
         self.clients
             .get(&client)
@@ -100,6 +105,10 @@ impl Verdicts {
 
     pub fn iter(&self) -> impl Iterator<Item = &RowVerdict> {
         self.rows.iter()
+    }
+
+    pub fn lack_client_shapes(&self) -> bool {
+        self.iter().any(RowVerdict::lacks_client_shape)
     }
 
     pub fn hint<'a>(&self, run: &'a Run, row: RowId, column: usize) -> Option<Hint<'a>> {

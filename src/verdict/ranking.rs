@@ -178,6 +178,16 @@ impl Verdicts {
         standings.iter().map(|standing| standing.row).collect()
     }
 
+    /// The other rows that share the best one's rank for a client.
+    pub fn equals_of(&self, best: RowId, run: &Run, client: Client) -> Vec<RowId> {
+        let standings = self.standings_by_row(run, &[client]);
+        let rank = standings[best.number()].rank;
+        let equals = standings
+            .iter()
+            .filter(|each| each.rank == rank && each.row != best);
+        equals.map(|standing| standing.row).collect()
+    }
+
     pub fn best_for(&self, run: &Run, client: Client) -> Best {
         // No check that is still to end can fix a client that breaks.
         let may_change = self.iter().any(|verdict| {

@@ -7,17 +7,23 @@ pub fn control(control: &Control) -> String {
         experiment,
         outcome,
         reading,
+        was_streamed,
     } = control;
-    let sent = format!("Sent {experiment}");
+    let (change, unchanged) = match experiment {
+        Experiment::OtherMode if *was_streamed => ("without streaming".into(), "With streaming"),
+        Experiment::OtherMode => ("with streaming".into(), "Without streaming"),
+        _ => (experiment.to_string(), "Unchanged"),
+    };
+    let sent = format!("Sent {change}");
     match (experiment, reading, outcome) {
         (Experiment::Saved(sentence), ..) => sentence.clone(),
         (_, Reading::OverBudget, _) => {
-            format!("Not sent {experiment}, since this row has cost enough.")
+            format!("Not sent {change}, since this row has cost enough.")
         }
 
         (_, Reading::Contrast { worked, failed }, _) => {
             format!(
-                "{sent}, it works {worked} times out of {worked}. Sent as at first, it fails {failed} out of {failed}."
+                "{sent}, it works {worked} times out of {worked}. {unchanged}, it fails {failed} out of {failed}."
             )
         }
         (_, Reading::Unsteady, _) => {

@@ -191,7 +191,7 @@ pub fn exchange_title(index: usize, exchange: &Exchange) -> String {
     let role = match exchange.role {
         Role::Test => "",
         Role::Control => ", an extra test",
-        Role::Retried => ", sent again later",
+        Role::Retried => ", an earlier try",
     };
     format!("Request {}{role}: {}", index + 1, exchange.label)
 }

@@ -1,5 +1,6 @@
 //! Why a row stands where it does.
 
+use super::row_title;
 use crate::diagnose::short_name;
 use crate::model::{Client, RowId, Run};
 use crate::text::{count, duration, list};
@@ -48,7 +49,7 @@ pub fn rank_reason(
     match standing.pace {
         Pace::Alone => reason(
             "no fault",
-            "No fault, and no equal row with this model to compare its time with.".into(),
+            "No fault. No rival has this model, so time does not count.".into(),
         ),
         Pace::Fastest => reason(
             "fastest",
@@ -69,6 +70,24 @@ pub fn rank_reason(
             )
         }
     }
+}
+
+/// As in "Just as good: acme (gpt-5, chat)." None if the best row stands alone.
+pub fn equals_of_best(
+    run: &Run,
+    verdicts: &Verdicts,
+    best: RowId,
+    client: Client,
+) -> Option<String> {
+    const MOST_NAMED: usize = 2;
+    let equals = verdicts.equals_of(best, run, client);
+    let named = equals
+        .iter()
+        .take(MOST_NAMED)
+        .map(|&row| row_title(&run[row]));
+    let rest =
+        (equals.len() > MOST_NAMED).then(|| format!("and {} more", equals.len() - MOST_NAMED));
+    (!equals.is_empty()).then(|| format!("Just as good: {}.", list(named.chain(rest))))
 }
 
 /// As in "first byte 80ms, first token 120ms, median 1.2s, worst 2.0s, 900 tokens in all".

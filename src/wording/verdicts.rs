@@ -7,7 +7,7 @@ use crate::text::{count, duration, list};
 use crate::verdict::record::Record;
 use crate::verdict::{Cause, Conclusion, Extent, Hint, RowVerdict, Sample, Side, Sides, Summary};
 
-pub const BASIC_ONLY: &str = "The three rounds test basic tools. To test an agent CLI's own request shape, add --client or the full suite.";
+pub const BASIC_ONLY: &str = "The core checks send simple requests. To test with requests like an agent CLI's own, add --client or the full suite.";
 
 /// The conclusion with its reason.
 pub fn conclusion(conclusion: &Conclusion) -> String {

@@ -146,10 +146,7 @@ fn the_references_match_their_tables() {
     });
     assert_generated(
         "docs/choosing.md",
-        &table(
-            &["Client", "In JSON", "Version measured", "Dialects"],
-            profiles,
-        ),
+        &table(&["Client", "In JSON", "Version measured", "APIs"], profiles),
     );
 }
 

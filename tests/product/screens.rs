@@ -46,7 +46,7 @@ fn a_cell_names_its_cause_once() {
     ];
     for size in SIZES {
         let shown = screen(&mut showing(ran(&rows, &up_to(Suite::Full))), size, "");
-        for cause in ["? no balance", "✗ call lost"] {
+        for cause in ["? no balance", "✗ merged", "✗ call lost"] {
             assert_eq!(shown.matches(cause).count(), 1, "{cause} in\n{shown}");
         }
     }
@@ -177,8 +177,14 @@ fn relays_stand_in_columns_with_their_differences_stressed_and_their_calls_align
             && sides[2].contains("▶ index 0"),
         "{shown}"
     );
-    assert!(screen(&mut app, size, "\t\t\n").contains("Should be"));
+    assert!(screen(&mut app, size, "\t\t\n").contains("A correct second call"));
     assert!(screen(&mut app, size, "\x1b\x1b").contains("merges-calls · m · parallel"));
+}
+
+#[test]
+fn the_best_row_names_those_that_tie_with_it() {
+    let mut app = showing(ran(&[("sound", Chat), ("chatty", Chat)], CORE));
+    assert!(screen(&mut app, SMALL, "ccccc\n/x\n\x1b").contains("Just as good: chatty (m, chat)."));
 }
 
 #[test]

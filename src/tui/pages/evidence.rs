@@ -49,7 +49,11 @@ pub fn evidence(attempt: &Attempt, index: usize, dialect: Dialect, view: ChunkVi
         section: 1,
         entry: if after.is_empty() { 0 } else { chunk },
     });
-    let correction = form.map(|form| raw("  Should be", &form.replace("\n\n", "\n"), theme::GOOD));
+    let correction = form.map(|form| {
+        let mut entries = vec![Entry::field("  Example", form.caption).styled(theme::GOOD.bold())];
+        entries.extend(raw("", &form.text.replace("\n\n", "\n"), theme::GOOD));
+        entries
+    });
     Document {
         sections: vec![
             Section::Entries(head),
@@ -176,7 +180,7 @@ fn response(exchange: &Exchange) -> Entries {
     }
     if let Some(input) = exchange.usage.input {
         facts.push(format!(
-            "{input} tokens in, {} out",
+            "{input}+{} tokens",
             exchange.usage.output.unwrap_or(0)
         ));
     }

@@ -1,6 +1,9 @@
 //! The legend and the keys of one screen, in as many columns as fit.
 
+use ratatui::layout::Rect;
+
 use super::Entries;
+use crate::checks::CHECKS;
 use crate::model::Status;
 use crate::text::fit;
 use crate::tui::document::Document;
@@ -12,7 +15,8 @@ const COLUMN: usize = 39;
 const MOST_COLUMNS: usize = 3;
 const KEYS: usize = 8;
 
-pub fn help(context: Context, is_useful: impl Fn(Action) -> bool, width: usize) -> Document {
+pub fn help(context: Context, is_useful: impl Fn(Action) -> bool, area: Rect) -> Document {
+    let width = area.width.into();
     let bindings = keymap::in_context(context).filter(|binding| is_useful(binding.action));
     let (moves, others): (Vec<_>, Vec<_>) =
         bindings.partition(|binding| binding.action.is_movement());
@@ -33,6 +37,17 @@ pub fn help(context: Context, is_useful: impl Fn(Action) -> bool, width: usize) 
         "To select text, hold Shift while you drag.",
         theme::PLAIN,
     ));
+    let checks = CHECKS
+        .iter()
+        .map(|check| Entry::field(&check.id, format!("✓ {}", check.shown)));
+    let checks: Vec<_> = [Entry::blank()].into_iter().chain(checks).collect();
+    let lines = entries
+        .iter()
+        .chain(&checks)
+        .map(|entry| entry.rows(width).len());
+    if context == Context::Matrix && lines.sum::<usize>() < area.height.into() {
+        entries.extend(checks);
+    }
     entries.into()
 }
 
@@ -51,7 +66,8 @@ fn legend(context: Context) -> Vec<(Piece, &'static str)> {
         Context::Page => return Vec::new(),
         Context::List => Vec::new(),
         Context::Matrix => vec![
-            (sign("same ·", theme::FAINT), "Same fault again; not run"),
+            (sign("same", theme::FAINT), "The same fault as on its left"),
+            (sign("·", theme::FAINT), "Not run, because of a fault"),
             (sign("2/3", theme::PLAIN), "2 of 3 attempts passed"),
             (sign("↻1", theme::PLAIN), "1 fault that did not repeat"),
             (sign("Δ", theme::KEY), "Changed since the last run"),

@@ -183,13 +183,14 @@ fn request_line(attempt: &Attempt, index: usize, is_chosen: bool, room: usize) -
     let (glyph, style) = match exchange.role {
         _ if exchange.total_ms.is_none() => ('…', theme::ACCENT),
         Role::Test => (status.glyph(), theme::status(Some(status))),
+        Role::Retried if own.is_some() => (status.glyph(), theme::FAINT),
         Role::Control | Role::Retried => ('·', theme::FAINT),
     };
     let facts = facts(exchange);
     let role = match exchange.role {
         Role::Test => "",
         Role::Control => "extra test: ",
-        Role::Retried => "sent again later: ",
+        Role::Retried => "earlier try: ",
     };
     let label = fit(
         &format!("{role}{}", exchange.label),

@@ -24,6 +24,12 @@ pub fn cause_width(row: &Row, column: usize) -> usize {
         .map_or(0, |cause| width(&cause))
 }
 
+/// The first check from `start` on that has a problem of its own.
+pub fn first_cause(row: &Row, start: usize) -> Option<usize> {
+    let is_problem = |column: usize| row.cells[column].status().is_some_and(Status::is_problem);
+    (start..row.cells.len()).find(|&column| is_problem(column) && cause_width(row, column) > 0)
+}
+
 /// In exactly `room` columns. `is_roomy` gives a pass its word.
 pub fn spans(
     row: &Row,

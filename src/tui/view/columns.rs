@@ -33,7 +33,7 @@ pub enum Column {
     Check(usize),
     /// The glyphs of the checks before this one, which are scrolled out of sight.
     ChecksBefore(usize),
-    /// The same, from this one on.
+    /// The same from this one on, or else the first cause among them.
     ChecksFrom(usize),
     Outlook,
     Record,
@@ -132,6 +132,7 @@ impl Columns {
             )
         });
         self.try_to(|c| c.insert_before(Column::Reason, vec![(Column::Requests, REQUESTS)]));
+        self.try_to(|c| c.gap = 2);
         for &figure in &Figure::VARIANTS[1..] {
             let column = (Column::Figure(figure), figure.to_string().len());
             if self.has(|column| column == Column::Requests) {
@@ -142,15 +143,18 @@ impl Columns {
     }
 
     fn add_checks(&mut self, run: &Run, grid: &mut Grid, cell: usize) {
-        let needed = |(column, check): (usize, &crate::model::CheckId)| {
-            let causes = run.rows.iter().map(|row| cause_width(row, column));
-            causes
+        let widest_cause = |column| {
+            run.rows
+                .iter()
+                .map(|row| cause_width(row, column))
                 .max()
                 .unwrap_or(0)
-                .max(width(check.as_str()))
-                .max(NARROWEST_CELL)
         };
-        let needed: Vec<_> = run.checks.iter().enumerate().map(needed).collect();
+        let causes: Vec<_> = (0..run.checks.len()).map(widest_cause).collect();
+        let needed = causes.iter().zip(&run.checks);
+        let needed: Vec<_> = needed
+            .map(|(&cause, check)| cause.max(width(check.as_str())).max(NARROWEST_CELL))
+            .collect();
         let room = self.spare();
         let fits = |least: &usize| {
             needed
@@ -165,12 +169,17 @@ impl Columns {
             .unwrap_or(0);
         self.is_roomy = least >= ROOMY_CELL;
         let checks = |first: usize, end: usize| {
-            let hidden = |column, count: usize| (count > 0).then_some((column, count.max(2)));
-            let mut list = Vec::from_iter(hidden(Column::ChecksBefore(first), first));
+            let mut list =
+                Vec::from_iter((first > 0).then_some((Column::ChecksBefore(first), first)));
             list.extend(
                 (first..end).map(|column| (Column::Check(column), needed[column].max(least))),
             );
-            list.extend(hidden(Column::ChecksFrom(end), needed.len() - end));
+            if let Some(&cause) = causes[end..].iter().max() {
+                list.push((
+                    Column::ChecksFrom(end),
+                    cause.max(causes.len() - end).max(2),
+                ));
+            }
             list
         };
         let end_from = |first: usize| {

@@ -12,7 +12,7 @@ use super::cell_text::{self, CELL};
 use super::figures::Figure;
 use super::{headed, rule};
 use crate::clients::profile;
-use crate::model::{RowId, Run};
+use crate::model::{RowId, Run, Status};
 use crate::text::{clip, fit, width};
 use crate::tui::comparison::{Aligned, Comparison, Sides, Subject};
 use crate::tui::entry::{Entry, GUTTER};
@@ -199,6 +199,7 @@ impl ComparisonView<'_> {
             Subject::Outlook => is_varied(verdicts().map(|verdict| verdict.outlook())),
             Subject::Check(column) => {
                 let cells = rows.iter().map(|&row| &self.run[row].cells[column]);
+                let cells = cells.filter(|cell| cell.status() > Some(Status::Skipped));
                 is_varied(
                     cells.map(|cell| (cell.status(), cell.finding().map(|finding| &finding.code))),
                 )

@@ -17,6 +17,7 @@ pub enum Figure {
     #[strum(to_string = "First token")]
     FirstToken,
     Worst,
+    #[strum(to_string = "All tokens")]
     Tokens,
 }
 

@@ -16,7 +16,7 @@ use crate::tui::screen::Screen;
 use crate::tui::theme;
 
 const GAP: usize = 2;
-/// Hints close up before there are fewer than this: the main keys, help and quit.
+/// The matrix's hints close up before there are fewer than this: the main keys, help and quit.
 const FEWEST_HINTS: usize = 9;
 
 pub fn draw(frame: &mut Frame, area: Rect, app: &App) {
@@ -100,9 +100,19 @@ fn hints(app: &App, room: usize) -> Vec<(String, &'static str)> {
     };
     let bindings = keymap::in_context(app.context()).filter(|binding| is_useful(binding.action));
     let mut hints: Vec<_> = bindings
-        .filter_map(|binding| Some((binding.key(), binding.hint?)))
+        .filter_map(|binding| match binding.action {
+            Action::Ranking if app.grid.shows_ranking => Some((binding.key(), "checks")),
+            _ => Some((binding.key(), binding.hint?)),
+        })
         .collect();
-    let gap = |hints: usize| if hints > FEWEST_HINTS { GAP } else { 1 };
+    let is_matrix = app.context() == Context::Matrix;
+    let gap = |hints: usize| {
+        if is_matrix && hints <= FEWEST_HINTS {
+            1
+        } else {
+            GAP
+        }
+    };
     while hints.len() > 2 && needed(&hints, gap(hints.len())) > room {
         hints.remove(hints.len() - 3);
     }

@@ -122,8 +122,8 @@ impl MatrixView<'_> {
             .and_then(|each| Offer::Client(client).cost(each.plan(), self.run));
         if let Some(cost) = cost {
             let key = key_of(Action::TestClient);
-            let offer = format!("Press {key} to test its own request shape: up to {cost}.");
-            let doubt = format!("The three rounds cannot show that {name} works.");
+            let offer = format!("Press {key} to test with requests like its own: up to {cost}.");
+            let doubt = format!("So far only simple requests were sent, and {name} needs more.");
             return vec![
                 Entry::prose(doubt, theme::STRONG),
                 Entry::prose(offer, theme::ACCENT),
@@ -152,13 +152,12 @@ impl MatrixView<'_> {
             key_of(Action::Setup),
             wording::sample(self.verdicts[id].sample)
         );
-        vec![
-            Entry::prose(
-                format!("Best for {name}: {}", wording::row_title(row)),
-                theme::GOOD.bold(),
-            ),
-            Entry::prose(profile.setting(&row.base_url), theme::STRONG),
-            Entry::prose(basis, theme::FAINT),
-        ]
+        let best = format!("Best for {name}: {}", wording::row_title(row));
+        let equals = wording::equals_of_best(self.run, self.verdicts, id, client);
+        let mut entries = vec![Entry::prose(best, theme::GOOD.bold())];
+        entries.extend(equals.map(|equals| Entry::prose(equals, theme::GOOD)));
+        entries.push(Entry::prose(profile.setting(&row.base_url), theme::STRONG));
+        entries.push(Entry::prose(basis, theme::FAINT));
+        entries
     }
 }

@@ -71,11 +71,7 @@ impl App {
             theme::SPINNER[(self.born.elapsed().as_millis() / 100) as usize % theme::SPINNER.len()];
         title::draw(frame, title, self, spinner);
         if self.topic() == Some(Topic::Help) {
-            let help = pages::help(
-                self.screen.context(),
-                |action| self.is_useful(action),
-                body.width.into(),
-            );
+            let help = pages::help(self.screen.context(), |action| self.is_useful(action), body);
             if let Some(page) = &mut self.page {
                 page.pager.document = help;
             }

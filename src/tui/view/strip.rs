@@ -174,6 +174,16 @@ impl MatrixView<'_> {
                 Some(Label::Clients),
                 Entry::field(Label::Clients, clients(verdict)),
             ));
+            if self.grid.client.is_none()
+                && self.scheduler.is_some()
+                && verdict.lacks_client_shape()
+            {
+                let offer = format!(
+                    "Using an agent CLI? Press {} to choose and test it.",
+                    key_of(Action::Client)
+                );
+                lines.push((None, Entry::prose(offer, theme::ACCENT)));
+            }
         }
 
         lines.extend(record.map(|record| (None, Entry::field("Record", wording::record(record)))));

@@ -12,6 +12,7 @@ use crate::text::{clip, fit};
 use crate::tui::grid::Cursor;
 use crate::tui::mouse::{Target, Targets};
 use crate::tui::theme;
+use crate::verdict::Outlook;
 use crate::wording;
 
 /// For the cursor and a mark.
@@ -109,7 +110,7 @@ impl MatrixView<'_> {
                 put(Line::styled(format!("  {name}"), theme::STRONG));
             }
             let line = put(self.line(columns, row, starts_group));
-            add_targets(targets, line, columns, row);
+            self.add_targets(targets, line, columns, row);
         }
     }
 
@@ -124,7 +125,7 @@ impl MatrixView<'_> {
             Column::ChecksBefore(_) if room >= 6 => "‹ more".into(),
             Column::ChecksBefore(_) => "‹".into(),
             Column::ChecksFrom(_) if room >= 6 => "more ›".into(),
-            Column::ChecksFrom(_) => "›".into(),
+            Column::ChecksFrom(end) => format!("+{}", self.run.checks.len() - end),
             Column::Outlook if self.grid.client.is_some() => "Client".into(),
             Column::Outlook => "MCP tools".into(),
             Column::Figure(figure) => figure.to_string(),
@@ -201,10 +202,15 @@ impl MatrixView<'_> {
                 return cell_text::spans(row, check, room, columns.is_roomy, self.spinner);
             }
             Column::ChecksBefore(first) => return glyphs(0..first),
-            Column::ChecksFrom(end) => return glyphs(end..row.cells.len()),
+            Column::ChecksFrom(end) => match cell_text::first_cause(row, end) {
+                Some(check) => return cell_text::spans(row, check, room, false, self.spinner),
+                None => return glyphs(end..row.cells.len()),
+            },
             Column::Outlook => match self.grid.client.map(|client| verdict.support(client)) {
-                Some(support) => (support.to_string(), theme::support(support)),
-                None => (
+                Some(support) if verdict.outlook() != Outlook::Pending => {
+                    (support.to_string(), theme::support(support))
+                }
+                _ => (
                     verdict.outlook().to_string(),
                     theme::outlook(verdict.outlook()),
                 ),
@@ -243,24 +249,25 @@ impl MatrixView<'_> {
         };
         vec![Span::styled(fit(&text, room), style)]
     }
-}
-
-fn add_targets(targets: &mut Targets, line: Rect, columns: &Columns, row: RowId) {
-    targets.add(line, Target::Row(row));
-    let mut x = line.x + MARGIN as u16;
-    for &(column, room) in &columns.list {
-        let area = Rect::new(x, line.y, room as u16, line.height);
-        let glyphs = |first: usize| area.columns().zip(first..);
-        let cells: Vec<_> = match column {
-            Column::Check(check) => vec![(area, check)],
-            Column::ChecksBefore(first) => glyphs(0).take(first).collect(),
-            // It is wider than its glyphs only if it has one.
-            Column::ChecksFrom(end) => glyphs(end).take(if room > 2 { room } else { 1 }).collect(),
-            _ => Vec::new(),
-        };
-        for (area, check) in cells {
-            targets.add(area, Target::Cell(row, check));
+    fn add_targets(&self, targets: &mut Targets, line: Rect, columns: &Columns, row: RowId) {
+        targets.add(line, Target::Row(row));
+        let mut x = line.x + MARGIN as u16;
+        for &(column, room) in &columns.list {
+            let check = match column {
+                Column::Check(check) => Some(check),
+                Column::ChecksBefore(first) => Some(first - 1),
+                Column::ChecksFrom(end) => {
+                    cell_text::first_cause(&self.run[row], end).or(Some(end))
+                }
+                _ => None,
+            };
+            if let Some(check) = check {
+                targets.add(
+                    Rect::new(x, line.y, room as u16, line.height),
+                    Target::Cell(row, check),
+                );
+            }
+            x += (room + columns.gap) as u16;
         }
-        x += (room + columns.gap) as u16;
     }
 }
