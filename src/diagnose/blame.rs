@@ -360,7 +360,11 @@ impl Case {
     }
 
     fn is_openais_own_rule(&self) -> bool {
-        let is_worded_so = |error: &ApiError| error.text.contains("array schema missing items");
+        let rules = [
+            "array schema missing items",
+            "object schema missing properties",
+        ];
+        let is_worded_so = |error: &ApiError| rules.iter().any(|rule| error.text.contains(rule));
         self.context.is_gpt_model && self.error.as_ref().is_some_and(is_worded_so)
     }
 

@@ -62,6 +62,34 @@ fn a_whole_visit_from_matrix_to_export_and_out() {
 }
 
 #[test]
+fn an_export_follows_the_filter_and_the_mouse_is_given_back() {
+    let home = Home::new();
+    let arguments = "demo --delay 0 --provider merges-calls --provider rewrites-ids";
+    let mut terminal = Terminal::open(&home, arguments);
+    terminal.press("", "2 rows ·");
+    let has_mouse = |terminal: &Terminal| {
+        terminal.parser.screen().mouse_protocol_mode() != vt100::MouseProtocolMode::None
+    };
+    assert!(has_mouse(&terminal));
+    terminal.press("/merged\r", "1 of 2 rows match");
+    terminal.press("e", "with 1 of 2 rows");
+    terminal.press("q", "Saved as");
+    terminal.assert_restored(0);
+    assert!(!has_mouse(&terminal));
+    let mut files = home
+        .path("")
+        .read_dir()
+        .unwrap()
+        .map(|entry| entry.unwrap().path());
+    let export = files.find(|path| path.extension().is_some_and(|end| end == "md"));
+    let export = std::fs::read_to_string(export.unwrap()).unwrap();
+    assert!(
+        export.contains("merges-calls") && !export.contains("rewrites-ids"),
+        "{export}"
+    );
+}
+
+#[test]
 fn signals_restore_the_terminal_and_save_the_run() {
     for signal in ["TERM", "HUP"] {
         let home = Home::new();
