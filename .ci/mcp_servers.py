@@ -29,6 +29,6 @@ for server in working:
     expect(server["name"], (server["status"], server["revision"], tools), ("pass", revision, ["add", "search"]))
 expect("wrong path", lost["findings"][0]["code"], "mcp-wrong-path")
 expect("statuses", [row["status"] for row in report["providers"]], ["pass"] * 4 + ["fail"])
-expect("cure", "stdio_add is refused. To mend it, inline each `$ref`" in str(report["providers"][-1]["cells"][0]["findings"]), True)
+expect("cure", "stdio_add is refused. To fix it, inline each `$ref`" in str(report["providers"][-1]["cells"][0]["findings"]), True)
 expect("side", report["side_at_fault"], "both")
 finish(f"mcp-{revision}")
