@@ -78,6 +78,11 @@ pub fn place(text: &str, slice: &str) -> Range<usize> {
     start..start + slice.len()
 }
 
+/// Whether one of the fields has this very slice as its value, and not just an equal text.
+pub fn is_among(value: &str, fields: &[Field]) -> bool {
+    fields.iter().any(|field| std::ptr::eq(field.value, value))
+}
+
 impl Field<'_> {
     /// From the quote before its key to the end of its value.
     pub fn place_in(&self, text: &str) -> Range<usize> {

@@ -44,6 +44,10 @@ impl Run {
         self.rows.iter().flat_map(|row| &row.cells)
     }
 
+    pub fn has_one_model(&self) -> bool {
+        self.rows.iter().all(|row| row.model == self.rows[0].model)
+    }
+
     /// Of a check that the run has.
     pub fn column(&self, check: &CheckId) -> usize {
         self.checks

@@ -18,10 +18,9 @@ enum Detail {
 /// Only the matrix, with its checks if they fit in `room` columns.
 pub fn matrix(run: &Run, room: usize) -> String {
     let verdicts = Verdicts::of(run);
-    let has_one_model = run.rows.iter().all(|row| row.model == run.rows[0].model);
     let details = [
         Some(Detail::Everything),
-        has_one_model.then_some(Detail::Checks),
+        run.has_one_model().then_some(Detail::Checks),
     ];
     let mut grids = details
         .into_iter()

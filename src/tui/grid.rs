@@ -25,7 +25,7 @@ pub struct Grid {
     pub marks: Vec<RowId>,
     /// The rows on show, in order. Derived, like the standings.
     pub order: Vec<RowId>,
-    /// By the number of the row.
+    /// By the number of the row. Kept up to date only while ranks show.
     pub standings: Vec<Standing>,
     pub is_stale: bool,
     /// The first row and the first check on screen, and how many rows fit, as last drawn.
@@ -124,6 +124,14 @@ impl Grid {
         self.set_filter("");
     }
 
+    /// The chosen client's place among the choices.
+    pub fn client_line(&self) -> usize {
+        let line = client_choices()
+            .iter()
+            .position(|&each| each == self.client);
+        line.unwrap_or(0)
+    }
+
     /// Returns whether the picker took the key. Any that it does not take closes it.
     pub fn pick_client(&mut self, action: Action, run: &Run, verdicts: &Verdicts) -> bool {
         let before = match self.picker.take() {
@@ -132,10 +140,7 @@ impl Grid {
             None => return false,
         };
         let choices = client_choices();
-        let line = choices
-            .iter()
-            .position(|&each| each == self.client)
-            .unwrap_or(0);
+        let line = self.client_line();
         let line = match action {
             Action::Open => return true,
             Action::Back => {
@@ -228,7 +233,9 @@ impl Grid {
             .client
             .as_ref()
             .map_or(&run.clients[..], std::slice::from_ref);
-        self.standings = verdicts.standings_by_row(run, clients);
+        if self.shows_ranking || self.sort() == Sort::Rank {
+            self.standings = verdicts.standings_by_row(run, clients);
+        }
         let filter = self.filter.trim().to_lowercase();
         let is_usable = |row: RowId| {
             self.client

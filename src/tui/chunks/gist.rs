@@ -31,11 +31,7 @@ pub fn is_content(field: &Field) -> bool {
 
 pub fn gist(chunk: &str, offending: &[Field]) -> Vec<Piece> {
     let fields = json::fields(chunk);
-    let is_offending = |field: &Field| {
-        offending
-            .iter()
-            .any(|each| std::ptr::eq(each.value, field.value))
-    };
+    let is_offending = |field: &Field| json::is_among(field.value, offending);
     let starts_call = fields.iter().any(|field| Slot::Name.holds(field));
     let is_telling = |field: &&Field| {
         is_offending(field) || is_content(field) || (starts_call && Slot::Index.holds(field))

@@ -101,10 +101,7 @@ fn push_verbatim(entry: &mut Entry, text: &str, previous: &str, offending: &[Fie
         .map(|field| (&field.path, field.value))
         .collect();
     let style_of = |field: &Field| -> Option<Style> {
-        if offending
-            .iter()
-            .any(|each| std::ptr::eq(each.value, field.value))
-        {
+        if json::is_among(field.value, offending) {
             Some(theme::OFFENDING)
         } else if gist::is_content(field) {
             Some(theme::ADDED)

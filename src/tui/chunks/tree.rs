@@ -72,10 +72,7 @@ impl Tree<'_> {
 
     fn add(&self, member: Member, depth: usize, comma: &str, lines: &mut Vec<Entry<'static>>) {
         let Member { key, value } = member;
-        let is_offending = self
-            .offending
-            .iter()
-            .any(|field| std::ptr::eq(field.value, value));
+        let is_offending = json::is_among(value, self.offending);
         let style = |usual| {
             if is_offending {
                 theme::OFFENDING

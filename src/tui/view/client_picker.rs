@@ -21,10 +21,7 @@ impl MatrixView<'_> {
         let [heading, body] = headed(area);
         rule(frame, heading, "Which client do you use?", theme::KEY, "");
         let choices = client_choices();
-        let chosen = choices
-            .iter()
-            .position(|&each| each == self.grid.client)
-            .unwrap_or(0);
+        let chosen = self.grid.client_line();
         let shown = choices
             .iter()
             .copied()

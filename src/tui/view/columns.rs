@@ -109,7 +109,7 @@ impl Columns {
                 Naming::RelayAndModel,
                 vec![(Column::Name, name), (Column::Model, model)],
             )
-        } else if run.rows.iter().all(|row| row.model == run.rows[0].model) {
+        } else if run.has_one_model() {
             (Naming::RelayOnly, vec![(Column::Name, name.min(most))])
         } else {
             let heading = "Relay, model".len();

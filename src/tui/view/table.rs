@@ -183,14 +183,14 @@ impl MatrixView<'_> {
     ) -> Vec<Span<'static>> {
         let row = &self.run[id];
         let verdict = &self.verdicts[id];
-        let standing = self.grid.standings[id.number()];
+        let standing = || self.grid.standings[id.number()];
         let glyphs = |checks: std::ops::Range<usize>| {
             let padding = Span::raw(fit("", room - checks.len()));
             let glyphs = checks.map(|check| cell_text::glyph(row, check, self.spinner));
             glyphs.chain([padding]).collect()
         };
         let (text, style) = match column {
-            Column::Rank => (format!("{:>room$}", standing.rank), theme::PLAIN),
+            Column::Rank => (format!("{:>room$}", standing().rank), theme::PLAIN),
             Column::Name => (row.name.clone(), theme::PLAIN),
             Column::Model if columns.naming == Naming::ModelsUnderRelay => {
                 (format!(" {}", row.model), theme::PLAIN)
@@ -232,7 +232,7 @@ impl MatrixView<'_> {
             Column::Requests => (format!("{:>5}", verdict.sample.requests), theme::FAINT),
             Column::Reason if self.grid.shows_ranking => {
                 let reason =
-                    wording::rank_reason(self.run, self.verdicts, standing, self.grid.client);
+                    wording::rank_reason(self.run, self.verdicts, standing(), self.grid.client);
                 (
                     if room >= SENTENCE {
                         reason.sentence
