@@ -8,6 +8,7 @@ mod history;
 mod import;
 mod init;
 mod inspect;
+mod log_file;
 mod output;
 mod process;
 mod report;
@@ -20,7 +21,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
-use clap::{CommandFactory, Parser, Subcommand, ValueEnum};
+use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
 
 use crate::model::Status;
 
@@ -28,7 +29,7 @@ const EXAMPLES: &str = "\
 Examples:
   relaygrid demo                       Try it on simulated relays, with no key
   relaygrid add                        Paste a vendor's URL and key, and test that relay
-  relaygrid import                     Or take endpoints from Claude Code, Codex and cc-switch
+  relaygrid import                     Or take relays from Claude Code, Codex and cc-switch
   relaygrid                            Open the dashboard
   relaygrid run --client claude-code   Find the best relay for one client
   relaygrid setup claude-code          Print that client's configuration for it
@@ -49,6 +50,9 @@ pub struct Cli {
     /// The config file [default: providers.toml in your config directory]
     #[arg(short, long, global = true, value_name = "FILE")]
     config: Option<PathBuf>,
+    /// Append a log with no keys, prompts or replies, to report a fault in relaygrid itself
+    #[arg(long, global = true, value_name = "FILE")]
+    log: Option<PathBuf>,
     #[command(flatten)]
     dashboard: run::Args,
     #[command(subcommand)]
@@ -92,7 +96,7 @@ enum TextOrJson {
     Json,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 enum Exit {
     Fine,
     Failed,
@@ -132,20 +136,25 @@ impl From<Option<Status>> for Exit {
 
 pub fn main() -> ExitCode {
     process::report_panics_without_their_data();
-    let exit = dispatch(Cli::parse()).unwrap_or_else(|error| {
+    let exit = dispatch(&Cli::command().get_matches()).unwrap_or_else(|error| {
+        log::error!("error: {error:#}");
         output::tell(&format!("relaygrid: {error:#}"));
         Exit::Usage
     });
+    log::info!("exit: {exit:?}");
     exit.into()
 }
 
-fn dispatch(
-    Cli {
+fn dispatch(arguments: &ArgMatches) -> Result<Exit> {
+    let Cli {
         config,
+        log,
         dashboard,
         command,
-    }: Cli,
-) -> Result<Exit> {
+    } = Cli::from_arg_matches(arguments)?;
+    if let Some(path) = log {
+        log_file::start(&path, arguments)?;
+    }
     // Dropping a `--dry-run` or a `--provider` silently would send what the user meant to hold back.
     anyhow::ensure!(
         command.is_none() || dashboard == run::Args::default(),

@@ -65,6 +65,10 @@ pub fn report_panics_without_their_data() {
             .payload()
             .downcast_ref::<&str>()
             .unwrap_or(&"details are withheld, since they may hold a key");
+        log::error!("a bug at {place}: {message}");
         tell(&format!("relaygrid: a bug at {place}: {message}"));
+        if !log::log_enabled!(log::Level::Error) {
+            tell("To report it, run the command again with --log FILE, and attach that file.");
+        }
     }));
 }

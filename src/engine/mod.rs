@@ -6,6 +6,7 @@ mod endpoint;
 mod evidence;
 mod hearing;
 mod limiter;
+mod logging;
 mod plan;
 mod recorder;
 mod reload;

@@ -87,6 +87,12 @@ impl Session {
 
     /// Waits for the next change. Safe to cancel; waits for ever when nothing runs.
     pub async fn next(&mut self) -> Change {
+        let change = self.next_change().await;
+        super::logging::note(change, &self.run);
+        change
+    }
+
+    async fn next_change(&mut self) -> Change {
         if let Some(watch) = &mut self.watch
             && let Some(change) = watch.next(&mut self.run).await
         {

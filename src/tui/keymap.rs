@@ -7,7 +7,7 @@ use crossterm::event::KeyCode::{
 use crate::text::list;
 use Context::{Aligned, Cell, Comparison, List, Matrix, Page};
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Action {
     Up,
     Down,

@@ -241,6 +241,7 @@ impl EventLoop<'_> {
                 }
                 Event::Paste(text) => self.app.paste(&text),
                 Event::Mouse(mouse) => self.app.point(mouse),
+                Event::Resize(columns, lines) => log::info!("window: {columns}x{lines}"),
                 _ => {}
             }
         }

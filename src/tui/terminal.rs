@@ -37,6 +37,7 @@ impl Screen {
             64 << 10,
             io::stdout(),
         )))?;
+        log::info!("window: {}", terminal.size()?);
         let has_color = std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
         let screen = Self {
             terminal: ManuallyDrop::new(terminal),

@@ -151,6 +151,7 @@ impl App {
     }
 
     fn act(&mut self, action: Action) -> Option<Effect> {
+        log::info!("key: {action:?}");
         let run = &self.session.run;
         if self.grid.pick_client(action, run, &self.verdicts) {
             return None;
