@@ -119,7 +119,8 @@ impl Heard {
     pub fn request_head(&self, redactor: &Redactor, wanted: impl Fn(&str) -> bool) -> Request {
         let shown = |(name, value): &Header| {
             let value = if name == "authorization" || name.parse::<Auth>().is_ok() {
-                let scheme = &value[..value.len() - without_scheme(value.trim_end()).len()];
+                let value = value.trim_end();
+                let scheme = &value[..value.len() - without_scheme(value).len()];
                 format!("{}{KEY_PLACEHOLDER}", redactor.text(scheme))
             } else if is_secret_field(name, value) {
                 SECRET_PLACEHOLDER.into()

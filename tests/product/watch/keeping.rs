@@ -133,3 +133,13 @@ fn a_key_in_any_header_is_masked_where_it_is_echoed() {
     );
     assert!(everything.contains("of engineering-team"));
 }
+
+#[test]
+fn a_key_that_was_pasted_with_a_wide_space_is_hidden_from_its_first_character() {
+    let watch = Watch::start(&streaming(answer()), &[]);
+    let headers = "X-Api-Key: QZX81Kd02Jf93Lg74\u{3000}\r\nApi-Key: 密钥\u{a0}\r\n";
+    watch.send(CHAT, headers, prompt().to_string().as_bytes());
+    let (row, everything) = watch.finish();
+    assert_eq!(traffic(&row)["sound"], 1, "{everything}");
+    assert!(!everything.contains("QZX"), "{everything}");
+}
