@@ -10,7 +10,7 @@ use url::Url;
 
 use super::{Listing, Log, MOST_BYTES, any_revision, list_tools};
 use crate::config::Proxy;
-use crate::model::{Capture, Fault, Header, Observation};
+use crate::model::{Capture, Fault, Header, Observation, SECRET_PLACEHOLDER};
 use crate::sse::Ending;
 use crate::text::{count, excerpt};
 use crate::transport::{self, Clients, Outgoing, Reuse};
@@ -89,6 +89,11 @@ fn explain(capture: &Capture, log: &Log) -> Option<Observation> {
     };
     log.line("reply ", &format!("HTTP {status}"));
     for (name, value) in &capture.headers {
+        let value = if name == "set-cookie" {
+            SECRET_PLACEHOLDER
+        } else {
+            value
+        };
         log.line("reply ", &format!("{name}: {value}"));
     }
     log.line("reply ", &body);

@@ -35,6 +35,10 @@ fn server(tools: Vec<Value>) -> Mock {
     })
 }
 
+fn server_at(url: &str) -> String {
+    format!("[[mcp_server]]\nname = \"s\"\nurl = {url:?}\n")
+}
+
 fn tools(count: usize) -> Vec<Value> {
     let schema = json!({"type": "object", "additionalProperties": false, "properties": {"q": {"type": "string", "minLength": 1, "title": "Q"}}});
     (0..count)
@@ -63,15 +67,8 @@ fn has(tools: &[Value], text: &str) -> bool {
 
 async fn declare(relay: &Mock, tools: Vec<Value>) -> Run {
     let server = server(tools);
-    let run = run(
-        &format!(
-            "{}[[mcp_server]]\nname = \"s\"\nurl = {:?}",
-            provider("a", &relay.url, ""),
-            server.url
-        ),
-        &["your-tools"],
-    )
-    .await;
+    let config = provider("a", &relay.url, "") + &server_at(&server.url);
+    let run = run(&config, &["your-tools"]).await;
     assert!(
         server
             .seen()
@@ -222,6 +219,18 @@ async fn http_servers_that_cannot_be_used_say_why() {
             Sides::of(&run).unwrap().at_fault()
         ),
         ((Skipped, "no-tools-listed"), Side::McpServer)
+    );
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_cookie_that_a_failing_server_sets_is_not_kept() {
+    let cookie = "Set-Cookie: session=QZX81Kd02Jf93Lg74\r\n";
+    let server = Mock::new(move |_, stream| reply(stream, 404, cookie, ""));
+    let run = run(&server_at(&server.url), &["your-tools"]).await;
+    let text = crate::secrets::everything(&run);
+    assert!(
+        text.contains("set-cookie") && !text.contains("QZX"),
+        "{text}"
     );
 }
 
