@@ -109,10 +109,9 @@ pub async fn examine(server: &McpServer, clients: &Clients, redactor: &Redactor)
             if listing.tools.is_empty() {
                 log.remark(Fault::McpNoTools.observed("The list of tools is empty."));
             }
-            record.revision = Some(redactor.text(&listing.revision));
-            record.version = listing
-                .version
-                .map(|version| excerpt(&redactor.text(&version), 100).into());
+            let shown = |text: String| excerpt(&redactor.text(&text), 100).into_owned();
+            record.revision = Some(shown(listing.revision));
+            record.version = listing.version.map(shown);
             record.tools = listing
                 .tools
                 .iter()
@@ -287,7 +286,7 @@ where
                 tool.description.unwrap_or_default(),
                 (*tool.input_schema).clone().into(),
             );
-            bytes += tool.description.len() + tool.schema.to_string().len();
+            bytes += tool.name.len() + tool.description.len() + tool.schema.to_string().len();
             tools.push(tool);
         }
         if tools.len() > MOST_TOOLS || bytes > MOST_BYTES {
