@@ -84,7 +84,8 @@ impl Vitals {
         if is_last && state.in_flight > 0 {
             return None;
         }
-        if is_last && state.sent >= IN_ALL {
+        // Requests that were cancelled leave no error to die of.
+        if is_last && state.sent >= IN_ALL && !state.last_error.is_empty() {
             return Some(Admission::Dead(state.last_error.clone()));
         }
         if is_last && state.claims.iter().any(|&claim| claim > adaptations) {
@@ -130,5 +131,18 @@ impl Drop for Claim<'_> {
 impl Drop for Pass<'_> {
     fn drop(&mut self) {
         self.0.0.send_modify(|state| state.in_flight -= 1);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn cancelled_requests_do_not_kill_a_row() {
+        let vitals = Vitals::default();
+        for _ in 0..=IN_ALL {
+            assert!(matches!(vitals.admit(0).await, Admission::Send(_)));
+        }
     }
 }
