@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock, Mutex};
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use hyper_util::client::proxy::matcher::Matcher;
 use reqwest::{Certificate, Client, redirect, retry};
 use tokio::sync::OnceCell;
@@ -104,9 +105,10 @@ impl Clients {
 
 /// The proxy that requests to a URL take, with its credentials.
 pub fn proxy_for(url: &Url, proxy: &Proxy) -> Option<Url> {
+    static SYSTEM: LazyLock<Matcher> = LazyLock::new(Matcher::from_system);
     match proxy {
         Proxy::Through(proxy) => Some(proxy.clone()),
-        Proxy::System if !is_loopback(url) => system_proxy(url),
+        Proxy::System if !is_loopback(url) => system_proxy(&SYSTEM, url),
         Proxy::System | Proxy::None => None,
     }
 }
@@ -121,23 +123,21 @@ pub fn shown_proxy(url: &Url) -> String {
 }
 
 /// The proxy that the environment or the system's settings give for a URL.
-fn system_proxy(url: &Url) -> Option<Url> {
-    static SYSTEM: LazyLock<Matcher> = LazyLock::new(Matcher::from_system);
-    let found = SYSTEM.intercept(&url.origin().ascii_serialization().parse().ok()?)?;
+fn system_proxy(settings: &Matcher, url: &Url) -> Option<Url> {
+    let found = settings.intercept(&url.origin().ascii_serialization().parse().ok()?)?;
     let mut proxy = Url::parse(&found.uri().to_string()).ok()?;
     let basic = found.basic_auth().and_then(|header| {
         let encoded = header.as_bytes().strip_prefix(b"Basic ")?;
-        String::from_utf8(base64::Engine::decode(&base64::prelude::BASE64_STANDARD, encoded).ok()?)
-            .ok()
+        String::from_utf8(BASE64_STANDARD.decode(encoded).ok()?).ok()
     });
     if let Some((user, password)) = found
         .raw_auth()
         .or(basic.as_deref().and_then(|pair| pair.split_once(':')))
     {
-        proxy
-            .set_username(user)
-            .and(proxy.set_password(Some(password)))
-            .ok()?;
+        // They come decoded, and a URL escapes all that it must but the percent sign.
+        let escaped = |text: &str| text.replace('%', "%25");
+        proxy.set_username(&escaped(user)).ok()?;
+        proxy.set_password(Some(&escaped(password))).ok()?;
     }
     Some(proxy)
 }
@@ -178,5 +178,20 @@ impl Recipe {
             client: builder.build()?,
             proxy: self.proxy.as_ref().map(shown_proxy),
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_percent_sign_in_the_system_proxys_password_stays_one() {
+        let relay = "https://relay.example".parse().unwrap();
+        for scheme in ["http", "socks5"] {
+            let proxy = format!("{scheme}://me:a%2541%40@proxy.example:8080");
+            let found = system_proxy(&Matcher::builder().all(proxy).build_lossy(), &relay);
+            assert_eq!(found.unwrap().password(), Some("a%2541%40"));
+        }
     }
 }
