@@ -296,7 +296,8 @@ impl Scheduler {
     }
 }
 
-fn ended_with(observation: Observation) -> Update {
+/// The last update of an attempt that ends with no report of its own.
+pub(super) fn ended_with(observation: Observation) -> Update {
     Update::Finished {
         findings: vec![finding(observation)],
         controls: Vec::new(),

@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
+use super::scheduler::ended_with;
 use super::{Plan, Scheduler, Watch};
 use crate::config::Config;
 use crate::diagnose::finding;
-use crate::model::{AttemptId, Change, Event, Fault, Run, TRAFFIC, Update};
+use crate::model::{AttemptId, Change, Event, Fault, Run, TRAFFIC};
 use crate::transport::Transport;
 
 pub struct Session {
@@ -100,9 +101,8 @@ impl Session {
 
     /// The run as it would stand if it were stopped now.
     pub fn snapshot(&self) -> Run {
-        let stopped = finding(
-            Fault::Interrupted.observed("It had not ended when the run was stopped or saved."),
-        );
+        let stopped =
+            Fault::Interrupted.observed("It had not ended when the run was stopped or saved.");
         let mut run = self.run.clone();
         for row in self.run.row_ids() {
             for cell in &self.run[row].cells {
@@ -114,13 +114,7 @@ impl Session {
                         check: cell.check.clone(),
                         number,
                     };
-                    run.apply(Event::Attempt(
-                        id,
-                        Update::Finished {
-                            findings: vec![stopped.clone()],
-                            controls: Vec::new(),
-                        },
-                    ));
+                    run.apply(Event::Attempt(id, ended_with(stopped.clone())));
                 }
             }
         }
@@ -133,7 +127,7 @@ impl Session {
         {
             run.apply(Event::Server(
                 index,
-                Box::new(server.ended_with(stopped.clone())),
+                Box::new(server.ended_with(finding(stopped.clone()))),
             ));
         }
         run

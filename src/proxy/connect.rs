@@ -25,7 +25,7 @@ use url::Url;
 
 use crate::config::Proxy;
 use crate::model::Observation;
-use crate::transport::{Stage, describe, proxy_for};
+use crate::transport::{Stage, describe, needs_tls, proxy_for};
 
 const SOCKS_PORT: u16 = 1080;
 
@@ -49,10 +49,7 @@ impl Route {
     /// Reads the system's certificates, if they are needed.
     pub fn new(url: &Url, proxy: &Proxy, ca_file: Option<&Path>) -> Result<Self> {
         let proxy = proxy_for(url, proxy);
-        let needs_tls = [Some(url), proxy.as_ref()]
-            .into_iter()
-            .flatten()
-            .any(|url| url.scheme() == "https");
+        let needs_tls = needs_tls(url, proxy.as_ref());
         Ok(Self {
             target: address(url)?,
             dialer: Dialer(needs_tls.then(|| tls(ca_file)).transpose()?),

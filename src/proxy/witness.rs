@@ -95,8 +95,7 @@ impl Witness {
     }
 
     fn milliseconds(&self) -> u32 {
-        let elapsed = clock::now().duration_since(self.started);
-        elapsed.as_millis().try_into().unwrap_or(u32::MAX)
+        clock::milliseconds(self.started, clock::now())
     }
 
     pub fn copy_request(&self, body: Body) -> Body {

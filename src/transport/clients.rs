@@ -71,14 +71,10 @@ impl Clients {
         reuse: Reuse,
     ) -> Built {
         let proxy = proxy_for(url, proxy);
-        let needs_tls = [Some(url), proxy.as_ref()]
-            .into_iter()
-            .flatten()
-            .any(|url| url.scheme() == "https");
         let recipe = Recipe {
+            needs_tls: needs_tls(url, proxy.as_ref()),
             proxy,
             ca_file: ca_file.map(PathBuf::from),
-            needs_tls,
             reuse: if self.keep_connections {
                 reuse
             } else {
@@ -111,6 +107,10 @@ pub fn proxy_for(url: &Url, proxy: &Proxy) -> Option<Url> {
         Proxy::System if !is_loopback(url) => system_proxy(&SYSTEM, url),
         Proxy::System | Proxy::None => None,
     }
+}
+
+pub fn needs_tls(url: &Url, proxy: Option<&Url>) -> bool {
+    url.scheme() == "https" || proxy.is_some_and(|proxy| proxy.scheme() == "https")
 }
 
 /// A proxy's address without its credentials.

@@ -20,7 +20,7 @@ use crate::model::{Arrival, Capture, Fault, Header, Observation};
 use crate::sse::{Ending, Splitter};
 use crate::text::{count, duration};
 
-pub use clients::{Clients, Reuse, Route, proxy_for, shown_proxy};
+pub use clients::{Clients, Reuse, Route, needs_tls, proxy_for, shown_proxy};
 use ending::EndWatch;
 pub use failure::{Stage, describe};
 pub use wire::SOCKETS;
@@ -126,10 +126,6 @@ impl From<Capture> for Received {
 }
 
 impl Received {
-    pub fn status(&self) -> Option<u16> {
-        self.capture.status
-    }
-
     pub fn is_long(&self) -> bool {
         self.length > LARGEST_IN_MEMORY
     }
@@ -279,7 +275,7 @@ pub fn header_map(headers: &[Header]) -> Result<HeaderMap, Observation> {
 
 fn timed_out(received: &Received, has_json: bool, timeout: Duration) -> Observation {
     let limit = duration(timeout.as_millis() as u32);
-    Fault::Timeout.observed(match (received.status(), received.length) {
+    Fault::Timeout.observed(match (received.capture.status, received.length) {
         (None, _) => format!("No response began within {limit}."),
         (_, 0) => format!("The headers came, and then nothing within {limit}."),
         (_, size) if !has_json => {

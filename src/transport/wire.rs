@@ -108,10 +108,7 @@ impl Wire {
 
     /// Counted from when the request was written, so that only the relay's own time is in it.
     pub fn milliseconds(&self, at: Instant) -> u32 {
-        at.duration_since(*self.written.get().unwrap_or(&self.opened))
-            .as_millis()
-            .try_into()
-            .unwrap_or(u32::MAX)
+        clock::milliseconds(*self.written.get().unwrap_or(&self.opened), at)
     }
 }
 
