@@ -11,6 +11,7 @@ const SIGKILL: i32 = 9;
 pub struct Child(pub Box<dyn ChildWrapper>);
 
 impl Child {
+    /// On Linux the child dies with the calling thread, so the runtime must keep its idle threads.
     pub fn spawn(command: tokio::process::Command) -> io::Result<Self> {
         let mut wrapped = CommandWrap::from(command);
         #[cfg(unix)]

@@ -7,7 +7,7 @@ use crate::model::{
     Auth, Capture, Dialect, Exchange, Fault, Header, KEY_PLACEHOLDER, Observation, Request,
     RequestFacts, SECRET_PLACEHOLDER,
 };
-use crate::proxy::{Ending, Overheard};
+use crate::proxy::{Overheard, Termination};
 use crate::redact::{Redactor, is_secret_field, without_scheme};
 use crate::sse;
 
@@ -49,11 +49,11 @@ pub fn hear(mut overheard: Overheard, dialect: Dialect) -> Heard {
         findings: vec![finding(observation)],
         ..Judgement::default()
     };
-    let judgement = match overheard.ending {
+    let judgement = match overheard.termination {
         _ if overheard.is_too_large => {
             unjudged(Fault::NotJudged.observed("It is over 64 MiB, or its reply over 16 MiB."))
         }
-        Ending::Cancelled if !has_ended(&capture, dialect) => {
+        Termination::Cancelled if !has_ended(&capture, dialect) => {
             let broken = is_readable.then(|| judge_abandoned(&mut capture, &facts, &request));
             broken
                 .flatten()
@@ -62,8 +62,8 @@ pub fn hear(mut overheard: Overheard, dialect: Dialect) -> Heard {
         _ if !is_readable => {
             unjudged(Fault::NotJudged.observed("Its content coding could not be read."))
         }
-        ending => {
-            if let Ending::Failed(failure) = ending {
+        termination => {
+            if let Termination::Failed(failure) = termination {
                 capture.failure = (!has_ended(&capture, dialect)).then_some(failure);
             }
             judge_traffic(&capture, &facts, &request)

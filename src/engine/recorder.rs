@@ -26,7 +26,7 @@ const LARGEST_LIGHT_REPLY: usize = 256 << 10;
 pub struct Recorder {
     pub endpoint: Arc<Endpoint>,
     reporter: Reporter,
-    is_watched: bool,
+    shows_chunks_live: bool,
     /// For each exchange, the offsets at which its chunks start.
     chunk_starts: Mutex<Vec<Vec<usize>>>,
     /// Held from a long reply's end until nothing long is left of it.
@@ -44,11 +44,11 @@ pub struct Judged<'a> {
 }
 
 impl Recorder {
-    pub fn new(endpoint: Arc<Endpoint>, reporter: Reporter, is_watched: bool) -> Self {
+    pub fn new(endpoint: Arc<Endpoint>, reporter: Reporter, shows_chunks_live: bool) -> Self {
         Self {
             endpoint,
             reporter,
-            is_watched,
+            shows_chunks_live,
             chunk_starts: Mutex::default(),
             long_reply_turn: Default::default(),
         }
@@ -143,7 +143,7 @@ impl Recorder {
         let redactor = shared.redactor();
         let mut live = LiveView::default();
         let mut show = |progress: Progress| match progress {
-            _ if !self.is_watched => {}
+            _ if !self.shows_chunks_live => {}
             Progress::Head { status, headers } => {
                 self.report(Update::Head {
                     exchange: index,
@@ -209,7 +209,7 @@ impl Recorder {
             self.chunk_starts.lock().expect("no holder panics")[index] = starts;
             judgement
         });
-        exchange.findings = self.claim(index, &mut judgement);
+        exchange.findings = self.point_at(index, &mut judgement);
         if let Some(mut held) = own_turn
             && new_turn.is_some()
             && judgement.reply.size() > LARGEST_LIGHT_REPLY
@@ -270,7 +270,7 @@ impl Recorder {
             heard.evidence(label, &shared.redactor(), &shared.evidence_room);
         let index = self.begin(&Exchange::default());
         self.chunk_starts.lock().expect("no holder panics")[index] = starts;
-        exchange.findings = self.claim(index, &mut heard.judgement);
+        exchange.findings = self.point_at(index, &mut heard.judgement);
         self.report(Update::Judged {
             exchange: index,
             whole: Box::new(exchange),
@@ -279,7 +279,7 @@ impl Recorder {
     }
 
     /// Points the findings at their exchange, and returns them as they may be shown.
-    fn claim(&self, index: usize, judgement: &mut Judgement) -> Vec<Finding> {
+    fn point_at(&self, index: usize, judgement: &mut Judgement) -> Vec<Finding> {
         for finding in &mut judgement.findings {
             finding.exchange = Some(index);
         }

@@ -20,7 +20,7 @@ use crate::verdict::groundwork;
 
 pub struct Scheduler {
     /// Whether chunks are wanted as they arrive, and not only once their reply has ended.
-    pub is_watched: bool,
+    pub shows_chunks_live: bool,
     pub(super) plan: Plan,
     /// By the number of their row.
     pub(super) rows: Vec<LiveRow>,
@@ -45,7 +45,7 @@ impl Scheduler {
         run: &mut Run,
     ) -> Self {
         let mut scheduler = Self {
-            is_watched: false,
+            shows_chunks_live: false,
             plan,
             rows: Vec::new(),
             servers: Servers::new(config.servers),
@@ -258,11 +258,11 @@ impl Scheduler {
         let memory = row.memory.clone();
         let vitals = check.is_core().then(|| row.vitals.clone());
         let user_tools = self.servers.user_tools();
-        let is_watched = self.is_watched;
+        let shows_chunks_live = self.shows_chunks_live;
         self.tasks
             .spawn(Subject::Attempt(id), async move |reporter| {
                 let sender = Sender {
-                    recorder: Recorder::new(endpoint, reporter, is_watched),
+                    recorder: Recorder::new(endpoint, reporter, shows_chunks_live),
                     vitals,
                     user_tools,
                     met_server_error: false.into(),

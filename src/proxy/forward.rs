@@ -12,7 +12,7 @@ use tokio_util::task::AbortOnDropHandle;
 use url::{Position, Url};
 
 use super::connect::Route;
-use super::witness::{Ending, Overheard, Witness};
+use super::witness::{Overheard, Termination, Witness};
 use super::{Body, MOST_HEADERS, refusal};
 use crate::model::{Fault, Observation};
 use crate::transport::{Stage, describe, shown_proxy};
@@ -91,7 +91,7 @@ impl Line {
             target.parse()
         };
         let (Ok(uri), Ok(host)) = (uri, HeaderValue::from_str(upstream.host())) else {
-            return unreachable(
+            return no_reply(
                 witness,
                 Fault::SetupFailed.observed("The URL is not one that HTTP allows."),
             );
@@ -119,7 +119,7 @@ impl Line {
                 let body = witness.copy_reply(&head, body);
                 Response::from_parts(head, body.boxed_unsync())
             }
-            Err(failure) => unreachable(witness, failure),
+            Err(failure) => no_reply(witness, failure),
         }
     }
 
@@ -164,12 +164,12 @@ impl Line {
     }
 }
 
-fn unreachable(mut witness: Witness, failure: Observation) -> Response<Body> {
+fn no_reply(mut witness: Witness, failure: Observation) -> Response<Body> {
     let response = refusal(
         StatusCode::BAD_GATEWAY,
         &format!("the relay gave no reply: {}", failure.detail),
     );
-    witness.end(Ending::Failed(failure));
+    witness.end(Termination::Failed(failure));
     response
 }
 

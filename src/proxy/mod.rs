@@ -22,7 +22,7 @@ use tokio::task::JoinSet;
 
 pub use connect::Route;
 pub use forward::{Line, Upstream};
-pub use witness::{Ending, Overheard};
+pub use witness::{Overheard, Termination};
 
 pub type Body = UnsyncBoxBody<Bytes, hyper::Error>;
 

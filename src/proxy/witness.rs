@@ -28,13 +28,13 @@ pub struct Overheard {
     pub(super) request: Vec<Bytes>,
     /// Its body is as it came, perhaps compressed.
     pub reply: Capture,
-    pub ending: Ending,
+    pub termination: Termination,
     /// It passed a limit, so the copy is not whole.
     pub is_too_large: bool,
 }
 
 #[derive(Clone, PartialEq)]
-pub enum Ending {
+pub enum Termination {
     Complete,
     /// The client hung up.
     Cancelled,
@@ -79,7 +79,7 @@ impl Witness {
             headers: header_list(&head.headers),
             request: Vec::new(),
             reply: Capture::default(),
-            ending: Ending::Cancelled,
+            termination: Termination::Cancelled,
             is_too_large: false,
         };
         Self {
@@ -123,7 +123,7 @@ impl Witness {
             overheard.reply.first_byte_ms = Some(ms);
         }
         if body.is_end_stream() {
-            self.end(Ending::Complete);
+            self.end(Termination::Complete);
         }
         ReplyCopy {
             body,
@@ -149,16 +149,16 @@ impl Witness {
         reply.arrivals.push(Arrival { length, ms });
     }
 
-    /// Only the first ending counts.
-    pub fn end(&mut self, ending: Ending) {
+    /// Only the first termination counts.
+    pub fn end(&mut self, termination: Termination) {
         let Some((mut overheard, report)) = self.report.take() else {
             return;
         };
         let request = std::mem::take(&mut *self.request.lock().expect("no holder panics"));
-        overheard.ending = if request.is_broken {
-            Ending::Cancelled
+        overheard.termination = if request.is_broken {
+            Termination::Cancelled
         } else {
-            ending
+            termination
         };
         overheard.request = request.pieces;
         overheard.is_too_large |= request.length > LARGEST_REQUEST;
@@ -169,7 +169,7 @@ impl Witness {
 
 impl Drop for Witness {
     fn drop(&mut self) {
-        self.end(Ending::Cancelled);
+        self.end(Termination::Cancelled);
     }
 }
 
@@ -195,7 +195,7 @@ impl http_body::Body for ReplyCopy {
             Ok(frame) => frame,
             Err(error) => {
                 self.witness
-                    .end(Ending::Failed(describe(&error, Stage::Connected)));
+                    .end(Termination::Failed(describe(&error, Stage::Connected)));
                 self.error = Some(error);
                 context.waker().wake_by_ref();
                 return Poll::Pending;
@@ -205,7 +205,7 @@ impl http_body::Body for ReplyCopy {
             self.witness.add(bytes);
         }
         if frame.is_none() || self.body.is_end_stream() {
-            self.witness.end(Ending::Complete);
+            self.witness.end(Termination::Complete);
         }
         Poll::Ready(frame.map(Ok))
     }

@@ -16,7 +16,7 @@ use crate::model::{Fault, Observation};
 
 /// A client, and the proxy that it goes through, without credentials.
 #[derive(Clone)]
-pub struct Route {
+pub struct RoutedClient {
     pub client: Client,
     pub proxy: Option<String>,
 }
@@ -28,7 +28,7 @@ pub enum Reuse {
     Fresh,
 }
 
-type Built = Result<Route, Observation>;
+type Built = Result<RoutedClient, Observation>;
 
 pub struct Clients {
     built: Mutex<HashMap<Recipe, Arc<OnceCell<Built>>>>,
@@ -143,7 +143,7 @@ fn system_proxy(settings: &Matcher, url: &Url) -> Option<Url> {
 }
 
 impl Recipe {
-    fn build(self) -> anyhow::Result<Route> {
+    fn build(self) -> anyhow::Result<RoutedClient> {
         use anyhow::Context;
 
         let mut builder = Client::builder()
@@ -174,7 +174,7 @@ impl Recipe {
             );
             builder = builder.tls_certs_merge(certificates);
         }
-        Ok(Route {
+        Ok(RoutedClient {
             client: builder.build()?,
             proxy: self.proxy.as_ref().map(shown_proxy),
         })

@@ -20,7 +20,7 @@ use crate::model::{Arrival, Capture, Fault, Header, Observation};
 use crate::sse::{Ending, Splitter};
 use crate::text::{count, duration};
 
-pub use clients::{Clients, Reuse, Route, needs_tls, proxy_for, shown_proxy};
+pub use clients::{Clients, Reuse, RoutedClient, needs_tls, proxy_for, shown_proxy};
 use ending::EndWatch;
 pub use failure::{Stage, describe};
 pub use wire::SOCKETS;
@@ -170,7 +170,7 @@ fn spool_failure(error: &io::Error) -> Observation {
 
 /// Sends one request, and reports its reply to `progress` as it comes.
 pub async fn send(
-    route: &Route,
+    route: &RoutedClient,
     request: Outgoing<'_>,
     mut progress: impl FnMut(Progress),
 ) -> Received {

@@ -108,7 +108,7 @@ impl App {
                 "Starting the MCP servers. {TOOLS_ARE_SENT}"
             )));
         }
-        scheduler.is_watched = true;
+        scheduler.shows_chunks_live = true;
         scheduler.start(run);
         self.absorb(Change::Layout);
     }

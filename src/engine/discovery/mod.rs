@@ -25,7 +25,7 @@ pub use probing::Discovered;
 pub const MOST_REQUESTS: usize = 20;
 /// Each needs at least one request.
 pub const MOST_MODELS: usize = 16;
-const LONGEST_WAIT: Duration = Duration::from_secs(30);
+const LONGEST_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub const PROBING_MAY_BE_FORBIDDEN: &str = "Some relays forbid probing, and fine or ban for it. If yours does, use `relaygrid watch`, which sends no request of its own.";
 
@@ -61,7 +61,7 @@ impl Scout {
             url: prepared.url,
             headers: &prepared.headers,
             body: prepared.body,
-            timeout: provider.timeout.min(LONGEST_WAIT),
+            timeout: provider.timeout.min(LONGEST_TIMEOUT),
             ending: api(provider.dialect).ending,
         };
         let transport = &self.shared.transport;

@@ -74,17 +74,17 @@ impl Scout {
         // Whether anything has come but a refusal of the key.
         let mut was_admitted = false;
         // Once a rate limit is met, requests go one at a time and this far apart.
-        let mut pace = None;
+        let mut spacing = None;
         while requests < budget
             && (was_admitted || barred.len() < MOST_BARRED || !barred.contains(&Chat))
         {
-            let width = pace.map_or(self.rows[0].concurrency as usize, |_| 1);
+            let width = spacing.map_or(self.rows[0].concurrency as usize, |_| 1);
             let round = next_round(&mut candidates, width.min(budget - requests));
             if round.is_empty() {
                 break;
             }
-            tokio::time::sleep(pace.unwrap_or_default()).await;
-            pace = pace.map(|pace| pace.min(PAUSE));
+            tokio::time::sleep(spacing.unwrap_or_default()).await;
+            spacing = spacing.map(|spacing| spacing.min(PAUSE));
             requests += round.len();
             let asking = round.iter().map(|&(index, dialect, _)| {
                 self.ask(
@@ -106,7 +106,7 @@ impl Scout {
                     }
                     Outcome::OtherAuth(_) | Outcome::Barred => barred.push(dialect),
                     Outcome::Limited(wait) if !is_retry => {
-                        pace = pace.max(Some(wait.max(PAUSE)));
+                        spacing = spacing.max(Some(wait.max(PAUSE)));
                         candidate.untried.push_front((dialect, true));
                     }
                     Outcome::Busy if !is_retry => candidate.untried.push_back((dialect, true)),
@@ -123,7 +123,7 @@ impl Scout {
             }
         }
         Discovered {
-            met_rate_limit: pace.is_some(),
+            met_rate_limit: spacing.is_some(),
             ..discovered(candidates, requests)
         }
     }

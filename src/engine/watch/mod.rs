@@ -56,12 +56,12 @@ struct Counts {
 }
 
 /// With the number of its relay, and its share of the backlog.
-type Copy = (usize, Overheard, OwnedSemaphorePermit);
+type QueuedCopy = (usize, Overheard, OwnedSemaphorePermit);
 
 #[derive(Clone)]
 struct Switchboard {
     upstreams: Arc<[Arc<Upstream>]>,
-    copies: std::sync::mpsc::Sender<Copy>,
+    copies: std::sync::mpsc::Sender<QueuedCopy>,
     backlog: Arc<Semaphore>,
     counts: Arc<Counts>,
 }
@@ -74,7 +74,7 @@ impl Watching {
     }
 
     pub fn start(self) -> Watch {
-        let (copies, to_judge) = std::sync::mpsc::channel::<Copy>();
+        let (copies, to_judge) = std::sync::mpsc::channel::<QueuedCopy>();
         let (entered, entries) = mpsc::unbounded_channel();
         let counts = Arc::<Counts>::default();
         let board = Switchboard {
@@ -88,13 +88,13 @@ impl Watching {
             counts: counts.clone(),
         };
         let mut clerk = Clerk::new(self.relays, self.secrets, self.keeps_content);
-        let missed = counts.clone();
+        let clerks_counts = counts.clone();
         std::thread::spawn(move || {
             for (relay, overheard, _share) in to_judge {
                 let enter = std::panic::AssertUnwindSafe(|| clerk.enter(relay, overheard));
                 match std::panic::catch_unwind(enter) {
                     Ok(entry) => drop(entered.send(entry)),
-                    Err(_) => drop(missed.missed.fetch_add(1, Relaxed)),
+                    Err(_) => drop(clerks_counts.missed.fetch_add(1, Relaxed)),
                 }
             }
         });
@@ -147,7 +147,7 @@ impl Watch {
         self.counts.in_flight.load(Relaxed)
     }
 
-    /// Exchanges that were forwarded while judging was too far behind.
+    /// Exchanges that were forwarded while judging was too far behind, or whose judging panicked.
     pub fn missed(&self) -> usize {
         self.counts.missed.load(Relaxed)
     }
