@@ -1,6 +1,13 @@
 //! What `watch` forwards, and how.
 
-use super::*;
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::TcpStream;
+use std::sync::{Mutex, mpsc};
+
+use serde_json::json;
+
+use super::{CHAT, EVENTS, KEY, Watch, call, first_finding, prompt, traffic};
+use crate::support::{Mock, chunk, head, reply};
 
 #[test]
 fn only_the_host_and_hop_by_hop_headers_change() {

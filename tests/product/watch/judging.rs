@@ -1,6 +1,14 @@
 //! What `watch` finds, and whom it blames.
 
-use super::*;
+use std::io::{BufRead, BufReader, Read, Write};
+
+use serde_json::json;
+
+use super::{
+    CHAT, EVENTS, Watch, answer, call, first_finding, prompt, request, session, streaming, traffic,
+    with_result,
+};
+use crate::support::{BEIJING, Mock, chunk, head, reply};
 
 #[test]
 fn a_round_trip_works_and_a_side_requests_404_is_no_fault() {

@@ -1,6 +1,16 @@
 //! What `watch` keeps and shows.
 
-use super::*;
+use std::io::{Read, Write};
+use std::net::TcpStream;
+use std::sync::Mutex;
+
+use serde_json::json;
+
+use super::{
+    CHAT, EVENTS, KEY, Watch, answer, call, first_finding, prompt, session, streaming, traffic,
+    with_result,
+};
+use crate::support::{BEIJING, Home, Mock, Terminal, chunk, provider, reply};
 
 #[test]
 fn content_is_kept_only_when_asked_for_and_a_key_never() {

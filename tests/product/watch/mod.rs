@@ -7,11 +7,11 @@ mod keeping;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
 use std::process::Child;
-use std::sync::{Mutex, mpsc};
+use std::sync::Mutex;
 
 use serde_json::{Value, json};
 
-use crate::support::{BEIJING, Home, Mock, Terminal, chunk, head, provider, reply, streamed_call};
+use crate::support::{Home, Mock, chunk, reply, streamed_call};
 
 const KEY: &str = "sk-seen-in-passing-0123456789";
 const CHAT: &str = "POST /v1/chat/completions";
