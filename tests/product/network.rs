@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::time::Duration;
 
+use relaygrid::model::Dialect;
 use relaygrid::model::Status::{Inconclusive, Pass};
 use tokio::io::AsyncWriteExt;
 use tokio_rustls::rustls::{self, pki_types::PrivateKeyDer};
@@ -252,6 +253,17 @@ async fn rows_with_one_host_and_key_share_a_limit() {
         .collect();
     run(&config, &["fragments"]).await;
     assert_eq!((MOST.load(SeqCst), mock.seen().len()), (2, 8));
+}
+
+/// Three at once, fewer after each of the four pauses, and a last one for each check.
+#[test]
+fn a_rate_limit_that_never_lifts_costs_at_most_ten_requests() {
+    let row = simulated_row("a", Dialect::Chat, "a");
+    let run = simulate(&row, plan(CORE, 1), |_| {
+        Fate::Error(429, "Rate limit reached for requests")
+    });
+    assert!(run.cells().all(|cell| cell.status() == Some(Inconclusive)));
+    assert!(run.requests() <= 10, "{}", run.requests());
 }
 
 #[tokio::test(flavor = "multi_thread")]
