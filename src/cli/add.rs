@@ -117,7 +117,7 @@ async fn add_unasked(opening: &Opening, path: &Path, is_agreed: bool) -> Result<
             "Added {} to {}, as {}.",
             count(rows, "row"),
             path.display(),
-            visible(&addition.name()?)
+            visible(&addition.name)
         ),
     });
     Ok(rows > 0)

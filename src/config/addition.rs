@@ -1,5 +1,6 @@
 //! One `[[provider]]` on its way into the config. The file is only ever appended to.
 
+use std::collections::HashSet;
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
@@ -11,7 +12,7 @@ use toml::{Table, Value};
 use url::Url;
 
 use super::paste::Key;
-use super::{Config, Provider, cleaned, process_environment};
+use super::{Config, Error, Provider, cleaned, process_environment};
 use crate::files;
 use crate::model::{Auth, Dialect, Row};
 
@@ -24,6 +25,8 @@ const ANY_MODEL: &str = "model to be found";
 #[derive(Clone)]
 pub struct Addition {
     path: PathBuf,
+    /// That of its rows.
+    pub name: String,
     /// Every field but the models and dialects.
     fields: Table,
 }
@@ -38,9 +41,7 @@ impl Addition {
         auth: Option<Auth>,
     ) -> Result<Self> {
         let mut fields = Table::new();
-        let wanted = name.filter(|name| !name.trim().is_empty());
-        let wanted = wanted.or(url.host_str()).unwrap_or_default().trim();
-        fields.insert("name".into(), wanted.into());
+        fields.insert("name".into(), name.unwrap_or_default().into());
         fields.insert("base_url".into(), url.as_str().trim_end_matches('/').into());
         match key {
             Key::Written(key, _) => _ = fields.insert("api_key".into(), key.expose_secret().into()),
@@ -48,28 +49,26 @@ impl Addition {
             Key::None => {}
         }
         fields.extend(auth.map(|auth| ("auth".into(), auth.to_string().into())));
-        let mut addition = Self {
-            path: path.into(),
-            fields,
-        };
-        let own = addition.trial()?.providers.swap_remove(0);
+        let alone = block(&fields, &every_api());
+        let own = Config::parse(&alone, path, &process_environment)
+            .map_err(|error| refusal(path, &error))?
+            .providers
+            .swap_remove(0);
+        // A reference may stand anywhere in a value, as in `sk-${OTHER_KEY}`.
         ensure!(
-            own.key_env.is_none() || matches!(key, Key::Variable(_)),
+            own.variables.len() <= usize::from(matches!(key, Key::Variable(_))),
             "the text names an environment variable, which is never read for a paste"
         );
         let known = Config::load_if_any(path)?.providers;
-        let is_taken = |name: &String| {
-            known
-                .iter()
-                .any(|row| row.name == *name && !is_same_account(row, &own))
-        };
-        let numbered = (2..).map(|number| format!("{wanted}-{number}"));
-        let mut names = std::iter::once(wanted.to_owned()).chain(numbered);
-        let name = names
-            .find(|name| !is_taken(name))
-            .expect("the numbers never end");
-        addition.fields.insert("name".into(), name.into());
-        Ok(addition)
+        let others = known.iter().filter(|row| !is_same_account(row, &own));
+        let mut taken = others.map(|row| row.name.clone()).collect();
+        let name = free_name(&own.name, &mut taken);
+        fields.insert("name".into(), name.as_str().into());
+        Ok(Self {
+            path: path.into(),
+            name,
+            fields,
+        })
     }
 
     /// For more models of the relay that a row is from, with all of its settings.
@@ -91,24 +90,20 @@ impl Addition {
         fields.retain(|field, _| field != "model" && field != "dialect");
         Ok(Self {
             path: path.into(),
+            name: row.name.clone(),
             fields,
         })
     }
 
     /// Its row in each API, under the config's defaults, for finding out what it serves.
     pub fn trial(&self) -> Result<Config> {
-        let every_api = Served::from([(ANY_MODEL.into(), Dialect::VARIANTS.into())]);
         let text = existing_text(&self.path)?;
-        // The file's own mistakes are told with their place.
-        Config::parse(&text, &self.path, &process_environment)?;
-        let whole = format!("{text}\n{}", self.block(&every_api));
-        let parsed = Config::parse(&whole, &self.path, &process_environment);
-        let mut config = parsed.map_err(|error| {
-            anyhow!(
-                "no [[provider]] for it can be appended to {}: {}",
-                self.path.display(),
-                error.reason()
-            )
+        let parse = |text: &str| Config::parse(text, &self.path, &process_environment);
+        let whole = format!("{text}\n{}", block(&self.fields, &every_api()));
+        let mut config = parse(&whole).or_else(|error| {
+            // The file's own mistakes are told with their place.
+            parse(&text)?;
+            Err(refusal(&self.path, &error))
         })?;
         config.providers.retain(|row| row.model == ANY_MODEL);
         ensure!(
@@ -118,40 +113,57 @@ impl Addition {
         Ok(config)
     }
 
-    pub fn name(&self) -> Result<String> {
-        Ok(self.trial()?.providers.swap_remove(0).name)
-    }
-
     /// Appends the rows that the config lacks, and returns how many they are.
     pub fn write(&self, served: &Served) -> Result<usize> {
-        let name = self.name()?;
         let mut new = served.clone();
         let known = Config::load_if_any(&self.path)?;
-        for row in known.providers.iter().filter(|row| row.name == name) {
+        for row in known.providers.iter().filter(|row| row.name == self.name) {
             if let Some(dialects) = new.get_mut(&row.model) {
                 dialects.retain(|&dialect| dialect != row.dialect);
             }
         }
         new.retain(|_, dialects| !dialects.is_empty());
         if !new.is_empty() {
-            append(&self.path, &self.block(&new))?;
+            append(&self.path, &block(&self.fields, &new))?;
         }
         Ok(new.values().map(Vec::len).sum())
     }
+}
 
-    /// Every table in it is inline, so that a field which the user adds at its end is the provider's.
-    fn block(&self, served: &Served) -> String {
-        let names = |dialects: &[Dialect]| {
-            Value::from(Vec::from_iter(dialects.iter().map(Dialect::to_string)))
-        };
-        let pairs = served
-            .iter()
-            .map(|(model, dialects)| (model.clone(), names(dialects)));
-        let models = ("model".to_owned(), Value::Table(pairs.collect()));
-        let fields = self.fields.clone().into_iter().chain([models]);
-        let lines = fields.map(|(name, value)| format!("{name} = {value}\n"));
-        format!("[[provider]]\n{}", lines.collect::<String>())
+/// Every table in it is inline, so that a field which the user adds at its end is the provider's.
+fn block(fields: &Table, served: &Served) -> String {
+    let names =
+        |dialects: &[Dialect]| Value::from(Vec::from_iter(dialects.iter().map(Dialect::to_string)));
+    let pairs = served
+        .iter()
+        .map(|(model, dialects)| (model.clone(), names(dialects)));
+    let models = ("model".to_owned(), Value::Table(pairs.collect()));
+    let fields = fields.clone().into_iter().chain([models]);
+    let lines = fields.map(|(name, value)| format!("{name} = {value}\n"));
+    format!("[[provider]]\n{}", lines.collect::<String>())
+}
+
+fn every_api() -> Served {
+    Served::from([(ANY_MODEL.into(), Dialect::VARIANTS.into())])
+}
+
+fn refusal(path: &Path, error: &Error) -> anyhow::Error {
+    anyhow!(
+        "no [[provider]] for it can be appended to {}: {}",
+        path.display(),
+        error.reason()
+    )
+}
+
+/// The wanted name, with a number if it is taken. It is taken from then on.
+pub fn free_name(wanted: &str, taken: &mut HashSet<String>) -> String {
+    let mut name = wanted.to_owned();
+    let mut number = 1;
+    while !taken.insert(name.clone()) {
+        number += 1;
+        name = format!("{wanted}-{number}");
     }
+    name
 }
 
 fn is_same_account(left: &Provider, right: &Provider) -> bool {

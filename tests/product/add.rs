@@ -95,6 +95,17 @@ fn nothing_is_sent_without_consent_or_with_a_choice_open() {
 }
 
 #[test]
+fn a_variable_inside_a_pasted_key_is_not_read() {
+    let relay = Mock::always(404, "");
+    let mut home = Home::new();
+    home.variables.push(("OTHER_KEY", "planted".into()));
+    let text = format!("{} api_key=\"{KEY}${{OTHER_KEY}}\"", relay.url);
+    let ran = home.pipe("add -c c.toml --yes --model m -", text);
+    assert!(ran.err.contains("never read for a paste"), "{}", ran.err);
+    assert!(relay.seen().is_empty());
+}
+
+#[test]
 fn a_relay_that_serves_nothing_gets_at_most_twenty_tiny_requests() {
     let families = ["claude", "gpt", "gemini", "a", "b", "c", "d"];
     let list =

@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::Found;
 use super::entries::{fields, items, text};
+use crate::config::addition::free_name;
 use crate::config::address;
 use crate::model::Dialect;
 
@@ -78,16 +79,6 @@ impl Found {
 
 fn table_of(entry: &impl Serialize) -> Value {
     serde_json::to_value(entry).expect("entries are plain tables")
-}
-
-fn free_name(wanted: &str, taken: &mut HashSet<String>) -> String {
-    let mut name = wanted.to_owned();
-    let mut number = 1;
-    while !taken.insert(name.clone()) {
-        number += 1;
-        name = format!("{wanted}-{number}");
-    }
-    name
 }
 
 /// What a server starts or contacts, whatever it is named.
