@@ -25,11 +25,15 @@ const PLACEHOLDERS: [&str; 9] = [
     "password",
     "whatever",
 ];
+/// A URL may stand in another's query, and each level costs as much as all that is within it.
+const DEEPEST_URL: usize = 3;
 const RESERVED_IN_URLS: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
 
 #[derive(Clone, Default)]
 pub struct Secrets {
     values: Vec<Secret>,
+    /// How many URLs enclose the value that is being added.
+    depth: usize,
 }
 
 #[derive(Clone)]
@@ -229,7 +233,13 @@ impl Secrets {
 
     fn add_urls_in(&mut self, text: &str) {
         if let Some(url) = Url::parse(text).ok().filter(Url::has_host) {
-            self.add_url(&url);
+            if self.depth < DEEPEST_URL {
+                self.depth += 1;
+                self.add_url(&url);
+                self.depth -= 1;
+            } else {
+                self.add_suspect(text);
+            }
         }
         // Database URLs with several hosts, or with `#` in the password, are beyond the parser.
         let credentials = text

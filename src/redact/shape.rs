@@ -93,21 +93,22 @@ fn words_of(name: &str) -> Vec<String> {
         follows_lower_case = c.is_lowercase();
         spaced.extend(c.to_lowercase());
     }
-    runs(&spaced).map(String::from).collect()
+    let words = spaced.split(is_separator).filter(|word| !word.is_empty());
+    words.map(String::from).collect()
 }
 
 /// Whether it has a run of letters and digits that no word, date or version has.
 pub fn looks_random(value: &str) -> bool {
     let is_mixed = |run: &str| has_digit(run) && !is_number(run);
-    // The scope of a package, as in `@modelcontextprotocol/server`, is words run together.
-    let is_scope =
-        |run: &str| value.contains(&format!("{run}/")) && !run.contains(char::is_uppercase);
-    runs(value).any(|run| {
+    let mut pieces = value.split_inclusive(is_separator);
+    pieces.any(|piece| {
+        let run = piece.trim_end_matches(is_separator);
         if is_mixed(run) {
-            run.len() >= 12
-        } else {
-            run.len() > LONGEST_WORD && !is_words(run) && !is_scope(run)
+            return run.len() >= 12;
         }
+        // The scope of a package, as in `@modelcontextprotocol/server`, is words run together.
+        let is_scope = piece.ends_with('/') && !run.contains(char::is_uppercase);
+        run.len() > LONGEST_WORD && !is_words(run) && !is_scope
     })
 }
 
@@ -179,7 +180,6 @@ pub fn has_digit(value: &str) -> bool {
     value.contains(|c: char| c.is_ascii_digit())
 }
 
-fn runs(text: &str) -> impl Iterator<Item = &str> {
-    text.split(|c: char| !c.is_ascii_alphanumeric())
-        .filter(|run| !run.is_empty())
+fn is_separator(c: char) -> bool {
+    !c.is_ascii_alphanumeric()
 }

@@ -179,3 +179,11 @@ fn several_are_all_offered_and_what_is_missing_is_named() {
     }
     assert!(Pasted::read(&"a".repeat(300_000)).is_err());
 }
+
+#[test]
+fn urls_within_urls_are_followed_only_so_far() {
+    let nested = "http://a/?u=".repeat(4_000);
+    let mut secrets = relaygrid::redact::Secrets::default();
+    secrets.add_setting("", &format!("{nested}http://a/?key=secret99"));
+    assert_eq!(secrets.iter().filter(|s| s.contains("secret99")).count(), 2);
+}
