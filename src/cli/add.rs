@@ -11,7 +11,7 @@ use super::output::{Destination, can_ask, read_input, tell};
 use super::run::{Source, launch};
 use super::selection::Selection;
 use crate::config::paste::{Key, LARGEST_PASTE, Pasted};
-use crate::config::{self, Addition, Config, Provider, Served};
+use crate::config::{Addition, Config, Provider, Served};
 use crate::engine::discovery::{
     Discovered, Listing, MOST_MODELS, MOST_REQUESTS, PROBING_MAY_BE_FORBIDDEN, Scout,
 };
@@ -42,7 +42,7 @@ pub async fn run(args: Args, path: &Path) -> Result<Exit> {
         args.models.len() <= MOST_MODELS,
         "at most {MOST_MODELS} models can be added at once"
     );
-    let known = Config::parse(&config::existing_text(path)?, path, &|_| None)?;
+    let known = Config::load_if_any(path)?;
     let identity = |row: &Provider| (row.name.clone(), row.model.clone(), row.dialect);
     let known: HashSet<_> = known.providers.iter().map(identity).collect();
     let asks = !args.yes && can_ask();

@@ -30,7 +30,9 @@ async fn a_paste_becomes_one_block_whose_rows_alone_are_run() {
         "# mine\r\n{}",
         provider("old", &old.url, "# a note").replace('\n', "\r\n")
     );
-    let home = Home::with_config(&before);
+    let before = before + &provider("", "${OLD_URL}", "").replace('\n', "\r\n");
+    let mut home = Home::with_config(&before);
+    home.variables.push(("OLD_URL", old.url.clone()));
     let paste = format!("地址：{}/v1，密钥：{KEY}", demo.url("vendor"));
     let ran = home.pipe("add -c c.toml --yes --name acme", &paste);
     assert_eq!(ran.code, 0, "{}", ran.err);
@@ -41,7 +43,7 @@ async fn a_paste_becomes_one_block_whose_rows_alone_are_run() {
         ran.err
     );
     let after = home.read("c.toml");
-    assert!(after.starts_with(&before) && after.matches("[[provider]]").count() == 2);
+    assert!(after.starts_with(&before) && after.matches("[[provider]]").count() == 3);
     assert!(old.seen().is_empty());
     assert_eq!(
         pairs(&home.run("report --format json").json()),

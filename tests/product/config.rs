@@ -366,3 +366,17 @@ async fn defaults_headers_and_extra_body_reach_the_wire() {
         )
     );
 }
+
+#[test]
+fn unset_variables_in_hosts_and_proxies_are_no_error_of_the_file() {
+    let entries = [
+        provider("", "${FIRST_URL}", ""),
+        provider("", "https://${SECOND_HOST}/v1", ""),
+        provider("", "https://a.example/?key=${A_KEY}", ""),
+        provider("b", "b.example", "proxy = 'http://${PROXY_HOST}:8080'"),
+    ];
+    let rows = parse(&entries.concat()).providers;
+    assert!(rows.iter().all(|row| row.obstacle.is_some()));
+    let names: Vec<_> = rows.iter().map(|row| &row.name).collect();
+    assert_eq!(names, ["FIRST_URL", "SECOND_HOST", "a.example", "b"]);
+}

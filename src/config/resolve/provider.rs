@@ -15,6 +15,7 @@ use crate::config::variables::is_identifier;
 use crate::config::{Provider, Proxy, address};
 use crate::model::{Auth, Dialect, Fault};
 use crate::redact::{Secrets, without_scheme};
+use crate::text::list;
 
 use super::{MOST_ROWS, Resolver, exposed, seconds};
 
@@ -28,7 +29,9 @@ impl Resolver<'_> {
     ) -> Result<Vec<Provider>, Problem> {
         let table = spanned.get_ref();
         let missing = |field| Problem::at(spanned, format!("this [[provider]] has no `{field}`"));
-        let url = self.url(table.base_url.as_ref().ok_or_else(|| missing("base_url"))?)?;
+        let written_url = table.base_url.as_ref().ok_or_else(|| missing("base_url"))?;
+        let url = self.url(written_url)?;
+        let default_name = self.default_name(written_url.get_ref(), &url);
         let models = table
             .model
             .as_ref()
@@ -87,7 +90,7 @@ impl Resolver<'_> {
             .map(|name| &**name.get_ref())
             .filter(|name| !name.is_empty());
         let template = Provider {
-            name: name.or(url.host_str()).unwrap_or_default().into(),
+            name: name.map_or(default_name, String::from),
             base: url.clone(),
             given: url.clone(),
             allows_http,
@@ -132,6 +135,16 @@ impl Resolver<'_> {
             }
         });
         Ok(rows.collect())
+    }
+
+    /// The host, or else the variables that should have given it, so that such entries do not clash.
+    fn default_name(&self, written: &str, url: &Url) -> String {
+        let has_host = self.variables.unset.is_none()
+            || address::parse(written).is_ok_and(|written| written.host() == url.host());
+        match url.host_str() {
+            Some(host) if has_host => host.into(),
+            _ => list(&self.variables.names),
+        }
     }
 
     /// Only sole references are filled in, since a body may hold a template of the relay's own.
@@ -226,12 +239,15 @@ impl Resolver<'_> {
             ["http", "https", "socks4", "socks4a", "socks5", "socks5h"].contains(&url.scheme())
                 && !address::has_mistyped_scheme(url)
         });
-        let url = url.ok_or_else(|| {
-            Problem::at(
-                field,
-                "a proxy is an http://, https://, socks5:// or socks5h:// URL, or \"none\"",
-            )
-        })?;
+        let Some(url) = url else {
+            // An unset variable stops this entry only.
+            if self.variables.unset.is_some() {
+                return Ok(Proxy::None);
+            }
+            let message =
+                "a proxy is an http://, https://, socks5:// or socks5h:// URL, or \"none\"";
+            return Err(Problem::at(field, message));
+        };
         self.secrets().add_url(&url);
         Ok(Proxy::Through(url))
     }
