@@ -401,3 +401,21 @@ fn no_server_is_dropped_for_its_name() {
         .collect();
     assert_eq!(names, ["files", "search"]);
 }
+
+#[test]
+fn an_empty_variable_does_not_make_the_current_directory_a_clients() {
+    let mut home = Home::new();
+    home.variables.push(("CODEX_HOME", String::new()));
+    home.write("config.toml", CODEX);
+    let ran = home.run("import -c c.toml");
+    assert!(ran.err.contains("found no settings"), "{}", ran.err);
+}
+
+#[test]
+fn a_row_whose_url_gives_its_api_is_not_imported_again() {
+    let home = Home::with_config(&provider("a", "https://a.example/v1/messages", ""));
+    let settings = json!({"model": "m", "env": {"ANTHROPIC_BASE_URL": "https://a.example"}});
+    home.write("settings.json", settings.to_string());
+    let ran = home.run("import -c c.toml settings.json");
+    assert_eq!(ran.out, "Nothing new to import.\n");
+}

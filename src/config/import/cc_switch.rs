@@ -15,8 +15,8 @@ use crate::model::Dialect;
 const DEFAULT_GEMINI_MODEL: &str = "gemini-3.8-flash";
 
 pub fn read(path: &Path, found: &mut Found) -> Result<()> {
-    let mut uri = Url::from_file_path(path.canonicalize()?)
-        .map_err(|()| anyhow!("it has no absolute path"))?;
+    let path = path.canonicalize()?;
+    let mut uri = Url::from_file_path(&path).map_err(|()| anyhow!("it has no absolute path"))?;
     // Even a read-only connection leaves files beside a database in WAL mode, unless it is immutable.
     if !Path::new(&format!("{}-wal", path.display())).exists() {
         uri.set_query(Some("immutable=1"));

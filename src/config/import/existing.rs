@@ -108,15 +108,22 @@ fn rows(table: &Value, defaults: &Value) -> Vec<Row> {
     };
     let listed = each(field("model")).into_iter().flatten();
     let paired = fields(field("model")).map(|(model, dialects)| (model.clone(), dialects));
-    let models = listed.map(|model| (model, field("dialect"))).chain(paired);
     let written = text(&table["base_url"]).unwrap_or_default();
+    let url = address::parse(&written).ok();
+    let by_url = url.as_ref().and_then(address::split_endpoint);
+    let shared = match by_url.filter(|_| table["dialect"].is_null()) {
+        Some((_, dialect)) => &Value::from(dialect.to_string()),
+        None => field("dialect"),
+    };
+    let models = listed.map(|model| (model, shared)).chain(paired);
     let key = text(&table["api_key"]).or(text(&table["api_key_env"]));
     let mut rows = Vec::new();
     for (model, dialects) in models {
         for name in each(dialects) {
             let dialect = name.and_then(|name| name.parse().ok()).unwrap_or_default();
-            let base = address::parse(&written)
-                .map_or(written.clone(), |url| address::base(&url, dialect).into());
+            let base = url
+                .as_ref()
+                .map_or(written.clone(), |url| address::base(url, dialect).into());
             rows.push(Row {
                 base,
                 model: model.clone(),

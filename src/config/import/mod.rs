@@ -26,8 +26,11 @@ pub struct Found {
 
 /// Where the tools keep their settings, for those that exist.
 pub fn usual_sources(home: &Path, environment: Environment) -> Vec<PathBuf> {
-    let folder =
-        |variable, default| environment(variable).map_or_else(|| home.join(default), PathBuf::from);
+    let folder = |variable, default| {
+        // An empty one would name the current directory, which may be anyone's repository.
+        let named = environment(variable).filter(|folder| !folder.trim().is_empty());
+        named.map_or_else(|| home.join(default), PathBuf::from)
+    };
     let sources = [
         folder("CLAUDE_CONFIG_DIR", ".claude").join("settings.json"),
         folder("CLAUDE_CONFIG_DIR", "").join(".claude.json"),
