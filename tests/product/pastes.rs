@@ -42,6 +42,7 @@ fn forms() -> Vec<String> {
         "set ANTHROPIC_BASE_URL=https://a.example/api&& set ANTHROPIC_AUTH_TOKEN=@&& claude",
         "OPENAI_BASE_URL=https://a.example/api/v1\nOPENAI_API_KEY=@\nTAVILY_API_KEY=sk-8f3a9c2b7d1e4f60a5b8",
         r#"{"mcpServers": {"m": {"url": "https://m.example", "env": {"API_KEY": "8f3a9c2b7d1e4f60a5b8"}}}, "baseURL": "https://a.example/api", "apiKey": "@"}"#,
+        r#"{"mcpServers": {}, "p": {"mcpServers": {"m": {"env": {"API_KEY": "8f3a9c2b7d1e4f60a5b8"}}}}, "baseURL": "https://a.example/api", "apiKey": "@"}"#,
         "api_key = \"@\"\nOpenAI(base_url=\"https://a.example/api/v1\", api_key=api_key)",
         "ccswitch://v1/import?name=我的中转&endpoint=https%3A%2F%2Fa.example%2Fapi&apiKey=@",
         "Base URL: a.example/api/v1\nKey: @",

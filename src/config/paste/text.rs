@@ -26,7 +26,7 @@ pub fn plain(text: &str) -> (String, Option<String>) {
     let text = JOINED_KEY.replace_all(&text, "$1 $2");
     // An MCP server's URL and secrets are not the relay's.
     let text = SERVER_TABLE.replace_all(&text, |table: &Captures| only_line_ends(&table[0]));
-    let text = without_server_object(&text);
+    let text = without_server_objects(&text);
     // Settings often come inside a JSON string, and shops join a URL and a key with dashes.
     let escapes = [
         ("\\/", "/"),
@@ -44,17 +44,19 @@ fn only_line_ends(text: &str) -> String {
     text.matches('\n').collect()
 }
 
-fn without_server_object(text: &str) -> String {
-    let Some((before, rest)) = text.split_once("\"mcpServers\"") else {
-        return text.into();
-    };
-    let mut depth = 0;
-    let end = rest.find(|c| {
-        depth += i32::from(c == '{') - i32::from(c == '}');
-        c == '}' && depth <= 0
-    });
-    let (servers, after) = rest.split_at(end.unwrap_or(rest.len()));
-    format!("{before}{}{after}", only_line_ends(servers))
+fn without_server_objects(mut text: &str) -> String {
+    let mut kept = String::new();
+    while let Some((before, rest)) = text.split_once("\"mcpServers\"") {
+        let mut depth = 0;
+        let end = rest.find(|c| {
+            depth += i32::from(c == '{') - i32::from(c == '}');
+            c == '}' && depth <= 0
+        });
+        let (servers, after) = rest.split_at(end.unwrap_or(rest.len()));
+        kept.extend([before, &only_line_ends(servers)]);
+        text = after;
+    }
+    kept + text
 }
 
 fn ascii(c: char) -> Option<char> {
