@@ -29,14 +29,14 @@ pub fn read_limited(source: impl Read, limit: u64) -> io::Result<Vec<u8>> {
 }
 
 fn within(size: u64, limit: u64) -> io::Result<()> {
-    if size > limit {
-        Err(io::Error::other(format!(
-            "it is over the limit of {} MiB",
-            limit >> 20
-        )))
-    } else {
-        Ok(())
+    if size <= limit {
+        return Ok(());
     }
+    let limit = match limit >> 20 {
+        0 => format!("{} KiB", limit >> 10),
+        mebibytes => format!("{mebibytes} MiB"),
+    };
+    Err(io::Error::other(format!("it is over the limit of {limit}")))
 }
 
 /// Makes a file that is readable by its owner only, unless one exists.

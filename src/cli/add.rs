@@ -18,6 +18,12 @@ use crate::engine::discovery::{
 use crate::text::{count, list, visible};
 use crate::tui::Opening;
 
+const END_OF_INPUT: &str = if cfg!(windows) {
+    "Ctrl-Z and Enter"
+} else {
+    "Ctrl-D"
+};
+
 #[derive(clap::Args)]
 pub struct Args {
     /// What the vendor gave, or - for standard input, which keeps the key out of your shell's history [default: ask]
@@ -53,7 +59,7 @@ pub async fn run(args: Args, path: &Path) -> Result<Exit> {
         String::new()
     } else {
         if is_typed {
-            tell("Paste the text, and then press Ctrl-D.");
+            tell(&format!("Paste the text, and then press {END_OF_INPUT}."));
         }
         let bytes = read_input(Path::new("-"), LARGEST_PASTE as u64)?;
         String::from_utf8(bytes).map_err(|_| anyhow!("the text is not UTF-8"))?

@@ -81,6 +81,7 @@ fn nothing_is_sent_without_consent_or_with_a_choice_open() {
         ("--yes", format!("{url} {KEY} {KEY}2"), "several keys"),
         ("--yes", url.clone(), "no key"),
         ("--yes", KEY.into(), "no URL"),
+        ("--yes", "a".repeat((256 << 10) + 1), "limit of 256 KiB"),
         ("--yes", format!("http://relay.example {KEY}"), "plain HTTP"),
     ] {
         let home = Home::new();
