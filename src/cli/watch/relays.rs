@@ -213,6 +213,9 @@ impl<'a> Plan<'a> {
             .proxy
             .as_deref()
             .and_then(|proxy| Url::parse(proxy).ok());
+        if let Some(proxy) = &proxy {
+            self.watching.secrets.add_url(proxy);
+        }
         let proxy = proxy
             .filter(|_| !config::is_loopback(&url))
             .map_or(Proxy::System, Proxy::Through);
@@ -226,6 +229,9 @@ impl<'a> Plan<'a> {
         {
             Some(mut row) => {
                 row.ca_file = row.ca_file.or_else(|| extra_certificates(found.ca_file));
+                if row.proxy == Proxy::System {
+                    row.proxy = proxy;
+                }
                 self.add_row(&row, url)
             }
             None => self.add_url(url, &proxy, found.ca_file),

@@ -97,24 +97,24 @@ impl Invocation {
 
     /// Each value of an option before any `--`, with the places of the arguments that give it.
     fn options(&self, names: &[&str]) -> Vec<(std::ops::Range<usize>, String)> {
-        let words: Vec<_> = self
-            .arguments
-            .iter()
-            .map(|word| word.to_string_lossy())
-            .collect();
-        let before_end = words.iter().take_while(|word| *word != "--");
-        let options = before_end.enumerate().filter_map(|(place, word)| {
-            let name = names.iter().find(|name| word.starts_with(**name))?;
-            let attached = match &word[name.len()..] {
-                "" => return Some((place..place + 2, words.get(place + 1)?.to_string())),
-                // A short option needs no `=`, as in `-cmodel=m`.
-                rest => rest
-                    .strip_prefix('=')
-                    .or((name.len() == 2).then_some(rest))?,
+        let words = self.arguments.iter().map(|word| word.to_string_lossy());
+        let mut words = words.take_while(|word| word != "--").enumerate();
+        let mut options = Vec::new();
+        while let Some((place, word)) = words.next() {
+            let Some(name) = names.iter().find(|name| word.starts_with(**name)) else {
+                continue;
             };
-            Some((place..place + 1, attached.into()))
-        });
-        options.collect()
+            let rest = &word[name.len()..];
+            // A short option needs no `=`, as in `-cmodel=m`.
+            let attached = rest.strip_prefix('=').or((name.len() == 2).then_some(rest));
+            if rest.is_empty() {
+                let next = words.next();
+                options.extend(next.map(|(_, value)| (place..place + 2, value.into())));
+            } else if let Some(value) = attached {
+                options.push((place..place + 1, value.into()));
+            }
+        }
+        options
     }
 
     fn last_option(&self, names: &[&str]) -> Option<String> {
@@ -172,5 +172,26 @@ fn overlay(below: &mut Value, above: Value) {
             }
         }
         (below, above) => *below = above,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_value_of_an_option_is_no_option_itself() {
+        let words = "--set --set x --set=b -sc --setting d -- --set e".split(' ');
+        let invocation = Invocation {
+            arguments: words.map(OsString::from).collect(),
+            variables: Vec::new(),
+            scratch: None,
+            unwatched: Vec::new(),
+        };
+        let wanted = [(0..2, "--set"), (3..4, "b"), (4..5, "c")];
+        assert_eq!(
+            invocation.options(&["--set", "-s"]),
+            wanted.map(|(places, value)| (places, value.to_owned()))
+        );
     }
 }
