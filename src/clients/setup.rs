@@ -1,5 +1,7 @@
 //! Each client's configuration, in its own syntax, so that it calls exactly the URL that was tested.
 
+use std::borrow::Cow;
+
 use serde_json::{Map, Value, json};
 use url::{Position, Url};
 
@@ -40,12 +42,26 @@ pub fn write(client: Client, tested: &Tested) -> Result<Configuration, String> {
         .headers
         .iter()
         .flat_map(|(name, value)| [name, value]);
+    let query = tested.url.query_pairs();
+    let query = query.flat_map(|(name, value)| [name, value]);
     let mut texts = headers
         .chain(&tested.settings)
-        .map(String::as_str)
-        .chain([tested.model]);
-    if texts.any(|text| text.contains(|c: char| c.is_control() || is_hidden(c))) {
-        return Err("This row has a control character in its model, headers or settings.".into());
+        .map(Cow::from)
+        .chain(query)
+        .chain([tested.model.into()]);
+    if texts.any(|text| text.contains(is_hidden)) {
+        return Err(
+            "This row has a control character in its model, URL, headers or settings.".into(),
+        );
+    }
+    // Any other could make the shell or the client run a command.
+    let shape = profile(client).shape.as_ref();
+    let is_known = |setting: &&String| shape.is_some_and(|shape| shape.has_setting(setting));
+    if let Some(setting) = tested.settings.iter().find(|setting| !is_known(setting)) {
+        let name = &profile(client).name;
+        return Err(format!(
+            "This row needs {setting}, which is no known setting of {name}. Test it again."
+        ));
     }
     let written = match client {
         Client::ClaudeCode => Some(claude_code(tested)),
@@ -142,9 +158,7 @@ fn exports(settings: &[String]) -> impl Iterator<Item = String> {
     let pairs = settings
         .iter()
         .filter_map(|setting| setting.split_once('='));
-    pairs
-        .filter(|(name, _)| is_variable(name))
-        .map(|(name, value)| export(name, &quoted(value)))
+    pairs.map(|(name, value)| export(name, &quoted(value)))
 }
 
 fn anthropic_key(tested: &Tested) -> String {

@@ -187,6 +187,14 @@ impl Shape {
         Some(settings)
     }
 
+    /// Whether [`Self::settings`] could have given this.
+    pub fn has_setting(&self, setting: &str) -> bool {
+        let without_limit = setting.trim_end_matches(|c: char| c.is_ascii_digit());
+        self.settings
+            .values()
+            .any(|known| known == setting || known.strip_suffix("{limit}") == Some(without_limit))
+    }
+
     /// Clients replace the characters that no API takes.
     pub fn plain_tool_name(&self, server: &str, tool: &str) -> String {
         let name = self.tool_name(server, tool);

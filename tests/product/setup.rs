@@ -114,6 +114,14 @@ async fn a_setting_that_the_checks_showed_to_be_needed_is_in_it() {
         ran.out,
         ran.err
     );
+
+    let saved = home.run("report --format json").out;
+    home.write(
+        "other.json",
+        saved.replace("CLAUDE_CODE_MAX_OUTPUT_TOKENS", "PROMPT_COMMAND"),
+    );
+    let ran = home.run("setup claude-code other.json");
+    assert_eq!((ran.code, ran.out.as_str()), (1, ""), "{}", ran.err);
 }
 
 #[tokio::test(flavor = "multi_thread")]
