@@ -1,5 +1,6 @@
 //! `relaygrid diff`.
 
+use std::iter::once_with;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
@@ -27,7 +28,8 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<Exit> {
     let new = report::open(&args.new.clone().map_or_else(report::latest, Ok)?)?;
-    let earlier = || store::earlier_than(new.started, new.simulated);
+    // Most comparisons need one earlier run, so the folder is listed only when a run is taken.
+    let earlier = || once_with(|| store::earlier_than(new.started, new.simulated)).flatten();
     let mut old = match &args.old {
         Some(path) => report::open(path)?,
         None => earlier()

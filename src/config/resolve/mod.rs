@@ -63,12 +63,13 @@ pub fn resolve(file: File, folder: &Path, environment: Environment) -> Result<Co
             config.providers.push(Provider { block, ..row });
         }
     }
+    let mut names = HashSet::new();
     for table in &servers {
         let mut resolver = Resolver::new(environment, folder);
         let server = resolver.server(table)?;
         config.secrets.append(resolver.variables.secrets);
         if table.get_ref().enabled != Some(false) {
-            if config.servers.iter().any(|other| other.name == server.name) {
+            if !names.insert(server.name.clone()) {
                 return Err(Problem::at(
                     table,
                     "another MCP server has the same name; rename one",
