@@ -13,6 +13,11 @@ pub fn is_hidden(c: char) -> bool {
             | '\u{2060}'..='\u{2069}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}')
 }
 
+/// Spelt as the name of an environment variable may be.
+pub fn is_identifier(name: &str) -> bool {
+    !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+}
+
 /// One line of text, with every hidden character spelt as an escape.
 pub fn visible(text: &str) -> Cow<'_, str> {
     replace(text, is_hidden, |c, out| match c {

@@ -60,7 +60,7 @@ impl Text {
         self.bytes.trim_ascii().is_empty()
     }
 
-    pub fn is_mid_line(&self) -> bool {
+    fn is_mid_line(&self) -> bool {
         self.bytes.last().is_some_and(|&byte| byte != b'\n')
     }
 

@@ -10,7 +10,6 @@ use super::output::{print, tell};
 use crate::config::import::{Entries, Found, ServerEntry, usual_sources};
 use crate::config::{self, Config, without_credentials};
 use crate::engine::first_url;
-
 use crate::mcp::{self, Detail};
 use crate::redact::{Redactor, is_usual_variable_name, is_words};
 use crate::text::{fit, list, visible, width};
@@ -84,16 +83,12 @@ fn gather(named: &[PathBuf]) -> Result<Found> {
 /// pair one of the user's variables with its own URL.
 fn preview(entries: &Entries, target: &Path, detail: Detail) -> Result<String> {
     let mut config = Config::default();
-    let providers = entries.providers.iter().map(|entry| Entries {
-        providers: vec![entry.clone()],
-        servers: Vec::new(),
-    });
-    let servers = entries.servers.iter().map(|entry| Entries {
-        providers: Vec::new(),
-        servers: vec![ServerEntry {
+    let providers = entries.providers.iter().cloned().map(Entries::from);
+    let servers = entries.servers.iter().map(|entry| {
+        Entries::from(ServerEntry {
             enabled: None,
             ..entry.clone()
-        }],
+        })
     });
     for alone in providers.chain(servers) {
         let text = alone.to_toml();

@@ -10,7 +10,6 @@ use crate::engine::Session;
 use crate::model::Run;
 use crate::report::autosave::Autosave;
 use crate::report::store;
-
 use crate::tui::Dashboard;
 
 #[derive(clap::Args)]

@@ -14,7 +14,7 @@ use super::selection::Selection;
 use super::{Exit, config_path, process};
 
 use crate::checks::Cost;
-use crate::config::{self, Config, without_credentials};
+use crate::config::{self, Config, Provider, without_credentials};
 use crate::engine::discovery::{MOST_REQUESTS, PROBING_MAY_BE_FORBIDDEN, Scout};
 use crate::engine::{Plan, Session, first_url};
 use crate::mcp::{self, Detail};
@@ -342,12 +342,17 @@ async fn follow(session: &mut Session, autosave: &mut Autosave) {
     }
 }
 
-fn cost(config: &Config, plan: &Plan) -> Cost {
-    let ready = config
-        .providers
+/// The rows that would send anything.
+fn ready(providers: &[Provider]) -> impl Iterator<Item = &Provider> {
+    providers
         .iter()
-        .filter(|provider| provider.obstacle.is_none());
-    ready.map(|provider| plan.cost(provider.dialect)).sum()
+        .filter(|provider| provider.obstacle.is_none())
+}
+
+fn cost(config: &Config, plan: &Plan) -> Cost {
+    ready(&config.providers)
+        .map(|provider| plan.cost(provider.dialect))
+        .sum()
 }
 
 fn dry_run(config: Config, plan: &Plan) -> String {
@@ -368,11 +373,6 @@ fn dry_run(config: Config, plan: &Plan) -> String {
         ]
     });
     let mut lines = table::columns(&rows.collect::<Vec<_>>());
-    let ready = config
-        .providers
-        .iter()
-        .filter(|provider| provider.obstacle.is_none());
-
     lines.push(format!(
         "\nChecks: {}.",
         list(plan.checks.iter().map(|check| &check.id))
@@ -380,7 +380,7 @@ fn dry_run(config: Config, plan: &Plan) -> String {
     lines.push(format!(
         "Up to {} for {}, and more to narrow down a failure.",
         wording::cost(cost),
-        count(ready.count(), "row")
+        count(ready(&config.providers).count(), "row")
     ));
     if plan.starts_agents() {
         let dialects = config.providers.iter().map(|provider| provider.dialect);

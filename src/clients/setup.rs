@@ -7,7 +7,7 @@ use url::{Position, Url};
 
 use super::profile;
 use crate::model::{Auth, Client, Dialect, Header};
-use crate::text::{is_hidden, visible_json};
+use crate::text::{is_hidden, is_identifier, visible_json};
 
 /// Where one of Codex's settings says that it needs no table.
 const AT_THE_TOP: &str = " at the top of config.toml";
@@ -31,9 +31,9 @@ pub struct Configuration {
     pub remarks: Vec<String>,
 }
 
+/// Whether a shell takes it as a name: `$1KEY` would be its first argument.
 pub fn is_variable(name: &str) -> bool {
-    name.starts_with(|c: char| !c.is_ascii_digit())
-        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+    is_identifier(name) && !name.starts_with(|c: char| c.is_ascii_digit())
 }
 
 /// The error is why this client cannot call what was tested.

@@ -109,16 +109,20 @@ pub fn base(url: &Url, dialect: Dialect) -> Url {
     };
     let mut base = url.clone();
     base.set_path(&path);
-    // The dialect decides these for each request.
     let kept: Vec<_> = url
         .query_pairs()
-        .filter(|(name, _)| name != "alt" && name != "beta")
+        .filter(|(name, _)| !is_added_per_request(name))
         .collect();
     base.set_query(None);
     if !kept.is_empty() {
         base.query_pairs_mut().extend_pairs(kept);
     }
     base
+}
+
+/// The query parameters that a dialect or a client decides for each request.
+pub fn is_added_per_request(parameter: &str) -> bool {
+    matches!(parameter, "alt" | "beta")
 }
 
 pub fn without_credentials(url: &Url) -> Url {

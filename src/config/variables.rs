@@ -4,6 +4,7 @@ use super::Environment;
 use super::file::Text;
 use crate::model::{Fault, Observation};
 use crate::redact::{Secrets, is_usual_variable_name, looks_random, without_scheme};
+use crate::text::is_identifier;
 
 const NAME_WITHHELD: &str =
     "Its name is withheld, since it may be a key; a key itself goes in `api_key`.";
@@ -111,8 +112,4 @@ impl<'a> Variables<'a> {
         self.secrets.add_json(name, &value.as_str().into());
         value
     }
-}
-
-pub fn is_identifier(name: &str) -> bool {
-    !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
 }

@@ -18,7 +18,7 @@ use crate::report::{self, Format};
 use crate::text::count;
 use crate::tui::Dashboard;
 
-use relays::{Choice, Plan};
+use relays::{Choice, Relays};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -52,8 +52,8 @@ pub async fn run(args: Args, config: Option<PathBuf>) -> Result<Exit> {
         (_, Some(name)) => Choice::Provider(name),
         _ => Choice::Unsaid,
     };
-    let mut plan = Plan::new(door, choice, config, args.keep_content)?;
-    if let Some(path) = &plan.config_path {
+    let mut relays = Relays::new(door, choice, config, args.keep_content)?;
+    if let Some(path) = &relays.config_path {
         args.destination.spare(path)?;
     }
     let mut autosave = if args.no_save {
@@ -62,9 +62,9 @@ pub async fn run(args: Args, config: Option<PathBuf>) -> Result<Exit> {
         Autosave::on()
     };
     let (mut session, exit) = if let Some((program, arguments)) = args.command.split_first() {
-        let invocation = plan.point(program, arguments)?;
+        let invocation = relays.point(program, arguments)?;
         let has_scratch = invocation.scratch.is_some();
-        let mut session = Session::watching(plan.watching.start());
+        let mut session = Session::watching(relays.watching.start());
         let code = follow(
             &mut session,
             &mut autosave,
@@ -77,8 +77,8 @@ pub async fn run(args: Args, config: Option<PathBuf>) -> Result<Exit> {
         }
         (session, Exit::Command(code))
     } else {
-        let invitations = plan.invite()?;
-        let mut watch = plan.watching.start();
+        let invitations = relays.invite()?;
+        let mut watch = relays.watching.start();
         watch.invitations = invitations;
         serve(watch, &mut autosave, &args.destination).await?
     };

@@ -28,7 +28,7 @@ pub enum Choice<'a> {
     Unsaid,
 }
 
-pub struct Plan<'a> {
+pub struct Relays<'a> {
     pub watching: Watching,
     pub config_path: Option<PathBuf>,
     choice: Choice<'a>,
@@ -36,7 +36,7 @@ pub struct Plan<'a> {
     rows: Result<Vec<Provider>>,
 }
 
-impl<'a> Plan<'a> {
+impl<'a> Relays<'a> {
     /// The config is needed only where a relay of it is, but its keys are always masked.
     pub fn new(
         door: Door,

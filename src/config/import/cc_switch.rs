@@ -8,7 +8,7 @@ use serde_json::Value;
 use url::Url;
 
 use super::entries::{ProviderEntry, text};
-use super::{Found, claude, codex, default_model, left_out, servers};
+use super::{Found, claude, codex, default_model, left_out, parse_toml, servers};
 use crate::model::Dialect;
 
 /// That of Gemini CLI 0.72.0.
@@ -68,7 +68,7 @@ fn endpoints(
     let reason = match app {
         "claude" => return Vec::from_iter(claude::endpoint(settings, name, remarks)),
         "gemini" => return Vec::from_iter(gemini_endpoint(&settings["env"], name, remarks)),
-        "codex" => match codex::parse(&text(&settings["config"]).unwrap_or_default()) {
+        "codex" => match parse_toml(&text(&settings["config"]).unwrap_or_default()) {
             Ok(config) => return codex::endpoints(&config, &settings["auth"], Some(name), remarks),
             Err(error) => error.to_string(),
         },

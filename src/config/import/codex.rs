@@ -1,6 +1,5 @@
 //! Codex's `config.toml` and `auth.json`.
 
-use anyhow::{Result, anyhow};
 use indexmap::IndexMap;
 use serde_json::Value;
 
@@ -11,11 +10,6 @@ use crate::model::Dialect;
 /// That of Codex 0.177.4.
 const DEFAULT_MODEL: &str = "gpt-6.3-astra";
 const BUILT_IN: &str = "openai";
-
-pub fn parse(config: &str) -> Result<Value> {
-    // toml's own message would quote the line, which may hold a key.
-    toml::from_str(&crate::config::cleaned(config)).map_err(|_| anyhow!("it is not valid TOML"))
-}
 
 /// Their `base_url` is still in Codex's form. `name` replaces Codex's own ids.
 pub fn endpoints(

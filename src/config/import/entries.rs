@@ -55,6 +55,24 @@ impl Entries {
     }
 }
 
+impl From<ProviderEntry> for Entries {
+    fn from(entry: ProviderEntry) -> Self {
+        Self {
+            providers: vec![entry],
+            servers: Vec::new(),
+        }
+    }
+}
+
+impl From<ServerEntry> for Entries {
+    fn from(entry: ServerEntry) -> Self {
+        Self {
+            providers: Vec::new(),
+            servers: vec![entry],
+        }
+    }
+}
+
 impl ProviderEntry {
     /// Turns a client's base URL into ours. Each client adds a fixed path to what it is given, whereas
     /// we add a version only where there is none.

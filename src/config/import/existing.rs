@@ -2,20 +2,19 @@
 
 use std::collections::{HashMap, HashSet};
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::Found;
 use super::entries::{fields, items, text};
+use super::{Found, parse_toml};
 use crate::config::addition::free_name;
 use crate::config::address;
 use crate::model::Dialect;
 
 impl Found {
     pub fn subtract(&mut self, existing: &str) -> Result<()> {
-        let existing: Value = toml::from_str(&crate::config::cleaned(existing))
-            .map_err(|_| anyhow!("it is not valid TOML"))?;
+        let existing = parse_toml(existing)?;
         self.subtract_providers(&existing);
         self.subtract_servers(&existing);
         Ok(())

@@ -9,11 +9,11 @@ mod servers;
 
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 
-use super::variables::is_identifier;
 use super::{Config, Environment};
 use crate::files::read_json;
+use crate::text::is_identifier;
 use entries::ProviderEntry;
 pub use entries::{Entries, ServerEntry};
 
@@ -50,7 +50,7 @@ impl Found {
             Some("db" | "sqlite") => cc_switch::read(path, self)?,
             Some("toml") => {
                 let auth = read_json(&path.with_file_name("auth.json")).unwrap_or_default();
-                let config = codex::parse(&super::read(path)?)?;
+                let config = parse_toml(&super::read(path)?)?;
                 for mut entry in codex::endpoints(&config, &auth, None, &mut self.remarks) {
                     entry.follow_client_path();
                     self.add_provider(entry);
@@ -112,23 +112,11 @@ impl Found {
                 entry.name
             ));
         }
-        self.keep_if_valid(
-            &entry.name.clone(),
-            Entries {
-                providers: vec![entry],
-                servers: Vec::new(),
-            },
-        );
+        self.keep_if_valid(&entry.name.clone(), entry.into());
     }
 
     fn add_server(&mut self, entry: ServerEntry) {
-        self.keep_if_valid(
-            &entry.name.clone(),
-            Entries {
-                providers: Vec::new(),
-                servers: vec![entry],
-            },
-        );
+        self.keep_if_valid(&entry.name.clone(), entry.into());
     }
 
     /// One unusable entry does not hold up the rest.
@@ -145,6 +133,11 @@ impl Found {
     fn leave_out(&mut self, name: &str, reason: &str) {
         self.remarks.push(left_out(name, reason));
     }
+}
+
+fn parse_toml(text: &str) -> Result<serde_json::Value> {
+    // toml's own message would quote the line, which may hold a key.
+    toml::from_str(&super::cleaned(text)).map_err(|_| anyhow!("it is not valid TOML"))
 }
 
 fn left_out(name: &str, reason: &str) -> String {

@@ -81,7 +81,7 @@ pub fn find(text: &str, pasted: &mut Pasted) {
     pasted.reference = search
         .references
         .into_iter()
-        .find(|name| is_variable(name))
+        .find(|name| looks_like_variable(name))
         .map(String::from);
 }
 
@@ -108,7 +108,7 @@ impl<'a> Search<'a> {
             } else if is_placeholder(value, &text[at + value.len()..]) {
                 self.has_placeholder = true;
             } else if bare != value
-                || is_variable(value)
+                || looks_like_variable(value)
                 || (name == "env_key" && !is_plainly_key(value))
             {
                 self.references.push(bare.trim_end_matches(['}', '%']));
@@ -124,7 +124,7 @@ impl<'a> Search<'a> {
         let references: HashSet<_> = self.references.iter().copied().collect();
         for (name, value, at) in named {
             let is_others =
-                is_variable(name) && name != "API_KEY" && !CLIENTS_VARIABLE.is_match(name);
+                looks_like_variable(name) && name != "API_KEY" && !CLIENTS_VARIABLE.is_match(name);
             if has_clients_variable && is_others && !references.contains(name) {
                 self.foreign.insert(value);
             } else {
@@ -204,7 +204,7 @@ fn is_more_than_a_word(found: &Captures, value: &str) -> bool {
     !value.contains("://") && (is_assigned || has_digit(value) || value.contains(['-', '_']))
 }
 
-pub fn is_variable(word: &str) -> bool {
+pub fn looks_like_variable(word: &str) -> bool {
     let is_spelt_so = word
         .chars()
         .all(|c| c.is_ascii_uppercase() || c.is_ascii_digit() || c == '_');

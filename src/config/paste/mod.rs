@@ -88,7 +88,7 @@ impl Pasted {
         let is_public = |word: &String| redactor.text(word) == *word;
         let models = MODEL.captures_iter(&text).filter_map(|found| {
             let name = found.get(1).or(found.get(2))?.as_str();
-            let is_code = name.ends_with('(') || keys::is_variable(name);
+            let is_code = name.ends_with('(') || keys::looks_like_variable(name);
             (!is_code).then(|| name.trim_end_matches(['.', ':']).to_owned())
         });
         let models: IndexSet<_> = models.filter(is_public).collect();

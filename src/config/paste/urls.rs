@@ -150,7 +150,8 @@ fn shared_by_every_api(mut url: Url) -> Url {
 
 fn set_query(url: &mut Url, added: Vec<(String, String)>) {
     let is_kept = |(name, _): &(String, String)| {
-        !KEY_PARAMETERS.contains(&name.to_lowercase().as_str()) && name != "alt" && name != "beta"
+        !KEY_PARAMETERS.contains(&name.to_lowercase().as_str())
+            && !address::is_added_per_request(name)
     };
     let own = url.query_pairs().into_owned();
     let pairs: Vec<_> = own.chain(added).filter(is_kept).collect();

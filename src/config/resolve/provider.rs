@@ -11,11 +11,10 @@ use url::Url;
 
 use crate::config::error::{Problem, unknown};
 use crate::config::file::{Field, Number, ProviderTable, Text, Texts};
-use crate::config::variables::is_identifier;
 use crate::config::{Provider, Proxy, address};
 use crate::model::{Auth, Dialect, Fault};
 use crate::redact::{Secrets, without_scheme};
-use crate::text::list;
+use crate::text::{is_identifier, list};
 
 use super::{MOST_ROWS, Resolver, exposed, seconds};
 
