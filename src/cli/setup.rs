@@ -63,7 +63,7 @@ pub fn run(args: &Args) -> Result<Exit> {
     );
     let verdicts = Verdicts::of(&run);
     let setup = setup::best(&run, &verdicts, args.client, &rows, args.provider.is_some())
-        .and_then(|row| Setup::of(&run[row], &verdicts[row], args.client));
+        .and_then(|row| Setup::of(&run, &verdicts, row, args.client));
     match setup {
         Ok(setup) => {
             for remark in &setup.remarks {

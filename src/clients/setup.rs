@@ -6,7 +6,7 @@ use serde_json::{Map, Value, json};
 use url::{Position, Url};
 
 use super::profile;
-use crate::model::{Auth, Client, Dialect, Header};
+use crate::model::{Auth, Client, Dialect, Header, Row, RowId, Run};
 use crate::text::{is_hidden, is_identifier, visible_json};
 
 /// Where one of Codex's settings says that it needs no table.
@@ -23,6 +23,8 @@ pub struct Tested<'a> {
     pub key_variable: &'a str,
     pub headers: Vec<Header>,
     pub settings: Vec<String>,
+    /// The models that work with the same URL and key.
+    pub working_models: Vec<&'a str>,
 }
 
 #[derive(Default)]
@@ -34,6 +36,16 @@ pub struct Configuration {
 /// Whether a shell takes it as a name: `$1KEY` would be its first argument.
 pub fn is_variable(name: &str) -> bool {
     is_identifier(name) && !name.starts_with(|c: char| c.is_ascii_digit())
+}
+
+/// The models of the rows that work, among those that reach the relay as this one does.
+pub fn working_models<'a>(run: &'a Run, row: &Row, works: impl Fn(RowId) -> bool) -> Vec<&'a str> {
+    let is_alike = |other: &Row| {
+        (&other.name, &other.base_url, &other.key_env, other.dialect)
+            == (&row.name, &row.base_url, &row.key_env, row.dialect)
+    };
+    let rows = run.row_ids().filter(|&id| is_alike(&run[id]) && works(id));
+    rows.map(|id| run[id].model.as_str()).collect()
 }
 
 /// The error is why this client cannot call what was tested.
@@ -104,6 +116,14 @@ impl Tested<'_> {
             .filter(|(name, _)| name != "beta" && name != "alt");
         own.map(|(name, value)| (name.into(), value.into()))
             .collect()
+    }
+
+    /// One that works and has this word in its name, or else the row's own.
+    fn model_of(&self, family: &str) -> &str {
+        let mut models = std::iter::once(&self.model).chain(&self.working_models);
+        let found = models
+            .find(|model| model.to_uppercase().contains(family) && !model.contains(is_hidden));
+        found.unwrap_or(&self.model)
     }
 
     /// The header for the key, where the client would choose another.
@@ -186,14 +206,11 @@ fn claude_code(tested: &Tested) -> Configuration {
         }
     };
     let mut text = export("ANTHROPIC_BASE_URL", &quoted(&base)) + &anthropic_key(tested);
+    text += &export("ANTHROPIC_MODEL", &quoted(tested.model));
     // Subagents and side requests would otherwise ask for models that were not tested.
-    for variable in [
-        "MODEL",
-        "DEFAULT_OPUS_MODEL",
-        "DEFAULT_SONNET_MODEL",
-        "DEFAULT_HAIKU_MODEL",
-    ] {
-        text += &export(&format!("ANTHROPIC_{variable}"), &quoted(tested.model));
+    for family in ["OPUS", "SONNET", "HAIKU"] {
+        let variable = format!("ANTHROPIC_DEFAULT_{family}_MODEL");
+        text += &export(&variable, &quoted(tested.model_of(family)));
     }
     let headers = tested.header_word("\n", &[Auth::Bearer, Auth::XApiKey]);
     text.extend(headers.map(|word| export("ANTHROPIC_CUSTOM_HEADERS", &word)));

@@ -73,7 +73,8 @@ fn answered(row: &Row) -> Option<&Exchange> {
 }
 
 impl Setup {
-    pub fn of(row: &Row, verdict: &RowVerdict, client: Client) -> Result<Self, String> {
+    pub fn of(run: &Run, verdicts: &Verdicts, id: RowId, client: Client) -> Result<Self, String> {
+        let (row, verdict) = (&run[id], &verdicts[id]);
         let title = wording::row_title(row);
         let name = &profile(client).name;
         if !profile(client).speaks(row.dialect) {
@@ -105,6 +106,12 @@ impl Setup {
             key_variable: variable.unwrap_or(KEY_VARIABLE),
             headers: configured.cloned().collect(),
             settings: settings(row, client),
+            working_models: setup::working_models(run, row, |id| {
+                match verdicts[id].support(client) {
+                    Support::NotTested => verdicts[id].outlook() == Outlook::Works,
+                    support => support == Support::Works,
+                }
+            }),
         };
         let configuration = setup::write(client, &tested)?;
         let mut remarks = vec![format!(

@@ -18,7 +18,10 @@ impl App {
         let id = self.row()?;
         let row = &self.session.run[id];
         let client = client.unwrap_or(agent(row.dialect));
-        Some((client, Setup::of(row, &self.verdicts[id], client)))
+        Some((
+            client,
+            Setup::of(&self.session.run, &self.verdicts, id, client),
+        ))
     }
 
     pub(super) fn export(&self) -> Effect {

@@ -153,3 +153,26 @@ async fn a_models_name_stays_text_in_the_shell() {
     assert_eq!(String::from_utf8(output.stdout).unwrap(), model);
     assert!(!home.path("made").exists());
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn each_of_claude_codes_slots_gets_its_own_family_where_that_works_on_the_same_relay() {
+    let demo = demo();
+    let block = |name, relay, models| {
+        provider(name, &demo.url(relay), "dialect = 'messages'").replace("\"m\"", models)
+    };
+    let blocks = [
+        block("a", "sound", "['claude-opus-5', 'claude-sonnet-5']"),
+        block("b", "sound", "'claude-haiku-5'"),
+        block("c", "vendor", "['claude-haiku-5-5', 'claude-sonnet-5-6']"),
+    ];
+    let home = Home::with_config(&blocks.concat());
+    home.run("run -c c.toml");
+    for (arguments, slot) in [
+        ("--model claude-sonnet-5", "OPUS_MODEL=claude-opus-5\n"),
+        ("--model claude-sonnet-5", "HAIKU_MODEL=claude-sonnet-5\n"),
+        ("--provider c", "HAIKU_MODEL=claude-sonnet-5-6\n"),
+    ] {
+        let ran = home.run(&format!("setup claude-code {arguments}"));
+        assert!(ran.out.contains(slot), "{}{}", ran.out, ran.err);
+    }
+}
