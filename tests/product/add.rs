@@ -30,7 +30,9 @@ async fn a_paste_becomes_one_block_whose_rows_alone_are_run() {
         "# mine\r\n{}",
         provider("old", &old.url, "# a note").replace('\n', "\r\n")
     );
-    let home = Home::with_config(&before);
+    let before = before + &provider("", "${OLD_URL}", "").replace('\n', "\r\n");
+    let mut home = Home::with_config(&before);
+    home.variables.push(("OLD_URL", old.url.clone()));
     let paste = format!("地址：{}/v1，密钥：{KEY}", demo.url("vendor"));
     let ran = home.pipe("add -c c.toml --yes --name acme", &paste);
     assert_eq!(ran.code, 0, "{}", ran.err);
@@ -41,7 +43,7 @@ async fn a_paste_becomes_one_block_whose_rows_alone_are_run() {
         ran.err
     );
     let after = home.read("c.toml");
-    assert!(after.starts_with(&before) && after.matches("[[provider]]").count() == 2);
+    assert!(after.starts_with(&before) && after.matches("[[provider]]").count() == 3);
     assert!(old.seen().is_empty());
     assert_eq!(
         pairs(&home.run("report --format json").json()),
@@ -79,6 +81,7 @@ fn nothing_is_sent_without_consent_or_with_a_choice_open() {
         ("--yes", format!("{url} {KEY} {KEY}2"), "several keys"),
         ("--yes", url.clone(), "no key"),
         ("--yes", KEY.into(), "no URL"),
+        ("--yes", "a".repeat((256 << 10) + 1), "limit of 256 KiB"),
         ("--yes", format!("http://relay.example {KEY}"), "plain HTTP"),
     ] {
         let home = Home::new();
@@ -91,6 +94,17 @@ fn nothing_is_sent_without_consent_or_with_a_choice_open() {
         );
         assert!(!home.path("c.toml").exists());
     }
+    assert!(relay.seen().is_empty());
+}
+
+#[test]
+fn a_variable_inside_a_pasted_key_is_not_read() {
+    let relay = Mock::always(404, "");
+    let mut home = Home::new();
+    home.variables.push(("OTHER_KEY", "planted".into()));
+    let text = format!("{} api_key=\"{KEY}${{OTHER_KEY}}\"", relay.url);
+    let ran = home.pipe("add -c c.toml --yes --model m -", text);
+    assert!(ran.err.contains("never read for a paste"), "{}", ran.err);
     assert!(relay.seen().is_empty());
 }
 

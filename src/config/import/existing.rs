@@ -2,19 +2,19 @@
 
 use std::collections::{HashMap, HashSet};
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::Found;
 use super::entries::{fields, items, text};
+use super::{Found, parse_toml};
+use crate::config::addition::free_name;
 use crate::config::address;
 use crate::model::Dialect;
 
 impl Found {
     pub fn subtract(&mut self, existing: &str) -> Result<()> {
-        let existing: Value = toml::from_str(&crate::config::cleaned(existing))
-            .map_err(|_| anyhow!("it is not valid TOML"))?;
+        let existing = parse_toml(existing)?;
         self.subtract_providers(&existing);
         self.subtract_servers(&existing);
         Ok(())
@@ -80,16 +80,6 @@ fn table_of(entry: &impl Serialize) -> Value {
     serde_json::to_value(entry).expect("entries are plain tables")
 }
 
-fn free_name(wanted: &str, taken: &mut HashSet<String>) -> String {
-    let mut name = wanted.to_owned();
-    let mut number = 1;
-    while !taken.insert(name.clone()) {
-        number += 1;
-        name = format!("{wanted}-{number}");
-    }
-    name
-}
-
 /// What a server starts or contacts, whatever it is named.
 fn connection(table: &Value) -> String {
     let fields = ["command", "args", "env", "url", "headers"].map(|field| table[field].clone());
@@ -117,15 +107,22 @@ fn rows(table: &Value, defaults: &Value) -> Vec<Row> {
     };
     let listed = each(field("model")).into_iter().flatten();
     let paired = fields(field("model")).map(|(model, dialects)| (model.clone(), dialects));
-    let models = listed.map(|model| (model, field("dialect"))).chain(paired);
     let written = text(&table["base_url"]).unwrap_or_default();
+    let url = address::parse(&written).ok();
+    let by_url = url.as_ref().and_then(address::split_endpoint);
+    let shared = match by_url.filter(|_| table["dialect"].is_null()) {
+        Some((_, dialect)) => &Value::from(dialect.to_string()),
+        None => field("dialect"),
+    };
+    let models = listed.map(|model| (model, shared)).chain(paired);
     let key = text(&table["api_key"]).or(text(&table["api_key_env"]));
     let mut rows = Vec::new();
     for (model, dialects) in models {
         for name in each(dialects) {
             let dialect = name.and_then(|name| name.parse().ok()).unwrap_or_default();
-            let base = address::parse(&written)
-                .map_or(written.clone(), |url| address::base(&url, dialect).into());
+            let base = url
+                .as_ref()
+                .map_or(written.clone(), |url| address::base(url, dialect).into());
             rows.push(Row {
                 base,
                 model: model.clone(),
