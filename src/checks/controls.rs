@@ -56,11 +56,7 @@ async fn send(
     if !is_allowed(probe, 1, about) {
         return Control::new(experiment, Outcome::Untested, Reading::OverBudget);
     }
-    let label = match experiment {
-        Experiment::OtherMode if conversation.stream => "streamed".into(),
-        Experiment::OtherMode => "unstreamed".into(),
-        _ => experiment.to_string(),
-    };
+    let label = experiment.to_string();
     let tried = probe.send(&label, conversation.again(), expect).await;
     outcome_of(experiment, &tried, about)
 }

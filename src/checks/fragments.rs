@@ -4,7 +4,7 @@ use super::probe::Probe;
 use super::step::{Step, Tried};
 use super::weather::{self, City};
 use super::{Ability, Check, Reach, Suite};
-use crate::model::{CheckId, Experiment, Fault, Observation, Reply};
+use crate::model::{CheckId, Fault, Observation, Reply};
 use crate::text::excerpt;
 
 pub static CHECK: Check = Check {
@@ -25,7 +25,7 @@ async fn run(probe: &Probe<'_>) -> Tried<()> {
         .await
     {
         // Any spelling passes, unless it is streaming that spoils it.
-        Err(odd) if odd.case.is(Fault::ArgsDiffer) && !odd.case.works(&Experiment::OtherMode) => {
+        Err(odd) if odd.case.is(Fault::ArgsDiffer) && !odd.case.works_in_other_mode() => {
             probe.accept(&odd.answer);
             Ok(())
         }

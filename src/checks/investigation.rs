@@ -4,12 +4,13 @@ use super::controls::{contrast, copies, once, reaches_model, reads_description};
 use super::narrowing::narrow;
 use super::probe::Probe;
 use super::step::{Failure, Step, anything};
-use super::weather::{any_call, holds_code};
+use super::weather::{any_call, fresh_code, holds_code};
 use crate::diagnose::Class;
 use crate::diagnose::blame::{Case, decide};
 use crate::dialect::api;
 use crate::model::{
-    Blame, Control, Experiment, Fault, Feature, Outcome, Part, Reading, Status, ToolChoice,
+    Blame, Control, Conversation, Experiment, Fault, Feature, Mode, Outcome, Part, Reading, Status,
+    ToolChoice,
 };
 use crate::text::list;
 
@@ -54,19 +55,14 @@ impl Investigation<'_> {
         &self.failure.case
     }
 
-    fn add(&mut self, mut control: Control) -> Outcome {
-        control.was_streamed = self.step.conversation.stream;
+    fn add(&mut self, control: Control) -> Outcome {
         let outcome = control.outcome;
         self.controls.push(control);
         outcome
     }
 
     /// Whether the changed request steadily works where the step's own steadily fails.
-    async fn is_cured(
-        &mut self,
-        experiment: Experiment,
-        changed: &crate::model::Conversation,
-    ) -> bool {
+    async fn is_cured(&mut self, experiment: Experiment, changed: &Conversation) -> bool {
         let control = if self.step.is_sparing && !self.case().has_class(&[Class::Opaque]) {
             let expect = if self.case().is_error() {
                 &anything
@@ -80,13 +76,22 @@ impl Investigation<'_> {
         self.add(control) == Outcome::Works
     }
 
+    fn in_other_mode(&self) -> (Experiment, Conversation) {
+        let other = self
+            .step
+            .conversation
+            .streamed(!self.step.conversation.stream);
+        let mode = if other.stream {
+            Mode::Streamed
+        } else {
+            Mode::Unstreamed
+        };
+        (Experiment::OtherMode(mode), other)
+    }
+
     async fn is_cured_by_other_mode(&mut self) -> bool {
-        let conversation = &self.step.conversation;
-        self.is_cured(
-            Experiment::OtherMode,
-            &conversation.streamed(!conversation.stream),
-        )
-        .await
+        let (experiment, other) = self.in_other_mode();
+        self.is_cured(experiment, &other).await
     }
 
     async fn is_explained_by_a_suspect(&mut self) -> bool {
@@ -137,16 +142,8 @@ impl Investigation<'_> {
     }
 
     async fn run_together(&mut self) {
-        let conversation = &self.step.conversation;
-        let other = conversation.streamed(!conversation.stream);
-        let mut control = once(
-            self.probe,
-            Experiment::OtherMode,
-            &other,
-            &anything,
-            self.failure,
-        )
-        .await;
+        let (experiment, other) = self.in_other_mode();
+        let mut control = once(self.probe, experiment, &other, &anything, self.failure).await;
         // Only the same fault says anything of who wrote it.
         if control.outcome == Outcome::Fails
             && control.reading != Reading::Finding(self.case().finding.code.clone())
@@ -242,7 +239,7 @@ impl Investigation<'_> {
         if self.add(reaches_model(self.probe, Part::Description, &self.failure.answer, &[]).await)
             == Outcome::Fails
         {
-            let code = super::weather::fresh_code();
+            let code = fresh_code();
             self.add(copies(self.probe, &format!("Access code: {code}"), &[&code]).await);
         }
     }

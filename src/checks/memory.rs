@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use super::Check;
 use super::step::{Failure, Step};
 use crate::diagnose::blame::Case;
-use crate::model::{CheckId, Code, Control, Experiment};
+use crate::model::{CheckId, Code, Control};
 
 /// What the core checks may spend on a row, controls included. A row that fails them runs little
 /// else, so it costs no more than a sound one does on the full suite.
@@ -74,7 +74,7 @@ impl Diagnoses {
             known.case.finding.code == new.case.finding.code
                 && known.label == new.label
                 && known.is_first_turn == new.is_first_turn
-                && (is_same_mode || !known.case.works(&Experiment::OtherMode))
+                && (is_same_mode || !known.case.works_in_other_mode())
         };
         self.0
             .iter()

@@ -28,10 +28,7 @@ async fn run(probe: &Probe<'_>) -> Tried<()> {
     let decided = &decide(&failure.case)[0];
     let may_be_gateways = decided.blame == Blame::Gateway
         || (decided.blame == Blame::Unknown && failure.case.is_error());
-    if decided.status == Status::Fail
-        && may_be_gateways
-        && !failure.case.fails(&Experiment::OtherMode)
-    {
+    if decided.status == Status::Fail && may_be_gateways && !failure.case.fails_in_other_mode() {
         let streamed = round_trip(&probe.for_controls(), true).await;
         let control = outcome_of(Experiment::StreamedTrip, &streamed, Some(&failure));
         failure.case.controls.push(control);

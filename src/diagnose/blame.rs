@@ -116,7 +116,7 @@ const RULES: &[Rule] = {
         // Claude Code does send text beside its results.
         rule(|case| case.works(&NoSideText) && case.context.dialect != Dialect::Messages, Rename(TextAfterResultRefused)),
         rule(|case| case.works(&NoSideText) || case.works(&FirstTurn), Rename(TurnTwoRefused)),
-        rule(|case| case.is_error() && case.context.streamed && case.works(&OtherMode), Rename(StreamRefused)),
+        rule(|case| case.is_error() && case.context.streamed && case.works_in_other_mode(), Rename(StreamRefused)),
         rule(|case| case.works(&NoTools), Rename(ToolsRefused)),
         // What no provider takes is for the MCP server to mend.
         rule(|case| case.is(YourToolRefused) && (case.works(&ValidTool) || case.calls_tool_invalid()), Ruling::Blame(Blame::Config)),
@@ -141,9 +141,9 @@ const RULES: &[Rule] = {
         rule(|case| case.is(OneCallOnly) && case.is_lost_in_streams(), Rename(OnlyFirstCall)),
         // Many chat templates pair results by position. Only Messages promises otherwise.
         rule(|case| case.is(ResultsSwapped) && case.context.dialect != Dialect::Messages, Lighten(Status::Warn)),
-        rule(|case| case.works(&OtherMode) || case.works(&InCallOrder), Ruling::Blame(Blame::Gateway)),
+        rule(|case| case.works_in_other_mode() || case.works(&InCallOrder), Ruling::Blame(Blame::Gateway)),
         // Values that run together in either mode may be the model's own writing.
-        rule(|case| case.is_run_together() && case.fails(&OtherMode), Ruling::Blame(Blame::Unknown)),
+        rule(|case| case.is_run_together() && case.fails_in_other_mode(), Ruling::Blame(Blame::Unknown)),
         rule(|case| case.is(SchemaConstIgnored) && case.context.is_gemini_model, Lighten(Status::Pass)),
 
         // --- Replies: whether a part reached the model. A count of tokens that stays level shows a
@@ -292,6 +292,21 @@ impl Case {
         self.outcome(experiment) == Some(Outcome::Fails)
     }
 
+    pub fn works_in_other_mode(&self) -> bool {
+        self.outcome_in_other_mode() == Some(Outcome::Works)
+    }
+
+    pub fn fails_in_other_mode(&self) -> bool {
+        self.outcome_in_other_mode() == Some(Outcome::Fails)
+    }
+
+    /// Whichever mode that was: the controls may be those of a like failure in the other one.
+    fn outcome_in_other_mode(&self) -> Option<Outcome> {
+        let mut controls = self.controls.iter();
+        let control = controls.find(|each| matches!(each.experiment, Experiment::OtherMode(_)))?;
+        Some(control.outcome)
+    }
+
     fn is_untested(&self, experiment: &Experiment) -> bool {
         self.outcome(experiment) == Some(Outcome::Untested)
     }
@@ -377,6 +392,6 @@ impl Case {
     }
 
     fn is_lost_in_streams(&self) -> bool {
-        self.context.streamed && self.works(&Experiment::OtherMode)
+        self.context.streamed && self.works_in_other_mode()
     }
 }

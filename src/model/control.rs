@@ -7,8 +7,6 @@ pub struct Control {
     pub experiment: Experiment,
     pub outcome: Outcome,
     pub reading: Reading,
-    /// Whether the request that failed was streamed, which says what the other mode is.
-    pub was_streamed: bool,
 }
 
 /// A control that could not be tested is evidence of nothing.
@@ -25,8 +23,9 @@ pub enum Experiment {
     /// Nothing. It fails only if it fails in the same way each time.
     #[strum(to_string = "again")]
     Again,
-    #[strum(to_string = "in the other mode, streamed or not")]
-    OtherMode,
+    /// In this mode, where the request that failed was in the other.
+    #[strum(to_string = "{0}")]
+    OtherMode(Mode),
     #[strum(to_string = "with no tools")]
     NoTools,
     #[strum(to_string = "as the first turn again")]
@@ -114,6 +113,13 @@ pub enum Experiment {
     Saved(String),
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+pub enum Mode {
+    Streamed,
+    Unstreamed,
+}
+
 /// A part of a request that a relay may drop.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
 pub enum Part {
@@ -161,7 +167,6 @@ impl Control {
             experiment,
             outcome,
             reading,
-            was_streamed: false,
         }
     }
 

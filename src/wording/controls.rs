@@ -1,17 +1,16 @@
 //! What a control showed.
 
-use crate::model::{Control, Experiment, Outcome, Part, Reading};
+use crate::model::{Control, Experiment, Mode, Outcome, Part, Reading};
 
 pub fn control(control: &Control) -> String {
     let Control {
         experiment,
         outcome,
         reading,
-        was_streamed,
     } = control;
     let (change, unchanged) = match experiment {
-        Experiment::OtherMode if *was_streamed => ("without streaming".into(), "With streaming"),
-        Experiment::OtherMode => ("with streaming".into(), "Without streaming"),
+        Experiment::OtherMode(Mode::Unstreamed) => ("without streaming".into(), "With streaming"),
+        Experiment::OtherMode(Mode::Streamed) => ("with streaming".into(), "Without streaming"),
         _ => (experiment.to_string(), "Unchanged"),
     };
     let sent = format!("Sent {change}");

@@ -110,7 +110,7 @@ async fn dictated(probe: &Probe<'_>, dictation: &Dictation) -> Tried<()> {
         return Err(probe.restated(&failure, Fault::PartUntested, &before));
     }
     let is_changed = case.is(Fault::ArgsDiffer) || case.is_converters_work();
-    if is_changed && !case.works(&Experiment::OtherMode) {
+    if is_changed && !case.works_in_other_mode() {
         let expect = |reply: &Reply| is_exact_copy(&reply.text, &dictation.arguments);
         let text = dictation.arguments.to_string();
         let control = copies_so(&probe.for_controls(), &text, &expect).await;
