@@ -84,6 +84,8 @@ pub async fn contrast(
         // No luck makes an error that names a fault, or a part of the request.
         Status::Fail if is_error => &[0],
         _ if failure.case.is_refusal() && !failure.case.has_class(&[Class::Opaque]) => &[0],
+        // It has not been sent again yet, and one bad account in a pool can cause it by chance.
+        _ if failure.case.has_class(&[Class::Denial]) => &[1, 1, 0, 0, 0],
         _ if is_error => &[1, 1, 0],
         _ => &[2, 2, 1],
     };

@@ -133,9 +133,16 @@ impl Investigation<'_> {
                 )
                 .await;
             }
-        } else if self.case().is_refusal()
-            && !(conversation.stream && self.is_cured_by_other_mode().await)
-        {
+            return;
+        }
+        let may_be_tools = if self.case().has_class(&[Class::Denial]) {
+            // Beyond the core checks, a relay may be denying what looks like another client.
+            self.probe.is_core()
+        } else {
+            self.case().is_refusal()
+                && !(conversation.stream && self.is_cured_by_other_mode().await)
+        };
+        if may_be_tools {
             self.is_cured(Experiment::NoTools, &conversation.with(|c| c.tools.clear()))
                 .await;
         }

@@ -55,6 +55,10 @@ impl<'a> Probe<'a> {
         self.relay.model()
     }
 
+    pub fn is_core(&self) -> bool {
+        self.check.is_core()
+    }
+
     pub async fn user_tools(&self) -> Vec<ServerTool> {
         self.relay.user_tools().await
     }

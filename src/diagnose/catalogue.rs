@@ -90,6 +90,8 @@ pub enum Class {
     Model,
     /// It is to be waited out.
     RateLimit,
+    /// Access is denied. That is the account's trouble, unless only requests with tools meet it.
+    Denial,
     /// It may hide anything, so controls decide.
     Opaque,
     Parameter,
@@ -112,7 +114,10 @@ pub enum Class {
 impl Class {
     /// Whether something in the request's own content may have drawn the error.
     pub fn may_be_content(self) -> bool {
-        !matches!(self, Self::Unrelated | Self::Model | Self::RateLimit)
+        !matches!(
+            self,
+            Self::Unrelated | Self::Model | Self::RateLimit | Self::Denial
+        )
     }
 }
 

@@ -411,9 +411,13 @@ fn sign(answer: &Answer, next: &Next, errand: &Errand) -> Sign {
     if is_past_one_error && may_be_content {
         return Sign::Life;
     }
+    let is_denial = answer
+        .error
+        .as_ref()
+        .is_some_and(|error| error.entry.class == Class::Denial);
     Sign::Error {
         findings: vec![first.clone()],
-        is_vague: may_be_content && !will_adapt,
+        is_vague: (may_be_content || is_denial) && !will_adapt,
     }
 }
 

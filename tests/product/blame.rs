@@ -6,7 +6,7 @@ use std::io::{Read, Write};
 use proptest::sample::select;
 use relaygrid::checks::Suite;
 use relaygrid::model::Dialect::{self, Chat, Gemini, Messages, Responses};
-use relaygrid::model::{Blame, Outcome, Row, Status};
+use relaygrid::model::{Blame, Outcome, Reading, Row, Status};
 use serde_json::json;
 use strum::VariantArray;
 
@@ -73,6 +73,32 @@ fn an_outage_that_begins_between_turns_convicts_nobody() {
             "{status}"
         );
     }
+}
+
+#[test]
+fn a_denial_that_only_tools_draw_is_not_the_accounts() {
+    for &dialect in Dialect::VARIANTS {
+        let row = row(dialect, CORE, |_| Fate::relay("denies-tools"));
+        for cell in &row.cells {
+            assert_eq!(verdict(cell), (Status::Fail, "tools-refused"), "{dialect}");
+            assert_eq!(
+                cell.attempts[0].controls[0].reading,
+                Reading::Contrast {
+                    worked: 3,
+                    failed: 6
+                }
+            );
+        }
+    }
+}
+
+#[test]
+fn a_denial_of_an_agents_shape_alone_convicts_nobody() {
+    let row = row(Messages, &["client-shape"], |_| Fate::relay("denies-tools"));
+    assert_eq!(
+        verdict(&row.cells[0]),
+        (Status::Inconclusive, "access-denied")
+    );
 }
 
 #[test]

@@ -96,6 +96,11 @@ fn vague_400s_on_5_percent() {
 }
 
 #[test]
+fn denials_on_5_percent() {
+    assert_spared(&with_mishaps(5, |_, _| Fate::Error(403, "Forbidden")));
+}
+
+#[test]
 fn empty_200s_on_2_percent() {
     assert_spared(&with_mishaps(2, |_, _| Fate::Body(String::new())));
 }

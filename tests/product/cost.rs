@@ -116,6 +116,7 @@ fn a_dead_row_costs_at_most_four_and_its_other_checks_name_the_cause() {
         for (relay, code) in [
             ("empty-wallet", "quota-exhausted"),
             ("bad-key", "key-invalid"),
+            ("denies-all", "access-denied"),
             ("outage", "upstream-error"),
         ] {
             let row = full_suite(relay, dialect);

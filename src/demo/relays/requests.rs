@@ -24,6 +24,13 @@ pub const RELAYS: &[Relay] = &[
         deviation: Deviation::Request(|_| refuse(403, "用户额度不足, 剩余额度: $0.00")),
     },
     Relay {
+        name: "denies-all",
+        about: "Denies the key any access.",
+        dialects: ALL,
+        symptom: untested("access-denied", Blame::Account),
+        deviation: Deviation::Request(|_| refuse(403, "Permission denied")),
+    },
+    Relay {
         name: "claude-code-only",
         about: "Admits one client only.",
         dialects: &[Messages],
@@ -49,6 +56,19 @@ pub const RELAYS: &[Relay] = &[
         symptom: symptom("round-trip", Status::Fail, "tools-refused", Blame::Unknown),
         deviation: Deviation::Request(|request| {
             refuse_if(!request.tools.is_empty(), 400, "Bad request")
+        }),
+    },
+    Relay {
+        name: "denies-tools",
+        about: "Refuses any request with tools, in words that sound like the account's trouble.",
+        dialects: ALL,
+        symptom: symptom("round-trip", Status::Fail, "tools-refused", Blame::Unknown),
+        deviation: Deviation::Request(|request| {
+            refuse_if(
+                !request.tools.is_empty(),
+                503,
+                "upstream error (permission_denied): Unable to process request",
+            )
         }),
     },
     Relay {
