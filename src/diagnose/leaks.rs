@@ -45,6 +45,9 @@ pub(super) fn examine(text: &str, facts: &RequestFacts) -> Option<Observation> {
         .find_map(|marker| Some((find(marker)?, marker.len())));
     if let Some((at, length)) = marked {
         let body = text[at + length..].trim_start();
+        if is_bare_name(body, facts) {
+            return Some(Fault::CallLeakedAsText.observed(quote(at)));
+        }
         let fault = if call_length(body, facts).is_some() {
             Fault::CallLeakedAsText
         } else {
@@ -89,6 +92,18 @@ fn call_length(text: &str, facts: &RequestFacts) -> Option<usize> {
     let name = call["name"]
         .as_str()
         .filter(|_| call["arguments"].is_object() || call["parameters"].is_object())?;
-    let is_declared = facts.tools.is_empty() || facts.tools.iter().any(|tool| tool == name);
-    is_declared.then(|| values.byte_offset())
+    may_be_declared(name, facts).then(|| values.byte_offset())
+}
+
+/// Whether the text starts with a tool's name and the closing tag, as GLM writes a call with no arguments.
+fn is_bare_name(text: &str, facts: &RequestFacts) -> bool {
+    let rest = text.trim_start_matches(|c: char| c.is_ascii_alphanumeric() || "_-".contains(c));
+    let name = &text[..text.len() - rest.len()];
+    !name.is_empty()
+        && rest.trim_start().starts_with("</tool_call>")
+        && may_be_declared(name, facts)
+}
+
+fn may_be_declared(name: &str, facts: &RequestFacts) -> bool {
+    facts.tools.is_empty() || facts.tools.iter().any(|tool| tool == name)
 }

@@ -118,6 +118,8 @@ fn prose_may_quote_call_markup() {
         format!("Qwen writes its calls so:\n```xml\n{call}\n```"),
         format!("The parser looks for `{call}`"),
         format!("A call such as {call} is parsed by the server."),
+        "GLM writes <tool_call>write</tool_call> for a call with no arguments.".into(),
+        "The tags look like this:\n<tool_call>name</tool_call>".into(),
         "Use <function=write> and close it with </function>, as the template does.".into(),
         format!(
             "The request body holds {} and the server passes each of its fields on to the tool that it names, whatever they are.",
@@ -128,6 +130,7 @@ fn prose_may_quote_call_markup() {
     }
     for leak in [
         call.into(),
+        "<tool_call>write\n</tool_call>".into(),
         format!("Let me do that: {call}"),
         format!("Sure.\n{call}\nI wrote it."),
     ] {

@@ -54,6 +54,19 @@ pub const RELAYS: &[Relay] = &[
         }),
     },
     Relay {
+        name: "leaks-empty-call",
+        about: "Its parser gives up on a call with no arguments, and leaves the markup in the text.",
+        dialects: ALL,
+        symptom: fails("arguments", "call-leaked-as-text"),
+        deviation: Deviation::Reply(|_, completion| {
+            if completion.calls.iter().any(|call| call.arguments == "{}") {
+                for call in std::mem::take(&mut completion.calls) {
+                    completion.text += &format!("<tool_call>{}</tool_call>", call.name);
+                }
+            }
+        }),
+    },
+    Relay {
         name: "drops-last-flag",
         about: "Its parser never sees the end of a boolean in last place.",
         dialects: ALL,
