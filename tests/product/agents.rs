@@ -328,10 +328,16 @@ fn a_refusal_is_bisected_to_its_keywords_and_the_rest_is_still_tested() {
 }
 
 #[test]
-fn openais_own_rule_on_arrays_is_only_a_note_for_its_models() {
-    let row = row_of("needs-items", Chat, "gpt-6.2-sol", &["schema"]);
-    assert_eq!(row.cells[0].status(), Some(Status::Pass));
-    assert_eq!(row.cells[0].findings().count(), 1);
+fn openais_own_rules_on_schemas_are_only_a_note_for_its_models() {
+    for relays in [
+        "needs-items",
+        "needs-properties",
+        "needs-items+needs-properties",
+    ] {
+        let row = row_of(relays, Chat, "gpt-6.2-sol", &["schema"]);
+        assert_eq!(row.cells[0].status(), Some(Status::Pass), "{relays}");
+        assert_eq!(row.cells[0].findings().count(), 1, "{relays}");
+    }
 }
 
 #[test]

@@ -101,6 +101,28 @@ pub const RELAYS: &[Relay] = &[
         }),
     },
     Relay {
+        name: "needs-properties",
+        about: "Refuses a schema whose root has no properties, as OpenAI's Chat API does.",
+        dialects: ALL,
+        symptom: symptom(
+            "schema",
+            Status::Warn,
+            "schema-loose-rejected",
+            Blame::Unknown,
+        ),
+        deviation: Deviation::Request(|request| {
+            let is_bare = request
+                .tools
+                .iter()
+                .any(|tool| tool.schema["type"] == "object" && tool.schema["properties"].is_null());
+            refuse_if(
+                is_bare,
+                400,
+                "Invalid schema for function 'count_tables': In context=(), object schema missing properties.",
+            )
+        }),
+    },
+    Relay {
         name: "needs-root-type",
         about: "Refuses a schema whose root has no type, which Codex can send.",
         dialects: &[Responses],
