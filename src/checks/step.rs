@@ -45,6 +45,7 @@ pub struct Suspect {
 #[derive(Clone, Copy)]
 pub enum Sign {
     Refusal,
+    RefusedHistory,
     Fault(Fault),
 }
 
@@ -114,6 +115,7 @@ impl Suspect {
     pub fn explains(&self, case: &Case) -> bool {
         match self.sign {
             Sign::Refusal => case.is_refusal(),
+            Sign::RefusedHistory => case.may_be_about_history(),
             Sign::Fault(fault) => case.is(fault),
         }
     }

@@ -10,7 +10,7 @@
 //!   an error, earns a failed round trip its streamed control (`checks::round_trip`). `Config` moves a
 //!   failure to the MCP server's side (`verdict::summary`).
 
-use super::catalogue::{Class, catalogue, finding};
+use super::catalogue::{Chance, Class, catalogue, finding};
 use super::effects::weigh;
 use super::errors::ApiError;
 use crate::clients::{agent, profile};
@@ -334,6 +334,12 @@ impl Case {
         self.error
             .as_ref()
             .is_some_and(|error| error.entry.class.may_be_content())
+    }
+
+    /// Servers complain of a broken call in the history as they do of one that the model has just made.
+    pub fn may_be_about_history(&self) -> bool {
+        let is_about_call = |error: &ApiError| error.entry.chance == Some(Chance::Model);
+        self.is_refusal() || self.error.as_ref().is_some_and(is_about_call)
     }
 
     pub fn is_run_together(&self) -> bool {

@@ -393,6 +393,40 @@ fn a_history_of_our_writing_that_fails_when_short_too_condemns_nobody() {
 }
 
 #[test]
+fn a_refusal_of_cut_arguments_in_the_history_only_warns_however_it_is_worded() {
+    for (status, error) in [
+        (400, "Expecting value: line 1 column 9 (char 8)"),
+        (400, "invalid tool call arguments"),
+        (
+            400,
+            "Assistant tool call function.arguments must be valid JSON",
+        ),
+        (500, "Failed to parse tool call arguments as JSON"),
+        (502, "Upstream request failed"),
+    ] {
+        let config = simulated_row("a", Responses, "a");
+        let run = simulate(&config, plan(&["size"], 1), move |sent| {
+            if sent.body.contains(r#"{\"page\":""#) {
+                Fate::Error(status, error)
+            } else {
+                Fate::sound()
+            }
+        });
+        let cell = &run.rows[0].cells[0];
+        assert_eq!(
+            verdict(cell),
+            (Status::Warn, "history-form-refused"),
+            "{error}"
+        );
+        let message = &cell.finding().unwrap().message;
+        assert!(
+            message.starts_with("Refused: a call whose arguments are cut. "),
+            "{message}"
+        );
+    }
+}
+
+#[test]
 fn a_lost_long_call_is_sent_three_times_and_no_more() {
     let row = row_of("empties-long-calls", Chat, "m", &["size"]);
     let exchanges = row.cells[0].attempts[0].exchanges.iter();

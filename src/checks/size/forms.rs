@@ -7,7 +7,7 @@ use serde_json::json;
 use crate::checks::narrowing::{Part, Parts};
 use crate::checks::probe::Probe;
 use crate::checks::step::{Sign, Step, Suspect, anything};
-use crate::model::{Conversation, Dialect, Experiment, ToolResult, Turn};
+use crate::model::{Call, Conversation, Dialect, Experiment, ToolResult, Turn};
 
 #[derive(Clone, Copy, strum::Display)]
 enum Form {
@@ -17,6 +17,9 @@ enum Form {
     /// Codex puts one after a picture that it has resized, and after a hook.
     #[strum(to_string = "a developer message between parallel outputs")]
     NoticeBetweenOutputs,
+    /// Codex replays a call that it could not parse as it came.
+    #[strum(to_string = "a call whose arguments are cut")]
+    CutArguments,
     /// Messages joins them into one turn.
     #[strum(to_string = "two assistant messages in a row")]
     AssistantTwice,
@@ -29,13 +32,17 @@ impl Form {
     fn all(dialect: Dialect) -> &'static [Self] {
         match dialect {
             Dialect::Messages => &[Self::RefInResult, Self::TextAfterCall, Self::AssistantTwice],
-            Dialect::Responses => &[Self::RefInResult, Self::NoticeBetweenOutputs],
+            Dialect::Responses => &[
+                Self::RefInResult,
+                Self::NoticeBetweenOutputs,
+                Self::CutArguments,
+            ],
             Dialect::Chat | Dialect::Gemini => &[Self::RefInResult],
         }
     }
 
     fn turns(self) -> Vec<Turn> {
-        let result = |call, text: &str| Turn::User {
+        let result = |call: &Call, text: &str| Turn::User {
             results: vec![ToolResult::new(call, text)],
             text: None,
         };
@@ -55,6 +62,14 @@ impl Form {
                 Turn::Notice("The preceding output was shortened.".into()),
                 result(&second, "This page is blank."),
             ],
+            Self::CutArguments => {
+                let cut = Call {
+                    arguments: r#"{"page":"#.into(),
+                    ..first
+                };
+                let complaint = "The arguments could not be parsed, so the tool was not run.";
+                vec![Turn::WrittenCall(cut.clone()), result(&cut, complaint)]
+            }
             Self::TextAfterCall => vec![
                 Turn::WrittenCall(second.clone()),
                 Turn::TextAfterCall("That should be all.".into()),
@@ -96,7 +111,11 @@ pub async fn find_refused(probe: &Probe<'_>, short: &Conversation) -> bool {
     )
     .suspecting(Suspect {
         parts: Some(parts),
-        ..Suspect::new(Sign::Refusal, Experiment::PlainHistory, short.clone())
+        ..Suspect::new(
+            Sign::RefusedHistory,
+            Experiment::PlainHistory,
+            short.clone(),
+        )
     })
     .sparing();
     let Err(failure) = probe.test(&step).await else {

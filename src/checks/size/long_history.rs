@@ -40,7 +40,7 @@ pub async fn run(probe: &Probe<'_>) -> Tried<()> {
     }
     // A refused history breaks the agent CLI, so only one with no rare form in it may count as that.
     if let Err(refusal) = &tried
-        && refusal.case.is_refusal()
+        && refusal.case.may_be_about_history()
         && !refusal.case.is_about_limit()
     {
         let is_explained = forms::find_refused(probe, &short).await;

@@ -140,6 +140,21 @@ pub const RELAYS: &[Relay] = &[
         }),
     },
     Relay {
+        name: "parses-old-arguments",
+        about: "Parses the arguments of each call in the history, and crashes on any that were cut.",
+        dialects: &[Responses],
+        symptom: warns("size", "history-form-refused"),
+        deviation: Deviation::Request(|request| {
+            let mut arguments =
+                each(&request.body["input"]).filter_map(|item| item["arguments"].as_str());
+            refuse_if(
+                arguments.any(|text| serde_json::from_str::<serde_json::Value>(text).is_err()),
+                500,
+                "Failed to parse tool call arguments as JSON: unexpected end of input",
+            )
+        }),
+    },
+    Relay {
         name: "wants-alternation",
         about: "Does not join two assistant messages in a row, which its upstream refuses.",
         dialects: &[Messages],
