@@ -103,6 +103,13 @@ const fn untested(code: &'static str, blame: Blame) -> Option<Symptom> {
     symptom("round-trip", Status::Inconclusive, code, blame)
 }
 
+/// Those of a Chat stream.
+fn call_deltas(events: &mut [Value]) -> impl Iterator<Item = &mut Value> {
+    events
+        .iter_mut()
+        .filter_map(|event| event.pointer_mut("/choices/0/delta/tool_calls/0"))
+}
+
 /// Removes a keyword from every schema, and any property of that name with it.
 fn strip(request: &mut Request, keyword: &str) {
     for tool in &mut request.tools {

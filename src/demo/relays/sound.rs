@@ -1,6 +1,6 @@
 //! Relays that are odd in ways that harm nobody, or that we must adapt to.
 
-use super::{ALL, Deviation, FRAGMENTED, Gemini, Messages, Relay};
+use super::{ALL, Chat, Deviation, FRAGMENTED, Gemini, Messages, Relay, call_deltas};
 use crate::demo::request::{Choice, Item, refuse_if};
 
 pub const RELAYS: &[Relay] = &[
@@ -46,6 +46,18 @@ pub const RELAYS: &[Relay] = &[
         dialects: ALL,
         symptom: None,
         deviation: Deviation::Packets(7),
+    },
+    Relay {
+        name: "blank-names",
+        about: "Sends an empty name with each later fragment, as LM Studio does.",
+        dialects: &[Chat],
+        symptom: None,
+        deviation: Deviation::Events(|_, events| {
+            for delta in call_deltas(events).filter(|delta| delta["id"].is_null()) {
+                delta["type"] = "function".into();
+                delta["function"]["name"] = "".into();
+            }
+        }),
     },
     Relay {
         name: "chatty",

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{
     ALL, Blame, Chat, Deviation, FRAGMENTED, Gemini, Messages, Relay, Responses, Status,
-    each_object, fails, symptom, warns,
+    call_deltas, each_object, fails, symptom, warns,
 };
 
 pub const RELAYS: &[Relay] = &[
@@ -269,12 +269,6 @@ pub const RELAYS: &[Relay] = &[
         deviation: Deviation::Frames(|_, frames| frames.insert(0, ": ping\n\n".into())),
     },
 ];
-
-fn call_deltas(events: &mut [Value]) -> impl Iterator<Item = &mut Value> {
-    events
-        .iter_mut()
-        .filter_map(|event| event.pointer_mut("/choices/0/delta/tool_calls/0"))
-}
 
 fn remove(value: &mut Value, name: &str) {
     each_object(value, &|fields| _ = fields.shift_remove(name));
