@@ -1,8 +1,9 @@
 //! JSON as it was written. Every part is a slice of the text, so that it can be pointed at.
 
+use std::fmt;
 use std::ops::Range;
 
-use indexmap::IndexMap;
+use serde::de::{Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
 /// No API nests its replies deeper, and each level reads its text once more.
@@ -37,12 +38,31 @@ pub fn members(json: &str) -> Vec<Member<'_>> {
         let items = items.into_iter().map(RawValue::get);
         return items.map(|value| Member { key: None, value }).collect();
     }
-    let fields: IndexMap<&str, &RawValue> = serde_json::from_str(json).unwrap_or_default();
-    let fields = fields.into_iter().map(|(key, value)| Member {
-        key: Some(key),
-        value: value.get(),
-    });
-    fields.collect()
+    let mut object = serde_json::Deserializer::from_str(json);
+    object.deserialize_map(AsWritten).unwrap_or_default()
+}
+
+/// A map would refuse a key that has an escape, and keep only one of two with the same name.
+struct AsWritten;
+
+impl<'a> Visitor<'a> for AsWritten {
+    type Value = Vec<Member<'a>>;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'a>>(self, mut object: A) -> Result<Self::Value, A::Error> {
+        let mut members = Vec::new();
+        while let Some((key, value)) = object.next_entry::<&RawValue, &RawValue>()? {
+            let quoted = key.get();
+            members.push(Member {
+                key: Some(&quoted[1..quoted.len() - 1]),
+                value: value.get(),
+            });
+        }
+        Ok(members)
+    }
 }
 
 /// Those of the JSON within a text, in order, each before its own.
@@ -100,5 +120,20 @@ impl Field<'_> {
     /// A string without its quotes and escapes, or else the JSON.
     pub fn plain_value(&self) -> String {
         serde_json::from_str(self.value).unwrap_or_else(|_| self.value.into())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn escaped_and_repeated_keys_keep_their_places() {
+        let text = r#"data: {"\u5317": 1, "id": "a", "id": "b"}"#;
+        let found: Vec<_> = fields(text)
+            .iter()
+            .map(|field| &text[field.place_in(text)])
+            .collect();
+        assert_eq!(found, [r#""\u5317": 1"#, r#""id": "a""#, r#""id": "b""#]);
     }
 }
