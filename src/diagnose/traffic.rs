@@ -1,5 +1,6 @@
 //! Judges the reply to a request that a real client wrote, where no check says what to expect.
 
+use std::cell::LazyCell;
 use std::collections::HashSet;
 
 use jsonschema::error::ValidationErrorKind;
@@ -8,7 +9,7 @@ use serde_json::Value;
 use super::catalogue::{Class, finding};
 use super::effects::weigh;
 use super::judge::{Judgement, judge};
-use crate::dialect::{deferred_in, with_tools};
+use crate::dialect::{Declared, deferred_in, with_tools};
 use crate::model::{
     Blame, Call, Capture, Fault, Finding, Observation, Past, RequestFacts, Status, sort_findings,
 };
@@ -112,9 +113,9 @@ fn excuse_what_is_ordinary(judgement: &mut Judgement, facts: &RequestFacts, requ
     let calls = &judgement.reply.calls;
     // Claude Code names a deferred tool only in a message, and runs it when it is called by that name.
     let defers = facts.tools.iter().any(|tool| tool == "ToolSearch");
-    let is_known = |call: &Call| {
-        facts.tools.contains(&call.name) || (defers && deferred_in(request).contains(&call.name))
-    };
+    let deferred = LazyCell::new(|| deferred_in(request));
+    let is_known =
+        |call: &Call| facts.tools.contains(&call.name) || (defers && deferred.contains(&call.name));
     if calls.iter().all(is_known) {
         let is_about_name = |found: &Finding| {
             found.is(Fault::ToolUndeclared) || found.is(Fault::ToolNameNotRestored)
@@ -155,7 +156,7 @@ fn misfit(calls: &[Call], request: &[u8]) -> Option<Observation> {
             .iter()
             .filter(|call| !call.is_custom())
             .find_map(|call| {
-                let is_called = |tool: &&crate::dialect::Declared| {
+                let is_called = |tool: &&Declared| {
                     tool.name == call.name
                         && (call.namespace.is_none() || tool.namespace == call.namespace.as_deref())
                 };

@@ -70,8 +70,11 @@ fn is_led_in(before: &str, after: &str) -> bool {
     let lead = before.trim_end_matches([' ', ':', '：', '=', '(', '（', '<']);
     // The official SDKs begin with the bare status.
     let is_announced = lead.is_empty() || LEAD_INS.iter().any(|word| lead.ends_with(word));
-    let next = after.split_whitespace().next().unwrap_or_default();
-    is_announced && !lead.ends_with("exit code") && !UNITS.contains(&next)
+    let is_count = UNITS.iter().any(|unit| {
+        let rest = after.trim_start().strip_prefix(unit);
+        rest.is_some_and(|rest| rest.is_empty() || rest.starts_with(' '))
+    });
+    is_announced && !lead.ends_with("exit code") && !is_count
 }
 
 /// As in `messages[404]`.
