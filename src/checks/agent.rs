@@ -81,7 +81,7 @@ fn task(codes: [String; 2]) -> AgentTask {
     };
     AgentTask {
         prompt: PROMPT,
-        tool: weather::city_tool(WEATHER, "Get the current weather in one city."),
+        tool: weather::weather_tool(WEATHER),
         result: Arc::new(result),
     }
 }

@@ -365,9 +365,8 @@ impl<'a> Probe<'a> {
 
 /// A deviation of the wire is told once for an attempt, and a slip each time, since slips are counted.
 fn repeats(new: &Finding, known: &Finding) -> bool {
-    let is_slip = new.is(Fault::DidNotRepeat) || new.is(Fault::Retried);
     let is_same_deviation = known.offset.is_some() && !stops_check(known);
-    !is_slip
+    !new.is_slip()
         && new.code == known.code
         && new.status == known.status
         && (new.message == known.message || is_same_deviation)

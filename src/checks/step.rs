@@ -3,7 +3,7 @@
 use super::narrowing::Parts;
 use super::relay::Answer;
 use crate::diagnose::blame::Case;
-use crate::diagnose::{Chance, Class, catalogue};
+use crate::diagnose::{ApiError, Chance, Class, catalogue};
 use crate::model::{
     Adaptation, Conversation, Experiment, Fault, Finding, Observation, Reply, Status,
 };
@@ -126,9 +126,7 @@ impl Failure {
     pub fn may_be_chance(&self) -> bool {
         let case = &self.case;
         if let Some(error) = &case.error {
-            // A passing error has been retried already.
-            let is_vague = error.entry.class == Class::Opaque && !error.entry.transient;
-            return is_vague || error.entry.chance.is_some();
+            return is_vague(error) || error.entry.chance.is_some();
         }
         let all = || std::iter::once(&case.finding).chain(&case.others);
         let is_cut = all().any(|finding| chance(finding) == Some(Chance::Connection));
@@ -161,14 +159,18 @@ impl Failure {
     /// Whether it is an error that a lower output limit may get past.
     pub fn may_be_about_limit(&self) -> bool {
         self.case.error.as_ref().is_some_and(|error| {
-            let is_vague = error.entry.class == Class::Opaque && !error.entry.transient;
-            is_vague || error.entry.adapt.contains(&Adaptation::LowerLimit)
+            is_vague(error) || error.entry.adapt.contains(&Adaptation::LowerLimit)
         })
     }
 
     pub fn error_text(&self) -> &str {
         self.case.error.as_ref().map_or("", |error| &error.text)
     }
+}
+
+/// A passing error does not count, since it has been retried already.
+fn is_vague(error: &ApiError) -> bool {
+    error.entry.class == Class::Opaque && !error.entry.transient
 }
 
 pub fn chance(finding: &Finding) -> Option<Chance> {

@@ -32,7 +32,7 @@ impl City {
     }
 }
 
-pub fn city(call: &Call) -> Option<String> {
+fn city(call: &Call) -> Option<String> {
     call.input()
         .get("city")
         .and_then(Value::as_str)
@@ -71,9 +71,13 @@ pub fn city_tool(name: &str, description: &str) -> Tool {
     )
 }
 
+pub fn weather_tool(name: &str) -> Tool {
+    city_tool(name, "Get the current weather in one city.")
+}
+
 pub fn tools() -> Vec<Tool> {
     vec![
-        city_tool(WEATHER, "Get the current weather in one city."),
+        weather_tool(WEATHER),
         city_tool(TIME, "Get the current local time in one city."),
     ]
 }
@@ -92,6 +96,11 @@ pub fn two_cities() -> Conversation {
     let prompt = "What is the weather in Beijing and in Shanghai? Call the get_weather tool for both cities at once, \
         in parallel. Then tell me the report code from each result, exactly.";
     Conversation::new(prompt, tools())
+}
+
+/// For a test of whether the tools are accepted, which needs no call.
+pub fn declaring(tools: Vec<Tool>) -> Conversation {
+    Conversation::new("Please reply with the word OK. Do not use any tool.", tools)
 }
 
 pub fn any_call(reply: &Reply) -> Result<(), Observation> {

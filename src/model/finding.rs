@@ -154,6 +154,11 @@ impl Finding {
     pub fn is(&self, fault: Fault) -> bool {
         self.code == fault.into()
     }
+
+    /// Whether it notes a fault or a passing error that did not repeat.
+    pub fn is_slip(&self) -> bool {
+        self.is(Fault::DidNotRepeat) || self.is(Fault::Retried)
+    }
 }
 
 /// Puts the deciding finding first, and returns the status that the findings add up to.

@@ -7,9 +7,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use super::{
-    Client, Control, Dialect, Exchange, Experiment, Fault, Finding, Role, Status, Tool, Traffic,
-};
+use super::{Client, Control, Dialect, Exchange, Experiment, Finding, Role, Status, Tool, Traffic};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Run {
@@ -214,9 +212,7 @@ impl Cell {
 
     /// How many faults and passing errors did not repeat.
     pub fn slips(&self) -> usize {
-        self.findings()
-            .filter(|finding| finding.is(Fault::DidNotRepeat) || finding.is(Fault::Retried))
-            .count()
+        self.findings().filter(|finding| finding.is_slip()).count()
     }
 
     /// Those of every attempt that counts.

@@ -51,10 +51,7 @@ async fn no_arguments(probe: &Probe<'_>) -> Tried<()> {
     let conversation = Conversation::new(
         "Call the get_status tool, which takes no arguments, and then at once the get_weather tool for Beijing. \
          Tell me their results.",
-        vec![
-            tool,
-            weather::city_tool(WEATHER, "Get the current weather in one city."),
-        ],
+        vec![tool, weather::weather_tool(WEATHER)],
     );
     let call = probe
         .test(&Step::new("no arguments", conversation, &is_empty_call))

@@ -52,7 +52,7 @@ impl Errand {
         } else {
             self.shape.tool_name("weather", WEATHER)
         };
-        let mut tool = weather::city_tool(&name, "Get the current weather in one city.");
+        let mut tool = weather::weather_tool(&name);
         if !in_namespace {
             tool.schema["$schema"] = "http://json-schema.org/draft-07/schema#".into();
         }

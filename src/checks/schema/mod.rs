@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::narrowing::{Part, Parts};
 use super::probe::Probe;
 use super::step::{Sign, Step, Suspect, Tried, anything};
-use super::weather::{self, fresh_code};
+use super::weather::{self, declaring, fresh_code};
 use super::{Ability, Check, Reach, Suite};
 use crate::model::{CheckId, Conversation, Dialect, Experiment, Fault, Observation, Reply, Tool};
 use crate::text::{excerpt, list};
@@ -186,8 +186,6 @@ async fn loose_schemas(probe: &Probe<'_>) -> Tried<()> {
             Tool::new("find_table", "Find a table.", union),
         ));
     }
-    let declaring =
-        |tools| Conversation::new("Please reply with the word OK. Do not use any tool.", tools);
     let part = |(name, _): &(&str, Tool)| Part {
         experiment: Experiment::Only((*name).into()),
         words: Vec::new(),

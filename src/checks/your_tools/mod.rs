@@ -10,7 +10,7 @@ use super::step::{Failure, Tried, anything};
 use super::{Ability, Check, Reach, Suite, weather};
 use crate::clients::agent_shape;
 use crate::diagnose::Class;
-use crate::model::{CheckId, Control, Conversation, Experiment, Fault, Outcome, Reading, Tool};
+use crate::model::{CheckId, Control, Experiment, Fault, Outcome, Reading, Tool};
 use crate::text::{count, list};
 use edits::Edit;
 
@@ -94,10 +94,7 @@ struct Search<'a> {
 impl Search<'_> {
     /// The inner error is a refusal. The outer one says nothing of the tools, and ends the check.
     async fn declare(&mut self, probe: &Probe<'_>, tools: &[Tool]) -> Tried<Tried> {
-        let conversation = Conversation::new(
-            "Please reply with the word OK. Do not use any tool.",
-            tools.to_vec(),
-        );
+        let conversation = weather::declaring(tools.to_vec());
         let label = count(tools.len(), "tool");
         let answer = match probe.send(&label, conversation, &anything).await {
             Err(failure) if failure.case.is_refusal() => {

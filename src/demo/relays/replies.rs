@@ -14,14 +14,8 @@ pub const RELAYS: &[Relay] = &[
         dialects: ALL,
         symptom: fails("results", "call-leaked-as-text"),
         deviation: Deviation::Reply(|_, completion| {
-            if completion.text.is_empty() {
-                return;
-            }
-            for call in std::mem::take(&mut completion.calls) {
-                completion.text += &format!(
-                    "\n<tool_call>{{\"name\": \"{}\", \"arguments\": {}}}</tool_call>",
-                    call.name, call.arguments
-                );
+            if !completion.text.is_empty() {
+                leak_calls(completion, "\n");
             }
         }),
     },
@@ -251,14 +245,7 @@ pub const RELAYS: &[Relay] = &[
         about: "Its server does not parse the calls out of the text.",
         dialects: ALL,
         symptom: fails("round-trip", "call-leaked-as-text"),
-        deviation: Deviation::Reply(|_, completion| {
-            for call in std::mem::take(&mut completion.calls) {
-                completion.text += &format!(
-                    "<tool_call>{{\"name\": \"{}\", \"arguments\": {}}}</tool_call>",
-                    call.name, call.arguments
-                );
-            }
-        }),
+        deviation: Deviation::Reply(|_, completion| leak_calls(completion, "")),
     },
     Relay {
         name: "breaks-characters",
@@ -326,6 +313,15 @@ pub const RELAYS: &[Relay] = &[
 fn arguments(completion: &mut Completion, change: fn(&str) -> String) {
     for call in &mut completion.calls {
         call.arguments = change(&call.arguments);
+    }
+}
+
+fn leak_calls(completion: &mut Completion, before_each: &str) {
+    for call in std::mem::take(&mut completion.calls) {
+        completion.text += &format!(
+            "{before_each}<tool_call>{{\"name\": \"{}\", \"arguments\": {}}}</tool_call>",
+            call.name, call.arguments
+        );
     }
 }
 
