@@ -33,14 +33,12 @@ pub fn frames(stream: &[u8]) -> impl Iterator<Item = Frame<'_>> {
         while position < stream.len() && !frame.ended {
             let rest = &stream[position..];
             let length = memchr::memchr2(b'\n', b'\r', rest).unwrap_or(rest.len());
-            position += rest.len().min(
-                length
-                    + if rest[length..].starts_with(b"\r\n") {
-                        2
-                    } else {
-                        1
-                    },
-            );
+            let line_end = match rest[length..] {
+                [] => 0,
+                [b'\r', b'\n', ..] => 2,
+                _ => 1,
+            };
+            position += length + line_end;
             frame.read_line(&rest[..length]);
         }
         frame.span = start..position;

@@ -6,7 +6,6 @@ use futures_util::future::join_all;
 use serde_json::json;
 
 use super::narrowing::{Part, Parts};
-
 use super::probe::Probe;
 use super::step::{Sign, Step, Suspect, Tried};
 use super::weather::{self, any_call};

@@ -43,7 +43,6 @@ pub struct Context {
     pub sets_choice: bool,
     /// It asked for thinking, outside any agent CLI's shape.
     pub asks_to_think: bool,
-
     /// The reply held neither text nor a call.
     pub is_silent: bool,
 }

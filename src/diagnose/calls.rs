@@ -3,7 +3,6 @@
 use std::collections::HashSet;
 
 use super::{arguments, leaks};
-
 use crate::dialect::api;
 use crate::model::{Dialect, Fault, Finish, Observation, Reply, RequestFacts, ToolChoice, Usage};
 use crate::text::{excerpt, list};

@@ -113,7 +113,6 @@ impl RequestFacts {
 
 /// Why a request was sent.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-
 pub enum Role {
     #[default]
     Test,

@@ -146,7 +146,6 @@ pub struct Finding {
     pub chunk: Option<usize>,
     /// A byte offset into the reply's body.
     pub offset: Option<usize>,
-
     pub clients: BTreeMap<Client, Support>,
 }
 

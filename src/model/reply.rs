@@ -132,6 +132,7 @@ impl Call {
     pub fn is_custom(&self) -> bool {
         self.kind == ToolKind::Custom
     }
+
     pub fn add_fragment(&mut self, fragment: &str, offset: usize) {
         if !fragment.is_empty() {
             self.arguments.push_str(fragment);

@@ -1,6 +1,6 @@
 //! Proves that each system and developer message arrived, by the code that it holds.
 
-use super::request::{Code, Errand};
+use super::request::{Errand, PlantedCode};
 use crate::checks::controls::{copies, reaches_model};
 use crate::checks::probe::Probe;
 use crate::checks::relay::Answer;
@@ -24,8 +24,8 @@ pub async fn arrived(probe: &Probe<'_>, errand: &Errand, answer: &Answer) -> Tri
     Ok(())
 }
 
-async fn ask_for(probe: &Probe<'_>, code: &Code, answer: &Answer) -> Tried {
-    let Code { name, value, .. } = code;
+async fn ask_for(probe: &Probe<'_>, code: &PlantedCode, answer: &Answer) -> Tried {
+    let PlantedCode { name, value, .. } = code;
     let question = answer.conversation.with(|c| {
         c.prompt = format!("What is the {name} code in your instructions? Tell me exactly, with every other code there.");
         c.turns.clear();

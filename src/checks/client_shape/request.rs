@@ -13,18 +13,18 @@ const BUILT_IN_TOOLS: [&str; 5] = ["read", "write", "edit", "find", "list"];
 #[derive(Clone)]
 pub struct Errand {
     pub shape: &'static Shape,
-
-    pub codes: [Code; 3],
+    pub codes: [PlantedCode; 3],
 }
 
+/// Stands in one of the instructions, and proves that it arrived.
 #[derive(Clone)]
-pub struct Code {
+pub struct PlantedCode {
     pub name: &'static str,
     pub place: &'static str,
     pub value: String,
 }
 
-impl Code {
+impl PlantedCode {
     fn stated(&self) -> String {
         format!("{} code: {}", self.name, self.value)
     }
@@ -37,7 +37,7 @@ impl Errand {
             ("Style", "the end of the instructions"),
             ("Session", "the message that names deferred tools"),
         ];
-        let codes = places.map(|(name, place)| Code {
+        let codes = places.map(|(name, place)| PlantedCode {
             name,
             place,
             value: fresh_code(),
@@ -63,7 +63,7 @@ impl Errand {
 
     pub fn opening(&self, outfit: &Outfit) -> Conversation {
         let tool = self.weather_tool(outfit);
-        let [setup, style, session] = self.codes.each_ref().map(Code::stated);
+        let [setup, style, session] = self.codes.each_ref().map(PlantedCode::stated);
         let mut conversation = Conversation::new(
             format!(
                 "What is the weather in Beijing? Use the {} tool. Then tell me the report code from its result, \
@@ -133,7 +133,7 @@ fn built_in(verb: &str) -> Tool {
     }
 }
 
-/// Claude Code always declares one deferred tool, so that the API treats the search alike on every turn.
+/// Claude PlantedCode always declares one deferred tool, so that the API treats the search alike on every turn.
 fn placeholder() -> Tool {
     let schema = json!({"type": "object", "properties": {}});
     Tool {

@@ -12,7 +12,6 @@ use crate::checks::tool_results::{FakeTools, return_results_of};
 use crate::checks::weather::{self, WEATHER};
 use crate::clients::Outfit;
 use crate::diagnose::Class;
-
 use crate::model::{
     Attachment, Call, Conversation, Dialect, Experiment, Fault, Feature, Observation, Reply,
     ToolKind, ToolResult,

@@ -9,7 +9,6 @@ use crate::checks::probe::Probe;
 use crate::checks::relay::Answer;
 use crate::checks::step::{Sign, Step, Suspect, Tried};
 use crate::checks::weather::any_call;
-
 use crate::model::{Dialect, Experiment, Fault, Observation, OutputLimit, Reply};
 use crate::text::{count, duration, excerpt, size};
 

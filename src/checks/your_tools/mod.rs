@@ -64,8 +64,8 @@ async fn run(probe: &Probe<'_>) -> Tried<()> {
     Ok(())
 }
 
-/// Names that become one are numbered, so that
-/// no relay is blamed for refusing twins of our own making.
+/// Names that become one are numbered, so that no relay is blamed for refusing twins of our
+/// own making.
 fn as_the_agent_names_them(probe: &Probe<'_>, tools: Vec<ServerTool>) -> Vec<Tool> {
     let mut taken = HashSet::new();
     let named = tools

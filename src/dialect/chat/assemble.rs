@@ -23,7 +23,7 @@ const FINISHES: &[(&str, Finish)] = &[
 #[derive(Default)]
 pub struct Chat {
     /// One for each of the reply's calls.
-    slots: Vec<Slot>,
+    states: Vec<CallState>,
     positions: HashMap<u64, usize>,
     /// The message's other fields, reasoning state among them.
     extras: Map<String, Value>,
@@ -74,7 +74,7 @@ impl Senders {
 }
 
 #[derive(Default)]
-struct Slot {
+struct CallState {
     index: Option<u64>,
     extras: Map<String, Value>,
     /// Another id that arrived at this index: its offset, and whether it named another tool.
@@ -201,7 +201,7 @@ impl Chat {
                 );
                 for (name, value) in call.iter_object().into_iter().flatten() {
                     if !matches!(name, "index" | "id" | "type" | "function") {
-                        merge(&mut self.slots[position].extras, name, value);
+                        merge(&mut self.states[position].extras, name, value);
                     }
                 }
             }
@@ -258,9 +258,9 @@ impl Chat {
     }
 
     fn open(&mut self, call: &Json, offset: usize, reply: &mut Reply) -> usize {
-        self.slots.push(Slot {
+        self.states.push(CallState {
             index: call.get("index").as_u64(),
-            ..Slot::default()
+            ..CallState::default()
         });
         let id = call_id(call.get("id"), offset, reply);
         reply.add_call(Call {
@@ -309,7 +309,7 @@ impl Chat {
                 );
             }
             self.positions
-                .extend(index.map(|index| (index, self.slots.len())));
+                .extend(index.map(|index| (index, self.states.len())));
             return self.open(delta, offset, reply);
         };
 
@@ -319,7 +319,7 @@ impl Chat {
         match id {
             Some(id) if call.id.as_deref().is_none_or(str::is_empty) => call.id = Some(id.into()),
             Some(id) if !same_id => {
-                self.slots[position]
+                self.states[position]
                     .intruder
                     .get_or_insert((id.into(), offset, other_name));
                 return position;
@@ -356,15 +356,14 @@ impl Chat {
     }
 
     fn check_indexes(&self, reply: &mut Reply) {
-        for (position, slot) in self.slots.iter().enumerate() {
-            let Some(index) = slot.index else { continue };
-            let call = &reply.calls[position];
-            if index >= self.slots.len() as u64 {
-                reply.observe(Fault::IndexOffset, call.offset, || {
+        for (position, state) in self.states.iter().enumerate() {
+            let Some(index) = state.index else { continue };
+            if index >= self.states.len() as u64 {
+                reply.observe(Fault::IndexOffset, reply.calls[position].offset, || {
                     format!("Call {} has index {index}.", position + 1)
                 });
             }
-            let Some((id, offset, other_name)) = &slot.intruder else {
+            let Some((id, offset, other_name)) = &state.intruder else {
                 continue;
             };
             let call = &reply.calls[position];
@@ -403,9 +402,9 @@ impl Chat {
         let calls = reply
             .calls
             .iter()
-            .zip(self.slots.drain(..))
-            .map(|(call, slot)| {
-                let mut fields = slot.extras;
+            .zip(self.states.drain(..))
+            .map(|(call, state)| {
+                let mut fields = state.extras;
                 fields.insert("id".into(), json!(call.id));
                 fields.insert("type".into(), "function".into());
                 fields.insert(
