@@ -33,7 +33,7 @@ BEYOND_CORE = {
     ("messages", "messages"): {},
     ("messages", "chat-only"): {"tool-choice": "parallel-flag-lost"},
     ("responses", "chat-only"): {},
-    ("responses", "messages"): {"reasoning": "thinking-block-dropped", "client-shape": "client-shape-unproven"},
+    ("responses", "messages"): {"reasoning": "thinking-block-dropped", "size": "history-form-refused", "client-shape": "client-shape-unproven"},
 }
 
 executable, version = sys.argv[1:]
