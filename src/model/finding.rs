@@ -146,13 +146,17 @@ pub struct Finding {
     pub chunk: Option<usize>,
     /// A byte offset into the reply's body.
     pub offset: Option<usize>,
-
     pub clients: BTreeMap<Client, Support>,
 }
 
 impl Finding {
     pub fn is(&self, fault: Fault) -> bool {
         self.code == fault.into()
+    }
+
+    /// Whether it notes a fault or a passing error that did not repeat.
+    pub fn is_slip(&self) -> bool {
+        self.is(Fault::DidNotRepeat) || self.is(Fault::Retried)
     }
 }
 

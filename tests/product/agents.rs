@@ -328,10 +328,16 @@ fn a_refusal_is_bisected_to_its_keywords_and_the_rest_is_still_tested() {
 }
 
 #[test]
-fn openais_own_rule_on_arrays_is_only_a_note_for_its_models() {
-    let row = row_of("needs-items", Chat, "gpt-6.2-sol", &["schema"]);
-    assert_eq!(row.cells[0].status(), Some(Status::Pass));
-    assert_eq!(row.cells[0].findings().count(), 1);
+fn openais_own_rules_on_schemas_are_only_a_note_for_its_models() {
+    for relays in [
+        "needs-items",
+        "needs-properties",
+        "needs-items+needs-properties",
+    ] {
+        let row = row_of(relays, Chat, "gpt-6.2-sol", &["schema"]);
+        assert_eq!(row.cells[0].status(), Some(Status::Pass), "{relays}");
+        assert_eq!(row.cells[0].findings().count(), 1, "{relays}");
+    }
 }
 
 #[test]
@@ -384,6 +390,40 @@ fn a_history_of_our_writing_that_fails_when_short_too_condemns_nobody() {
         }
     });
     assert_eq!(run.rows[0].cells[0].status(), Some(Status::Inconclusive));
+}
+
+#[test]
+fn a_refusal_of_cut_arguments_in_the_history_only_warns_however_it_is_worded() {
+    for (status, error) in [
+        (400, "Expecting value: line 1 column 9 (char 8)"),
+        (400, "invalid tool call arguments"),
+        (
+            400,
+            "Assistant tool call function.arguments must be valid JSON",
+        ),
+        (500, "Failed to parse tool call arguments as JSON"),
+        (502, "Upstream request failed"),
+    ] {
+        let config = simulated_row("a", Responses, "a");
+        let run = simulate(&config, plan(&["size"], 1), move |sent| {
+            if sent.body.contains(r#"{\"page\":""#) {
+                Fate::Error(status, error)
+            } else {
+                Fate::sound()
+            }
+        });
+        let cell = &run.rows[0].cells[0];
+        assert_eq!(
+            verdict(cell),
+            (Status::Warn, "history-form-refused"),
+            "{error}"
+        );
+        let message = &cell.finding().unwrap().message;
+        assert!(
+            message.starts_with("Refused: a call whose arguments are cut. "),
+            "{message}"
+        );
+    }
 }
 
 #[test]

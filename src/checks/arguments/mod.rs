@@ -51,10 +51,7 @@ async fn no_arguments(probe: &Probe<'_>) -> Tried<()> {
     let conversation = Conversation::new(
         "Call the get_status tool, which takes no arguments, and then at once the get_weather tool for Beijing. \
          Tell me their results.",
-        vec![
-            tool,
-            weather::city_tool(WEATHER, "Get the current weather in one city."),
-        ],
+        vec![tool, weather::weather_tool(WEATHER)],
     );
     let call = probe
         .test(&Step::new("no arguments", conversation, &is_empty_call))
@@ -110,7 +107,7 @@ async fn dictated(probe: &Probe<'_>, dictation: &Dictation) -> Tried<()> {
         return Err(probe.restated(&failure, Fault::PartUntested, &before));
     }
     let is_changed = case.is(Fault::ArgsDiffer) || case.is_converters_work();
-    if is_changed && !case.works(&Experiment::OtherMode) {
+    if is_changed && !case.works_in_other_mode() {
         let expect = |reply: &Reply| is_exact_copy(&reply.text, &dictation.arguments);
         let text = dictation.arguments.to_string();
         let control = copies_so(&probe.for_controls(), &text, &expect).await;
