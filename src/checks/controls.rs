@@ -56,11 +56,7 @@ async fn send(
     if !is_allowed(probe, 1, about) {
         return Control::new(experiment, Outcome::Untested, Reading::OverBudget);
     }
-    let label = match experiment {
-        Experiment::OtherMode if conversation.stream => "streamed".into(),
-        Experiment::OtherMode => "unstreamed".into(),
-        _ => experiment.to_string(),
-    };
+    let label = experiment.to_string();
     let tried = probe.send(&label, conversation.again(), expect).await;
     outcome_of(experiment, &tried, about)
 }
@@ -88,6 +84,8 @@ pub async fn contrast(
         // No luck makes an error that names a fault, or a part of the request.
         Status::Fail if is_error => &[0],
         _ if failure.case.is_refusal() && !failure.case.has_class(&[Class::Opaque]) => &[0],
+        // It has not been sent again yet, and one bad account in a pool can cause it by chance.
+        _ if failure.case.has_class(&[Class::Denial]) => &[1, 1, 0, 0, 0],
         _ if is_error => &[1, 1, 0],
         _ => &[2, 2, 1],
     };

@@ -11,12 +11,18 @@ use super::output::{Destination, can_ask, read_input, tell};
 use super::run::{Source, launch};
 use super::selection::Selection;
 use crate::config::paste::{Key, LARGEST_PASTE, Pasted};
-use crate::config::{self, Addition, Config, Provider, Served};
+use crate::config::{Addition, Config, Provider, Served};
 use crate::engine::discovery::{
     Discovered, Listing, MOST_MODELS, MOST_REQUESTS, PROBING_MAY_BE_FORBIDDEN, Scout,
 };
 use crate::text::{count, list, visible};
 use crate::tui::Opening;
+
+const END_OF_INPUT: &str = if cfg!(windows) {
+    "Ctrl-Z and Enter"
+} else {
+    "Ctrl-D"
+};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -42,7 +48,7 @@ pub async fn run(args: Args, path: &Path) -> Result<Exit> {
         args.models.len() <= MOST_MODELS,
         "at most {MOST_MODELS} models can be added at once"
     );
-    let known = Config::parse(&config::existing_text(path)?, path, &|_| None)?;
+    let known = Config::load_if_any(path)?;
     let identity = |row: &Provider| (row.name.clone(), row.model.clone(), row.dialect);
     let known: HashSet<_> = known.providers.iter().map(identity).collect();
     let asks = !args.yes && can_ask();
@@ -53,7 +59,7 @@ pub async fn run(args: Args, path: &Path) -> Result<Exit> {
         String::new()
     } else {
         if is_typed {
-            tell("Paste the text, and then press Ctrl-D.");
+            tell(&format!("Paste the text, and then press {END_OF_INPUT}."));
         }
         let bytes = read_input(Path::new("-"), LARGEST_PASTE as u64)?;
         String::from_utf8(bytes).map_err(|_| anyhow!("the text is not UTF-8"))?
@@ -117,7 +123,7 @@ async fn add_unasked(opening: &Opening, path: &Path, is_agreed: bool) -> Result<
             "Added {} to {}, as {}.",
             count(rows, "row"),
             path.display(),
-            visible(&addition.name()?)
+            visible(&addition.name)
         ),
     });
     Ok(rows > 0)

@@ -1,11 +1,13 @@
 //! Each client's configuration, in its own syntax, so that it calls exactly the URL that was tested.
 
+use std::borrow::Cow;
+
 use serde_json::{Map, Value, json};
 use url::{Position, Url};
 
 use super::profile;
-use crate::model::{Auth, Client, Dialect, Header};
-use crate::text::{is_hidden, visible_json};
+use crate::model::{Auth, Client, Dialect, Header, Row, RowId, Run};
+use crate::text::{is_hidden, is_identifier, visible_json};
 
 /// Where one of Codex's settings says that it needs no table.
 const AT_THE_TOP: &str = " at the top of config.toml";
@@ -21,6 +23,8 @@ pub struct Tested<'a> {
     pub key_variable: &'a str,
     pub headers: Vec<Header>,
     pub settings: Vec<String>,
+    /// The models that work with the same URL and key.
+    pub working_models: Vec<&'a str>,
 }
 
 #[derive(Default)]
@@ -29,9 +33,19 @@ pub struct Configuration {
     pub remarks: Vec<String>,
 }
 
+/// Whether a shell takes it as a name: `$1KEY` would be its first argument.
 pub fn is_variable(name: &str) -> bool {
-    name.starts_with(|c: char| !c.is_ascii_digit())
-        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+    is_identifier(name) && !name.starts_with(|c: char| c.is_ascii_digit())
+}
+
+/// The models of the rows that work, among those that reach the relay as this one does.
+pub fn working_models<'a>(run: &'a Run, row: &Row, works: impl Fn(RowId) -> bool) -> Vec<&'a str> {
+    let is_alike = |other: &Row| {
+        (&other.name, &other.base_url, &other.key_env, other.dialect)
+            == (&row.name, &row.base_url, &row.key_env, row.dialect)
+    };
+    let rows = run.row_ids().filter(|&id| is_alike(&run[id]) && works(id));
+    rows.map(|id| run[id].model.as_str()).collect()
 }
 
 /// The error is why this client cannot call what was tested.
@@ -40,12 +54,26 @@ pub fn write(client: Client, tested: &Tested) -> Result<Configuration, String> {
         .headers
         .iter()
         .flat_map(|(name, value)| [name, value]);
+    let query = tested.url.query_pairs();
+    let query = query.flat_map(|(name, value)| [name, value]);
     let mut texts = headers
         .chain(&tested.settings)
-        .map(String::as_str)
-        .chain([tested.model]);
-    if texts.any(|text| text.contains(|c: char| c.is_control() || is_hidden(c))) {
-        return Err("This row has a control character in its model, headers or settings.".into());
+        .map(Cow::from)
+        .chain(query)
+        .chain([tested.model.into()]);
+    if texts.any(|text| text.contains(is_hidden)) {
+        return Err(
+            "This row has a control character in its model, URL, headers or settings.".into(),
+        );
+    }
+    // Any other could make the shell or the client run a command.
+    let shape = profile(client).shape.as_ref();
+    let is_known = |setting: &&String| shape.is_some_and(|shape| shape.has_setting(setting));
+    if let Some(setting) = tested.settings.iter().find(|setting| !is_known(setting)) {
+        let name = &profile(client).name;
+        return Err(format!(
+            "This row needs {setting}, which is no known setting of {name}. Test it again."
+        ));
     }
     let written = match client {
         Client::ClaudeCode => Some(claude_code(tested)),
@@ -88,6 +116,14 @@ impl Tested<'_> {
             .filter(|(name, _)| name != "beta" && name != "alt");
         own.map(|(name, value)| (name.into(), value.into()))
             .collect()
+    }
+
+    /// One that works and has this word in its name, or else the row's own.
+    fn model_of(&self, family: &str) -> &str {
+        let mut models = std::iter::once(&self.model).chain(&self.working_models);
+        let found = models
+            .find(|model| model.to_uppercase().contains(family) && !model.contains(is_hidden));
+        found.unwrap_or(&self.model)
     }
 
     /// The header for the key, where the client would choose another.
@@ -142,9 +178,7 @@ fn exports(settings: &[String]) -> impl Iterator<Item = String> {
     let pairs = settings
         .iter()
         .filter_map(|setting| setting.split_once('='));
-    pairs
-        .filter(|(name, _)| is_variable(name))
-        .map(|(name, value)| export(name, &quoted(value)))
+    pairs.map(|(name, value)| export(name, &quoted(value)))
 }
 
 fn anthropic_key(tested: &Tested) -> String {
@@ -172,14 +206,11 @@ fn claude_code(tested: &Tested) -> Configuration {
         }
     };
     let mut text = export("ANTHROPIC_BASE_URL", &quoted(&base)) + &anthropic_key(tested);
+    text += &export("ANTHROPIC_MODEL", &quoted(tested.model));
     // Subagents and side requests would otherwise ask for models that were not tested.
-    for variable in [
-        "MODEL",
-        "DEFAULT_OPUS_MODEL",
-        "DEFAULT_SONNET_MODEL",
-        "DEFAULT_HAIKU_MODEL",
-    ] {
-        text += &export(&format!("ANTHROPIC_{variable}"), &quoted(tested.model));
+    for family in ["OPUS", "SONNET", "HAIKU"] {
+        let variable = format!("ANTHROPIC_DEFAULT_{family}_MODEL");
+        text += &export(&variable, &quoted(tested.model_of(family)));
     }
     let headers = tested.header_word("\n", &[Auth::Bearer, Auth::XApiKey]);
     text.extend(headers.map(|word| export("ANTHROPIC_CUSTOM_HEADERS", &word)));

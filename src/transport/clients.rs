@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock, Mutex};
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use hyper_util::client::proxy::matcher::Matcher;
 use reqwest::{Certificate, Client, redirect, retry};
 use tokio::sync::OnceCell;
@@ -15,7 +16,7 @@ use crate::model::{Fault, Observation};
 
 /// A client, and the proxy that it goes through, without credentials.
 #[derive(Clone)]
-pub struct Route {
+pub struct RoutedClient {
     pub client: Client,
     pub proxy: Option<String>,
 }
@@ -27,7 +28,7 @@ pub enum Reuse {
     Fresh,
 }
 
-type Built = Result<Route, Observation>;
+type Built = Result<RoutedClient, Observation>;
 
 pub struct Clients {
     built: Mutex<HashMap<Recipe, Arc<OnceCell<Built>>>>,
@@ -70,14 +71,10 @@ impl Clients {
         reuse: Reuse,
     ) -> Built {
         let proxy = proxy_for(url, proxy);
-        let needs_tls = [Some(url), proxy.as_ref()]
-            .into_iter()
-            .flatten()
-            .any(|url| url.scheme() == "https");
         let recipe = Recipe {
+            needs_tls: needs_tls(url, proxy.as_ref()),
             proxy,
             ca_file: ca_file.map(PathBuf::from),
-            needs_tls,
             reuse: if self.keep_connections {
                 reuse
             } else {
@@ -104,11 +101,16 @@ impl Clients {
 
 /// The proxy that requests to a URL take, with its credentials.
 pub fn proxy_for(url: &Url, proxy: &Proxy) -> Option<Url> {
+    static SYSTEM: LazyLock<Matcher> = LazyLock::new(Matcher::from_system);
     match proxy {
         Proxy::Through(proxy) => Some(proxy.clone()),
-        Proxy::System if !is_loopback(url) => system_proxy(url),
+        Proxy::System if !is_loopback(url) => system_proxy(&SYSTEM, url),
         Proxy::System | Proxy::None => None,
     }
+}
+
+pub fn needs_tls(url: &Url, proxy: Option<&Url>) -> bool {
+    url.scheme() == "https" || proxy.is_some_and(|proxy| proxy.scheme() == "https")
 }
 
 /// A proxy's address without its credentials.
@@ -121,29 +123,27 @@ pub fn shown_proxy(url: &Url) -> String {
 }
 
 /// The proxy that the environment or the system's settings give for a URL.
-fn system_proxy(url: &Url) -> Option<Url> {
-    static SYSTEM: LazyLock<Matcher> = LazyLock::new(Matcher::from_system);
-    let found = SYSTEM.intercept(&url.origin().ascii_serialization().parse().ok()?)?;
+fn system_proxy(settings: &Matcher, url: &Url) -> Option<Url> {
+    let found = settings.intercept(&url.origin().ascii_serialization().parse().ok()?)?;
     let mut proxy = Url::parse(&found.uri().to_string()).ok()?;
     let basic = found.basic_auth().and_then(|header| {
         let encoded = header.as_bytes().strip_prefix(b"Basic ")?;
-        String::from_utf8(base64::Engine::decode(&base64::prelude::BASE64_STANDARD, encoded).ok()?)
-            .ok()
+        String::from_utf8(BASE64_STANDARD.decode(encoded).ok()?).ok()
     });
     if let Some((user, password)) = found
         .raw_auth()
         .or(basic.as_deref().and_then(|pair| pair.split_once(':')))
     {
-        proxy
-            .set_username(user)
-            .and(proxy.set_password(Some(password)))
-            .ok()?;
+        // They come decoded, and a URL escapes all that it must but the percent sign.
+        let escaped = |text: &str| text.replace('%', "%25");
+        proxy.set_username(&escaped(user)).ok()?;
+        proxy.set_password(Some(&escaped(password))).ok()?;
     }
     Some(proxy)
 }
 
 impl Recipe {
-    fn build(self) -> anyhow::Result<Route> {
+    fn build(self) -> anyhow::Result<RoutedClient> {
         use anyhow::Context;
 
         // Fails only when an earlier client has installed it.
@@ -176,9 +176,24 @@ impl Recipe {
             );
             builder = builder.tls_certs_merge(certificates);
         }
-        Ok(Route {
+        Ok(RoutedClient {
             client: builder.build()?,
             proxy: self.proxy.as_ref().map(shown_proxy),
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_percent_sign_in_the_system_proxys_password_stays_one() {
+        let relay = "https://relay.example".parse().unwrap();
+        for scheme in ["http", "socks5"] {
+            let proxy = format!("{scheme}://me:a%2541%40@proxy.example:8080");
+            let found = system_proxy(&Matcher::builder().all(proxy).build_lossy(), &relay);
+            assert_eq!(found.unwrap().password(), Some("a%2541%40"));
+        }
     }
 }

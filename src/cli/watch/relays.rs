@@ -28,7 +28,7 @@ pub enum Choice<'a> {
     Unsaid,
 }
 
-pub struct Plan<'a> {
+pub struct Relays<'a> {
     pub watching: Watching,
     pub config_path: Option<PathBuf>,
     choice: Choice<'a>,
@@ -36,7 +36,7 @@ pub struct Plan<'a> {
     rows: Result<Vec<Provider>>,
 }
 
-impl<'a> Plan<'a> {
+impl<'a> Relays<'a> {
     /// The config is needed only where a relay of it is, but its keys are always masked.
     pub fn new(
         door: Door,
@@ -213,6 +213,9 @@ impl<'a> Plan<'a> {
             .proxy
             .as_deref()
             .and_then(|proxy| Url::parse(proxy).ok());
+        if let Some(proxy) = &proxy {
+            self.watching.secrets.add_url(proxy);
+        }
         let proxy = proxy
             .filter(|_| !config::is_loopback(&url))
             .map_or(Proxy::System, Proxy::Through);
@@ -226,6 +229,9 @@ impl<'a> Plan<'a> {
         {
             Some(mut row) => {
                 row.ca_file = row.ca_file.or_else(|| extra_certificates(found.ca_file));
+                if row.proxy == Proxy::System {
+                    row.proxy = proxy;
+                }
                 self.add_row(&row, url)
             }
             None => self.add_url(url, &proxy, found.ca_file),

@@ -8,15 +8,15 @@ use serde_json::Value;
 use url::Url;
 
 use super::entries::{ProviderEntry, text};
-use super::{Found, claude, codex, default_model, left_out, servers};
+use super::{Found, claude, codex, default_model, left_out, parse_toml, servers};
 use crate::model::Dialect;
 
 /// That of Gemini CLI 0.72.0.
 const DEFAULT_GEMINI_MODEL: &str = "gemini-3.8-flash";
 
 pub fn read(path: &Path, found: &mut Found) -> Result<()> {
-    let mut uri = Url::from_file_path(path.canonicalize()?)
-        .map_err(|()| anyhow!("it has no absolute path"))?;
+    let path = path.canonicalize()?;
+    let mut uri = Url::from_file_path(&path).map_err(|()| anyhow!("it has no absolute path"))?;
     // Even a read-only connection leaves files beside a database in WAL mode, unless it is immutable.
     if !Path::new(&format!("{}-wal", path.display())).exists() {
         uri.set_query(Some("immutable=1"));
@@ -68,7 +68,7 @@ fn endpoints(
     let reason = match app {
         "claude" => return Vec::from_iter(claude::endpoint(settings, name, remarks)),
         "gemini" => return Vec::from_iter(gemini_endpoint(&settings["env"], name, remarks)),
-        "codex" => match codex::parse(&text(&settings["config"]).unwrap_or_default()) {
+        "codex" => match parse_toml(&text(&settings["config"]).unwrap_or_default()) {
             Ok(config) => return codex::endpoints(&config, &settings["auth"], Some(name), remarks),
             Err(error) => error.to_string(),
         },

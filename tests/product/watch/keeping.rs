@@ -1,6 +1,16 @@
 //! What `watch` keeps and shows.
 
-use super::*;
+use std::io::{Read, Write};
+use std::net::TcpStream;
+use std::sync::Mutex;
+
+use serde_json::json;
+
+use super::{
+    CHAT, EVENTS, KEY, Watch, answer, call, first_finding, prompt, session, streaming, traffic,
+    with_result,
+};
+use crate::support::{BEIJING, Home, Mock, Terminal, chunk, provider, reply};
 
 #[test]
 fn content_is_kept_only_when_asked_for_and_a_key_never() {
@@ -132,4 +142,14 @@ fn a_key_in_any_header_is_masked_where_it_is_echoed() {
         "{everything}"
     );
     assert!(everything.contains("of engineering-team"));
+}
+
+#[test]
+fn a_key_that_was_pasted_with_a_wide_space_is_hidden_from_its_first_character() {
+    let watch = Watch::start(&streaming(answer()), &[]);
+    let headers = "X-Api-Key: QZX81Kd02Jf93Lg74\u{3000}\r\nApi-Key: 密钥\u{a0}\r\n";
+    watch.send(CHAT, headers, prompt().to_string().as_bytes());
+    let (row, everything) = watch.finish();
+    assert_eq!(traffic(&row)["sound"], 1, "{everything}");
+    assert!(!everything.contains("QZX"), "{everything}");
 }
