@@ -173,7 +173,7 @@ fn tls(ca_file: Option<&Path>) -> Result<TlsConnector> {
         let certificates = CertificateDer::pem_file_iter(path).and_then(Iterator::collect);
         extra = certificates.with_context(|| format!("ca_file {}", path.display()))?;
     }
-    let provider = Arc::new(crypto::ring::default_provider());
+    let provider = Arc::new(crypto::aws_lc_rs::default_provider());
     let verifier = Verifier::new_with_extra_roots(extra, provider.clone())?;
     let mut config = ClientConfig::builder_with_provider(provider)
         .with_safe_default_protocol_versions()?

@@ -146,8 +146,6 @@ impl Recipe {
     fn build(self) -> anyhow::Result<RoutedClient> {
         use anyhow::Context;
 
-        // Fails only when an earlier client has installed it.
-        let _ = tokio_rustls::rustls::crypto::ring::default_provider().install_default();
         let mut builder = Client::builder()
             .user_agent(USER_AGENT)
             .redirect(redirect::Policy::none())

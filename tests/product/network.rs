@@ -185,7 +185,7 @@ async fn a_private_ca_is_trusted_only_when_configured() {
         .unwrap();
     let key = PrivateKeyDer::Pkcs8(key.serialize_der().into());
     let tls = rustls::ServerConfig::builder_with_provider(Arc::new(
-        rustls::crypto::ring::default_provider(),
+        rustls::crypto::aws_lc_rs::default_provider(),
     ))
     .with_safe_default_protocol_versions()
     .unwrap()
