@@ -24,53 +24,12 @@ impl Head {
             schema_version: SCHEMA_VERSION,
             started: run.started,
             simulated: run.simulated,
-            summary: Summary::of(run).into(),
+            summary: (&Summary::of(run)).into(),
         }
     }
 
     pub fn summary(&self) -> Summary {
-        let v1::Summary {
-            rows,
-            pass,
-            warn,
-            fail,
-            inconclusive,
-            skipped,
-            requests,
-        } = self.summary;
-        Summary {
-            rows,
-            pass,
-            warn,
-            fail,
-            inconclusive,
-            skipped,
-            requests,
-        }
-    }
-}
-
-impl From<Summary> for v1::Summary {
-    fn from(
-        Summary {
-            rows,
-            pass,
-            warn,
-            fail,
-            inconclusive,
-            skipped,
-            requests,
-        }: Summary,
-    ) -> Self {
-        Self {
-            rows,
-            pass,
-            warn,
-            fail,
-            inconclusive,
-            skipped,
-            requests,
-        }
+        self.summary.into()
     }
 }
 

@@ -4,8 +4,8 @@
 //! Derived fields are written, and ignored on reading. A field added within version 1 has a default, and
 //! `read` fills in what an older file lacks.
 
-mod enums;
 mod head;
+mod mirrors;
 mod read;
 mod v1;
 mod write;

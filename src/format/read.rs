@@ -8,8 +8,8 @@ use serde::Deserialize;
 use super::{SCHEMA_VERSION, read_head, v1};
 use crate::dialect::read_request;
 use crate::model::{
-    Attempt, Cell, Chunk, Control, Dialect, Exchange, Experiment, Finding, JoinedCall, Outcome,
-    Reading, Request, Row, Run, Server, Tool, Traffic, Usage,
+    Attempt, Cell, Control, Dialect, Exchange, Experiment, Finding, Outcome, Reading, Request, Row,
+    Run, Server, Tool, Traffic,
 };
 
 const DAMAGED: &str = "it is damaged, or is not a saved run";
@@ -109,28 +109,20 @@ fn attempt(attempt: v1::Attempt, dialect: Dialect) -> Attempt {
 }
 
 fn exchange(exchange: v1::Exchange, dialect: Dialect) -> Exchange {
-    let v1::Request {
-        url,
-        proxy,
-        headers,
-        body,
-    } = exchange.request;
+    let request = Request::from(exchange.request);
     // 0.1.0 did not save this, but it did save each request whole.
     let streamed = exchange.streamed.unwrap_or_else(|| {
-        let path = url.split('?').next().unwrap_or_default();
-        body.as_ref()
+        let path = request.url.split('?').next().unwrap_or_default();
+        request
+            .body
+            .as_ref()
             .is_some_and(|body| read_request(dialect, path, body.as_bytes()).stream == Some(true))
     });
     Exchange {
         label: exchange.label,
         role: exchange.role.into(),
         is_outline: exchange.outline,
-        request: Request {
-            url,
-            proxy,
-            headers,
-            body,
-        },
+        request,
         streamed,
         findings: all(exchange.findings),
         status: exchange.status,
@@ -138,11 +130,7 @@ fn exchange(exchange: v1::Exchange, dialect: Dialect) -> Exchange {
         chunks: all(exchange.chunks),
         calls: all(exchange.calls),
         text: exchange.text,
-        usage: Usage {
-            input: exchange.usage.input,
-            output: exchange.usage.output,
-            cached: exchange.usage.cached,
-        },
+        usage: exchange.usage.into(),
         first_byte_ms: exchange.first_byte_ms,
         first_token_ms: exchange.first_token_ms,
         total_ms: exchange.total_ms,
@@ -187,32 +175,6 @@ impl From<v1::Traffic> for Traffic {
             input_tokens: traffic.input_tokens,
             output_tokens: traffic.output_tokens,
             cached_tokens: traffic.cached_tokens,
-        }
-    }
-}
-
-impl From<v1::Chunk> for Chunk {
-    fn from(v1::Chunk { ms, text, left_out }: v1::Chunk) -> Self {
-        Self { ms, text, left_out }
-    }
-}
-
-impl From<v1::Call> for JoinedCall {
-    fn from(
-        v1::Call {
-            id,
-            name,
-            arguments,
-            fragment_ends,
-            broken_at,
-        }: v1::Call,
-    ) -> Self {
-        Self {
-            id,
-            name,
-            arguments,
-            fragment_ends,
-            broken_at,
         }
     }
 }

@@ -7,7 +7,7 @@ use serde::de::{DeserializeOwned, IntoDeserializer};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
-use super::enums::{Blame, Client, Dialect, Outlook, Role, Side, Status, Support};
+use super::mirrors::{Blame, Client, Dialect, Outlook, Role, Side, Status, Support};
 
 /// A relaygrid report or saved run.
 #[derive(Serialize, Deserialize)]
@@ -33,7 +33,7 @@ pub struct Report<Rows> {
 }
 
 /// Rows by their status.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Summary {
     pub rows: usize,

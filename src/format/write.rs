@@ -6,9 +6,7 @@ use serde::{Serialize, Serializer};
 use strum::VariantArray;
 
 use super::{SCHEMA_VERSION, v1, write_pretty};
-use crate::model::{
-    Attempt, Chunk, Client, Exchange, Finding, JoinedCall, Request, RowId, Run, Server, Traffic,
-};
+use crate::model::{Attempt, Client, Exchange, Finding, RowId, Run, Server, Traffic};
 use crate::verdict::{Sides, Summary, Verdicts};
 use crate::wording;
 
@@ -17,7 +15,7 @@ pub fn write(run: &Run, verdicts: &Verdicts, out: &mut impl Write) -> io::Result
         schema_version: SCHEMA_VERSION,
         started: run.started,
         simulated: run.simulated,
-        summary: Summary::of(run).into(),
+        summary: (&Summary::of(run)).into(),
         providers: Rows { run, verdicts },
         mcp_servers: all(&run.servers),
         side_at_fault: Sides::of(run).map(|sides| sides.at_fault().into()),
@@ -133,33 +131,18 @@ fn attempt(attempt: &Attempt) -> v1::Attempt {
 
 impl From<&Exchange> for v1::Exchange {
     fn from(exchange: &Exchange) -> Self {
-        let Request {
-            url,
-            proxy,
-            headers,
-            body,
-        } = exchange.request.clone();
         Self {
             label: exchange.label.clone(),
             role: exchange.role.into(),
             outline: exchange.is_outline,
-            request: v1::Request {
-                url,
-                proxy,
-                headers,
-                body,
-            },
+            request: (&exchange.request).into(),
             streamed: Some(exchange.streamed),
             status: exchange.status,
             headers: exchange.headers.clone(),
             chunks: all(&exchange.chunks),
             calls: all(&exchange.calls),
             text: exchange.text.clone(),
-            usage: v1::Usage {
-                input: exchange.usage.input,
-                output: exchange.usage.output,
-                cached: exchange.usage.cached,
-            },
+            usage: (&exchange.usage).into(),
             first_byte_ms: exchange.first_byte_ms,
             first_token_ms: exchange.first_token_ms,
             total_ms: exchange.total_ms,
@@ -208,32 +191,6 @@ impl From<&Traffic> for v1::Traffic {
             output_tokens: traffic.output_tokens,
             cached_tokens: traffic.cached_tokens,
             cache_share: traffic.cache_share(),
-        }
-    }
-}
-
-impl From<&Chunk> for v1::Chunk {
-    fn from(chunk: &Chunk) -> Self {
-        let Chunk { ms, text, left_out } = chunk.clone();
-        Self { ms, text, left_out }
-    }
-}
-
-impl From<&JoinedCall> for v1::Call {
-    fn from(call: &JoinedCall) -> Self {
-        let JoinedCall {
-            id,
-            name,
-            arguments,
-            fragment_ends,
-            broken_at,
-        } = call.clone();
-        Self {
-            id,
-            name,
-            arguments,
-            fragment_ends,
-            broken_at,
         }
     }
 }
