@@ -139,6 +139,7 @@ pub struct Cell {
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Traffic {
     /// Who sent it, by the user agent.
+    #[serde(deserialize_with = "known_client")]
     pub client: Option<Client>,
     pub sound: usize,
     pub failed: usize,
@@ -313,6 +314,10 @@ fn pending() -> Outlook {
 fn known<T: DeserializeOwned>(word: &str) -> Option<T> {
     let word: serde::de::value::StrDeserializer<serde::de::value::Error> = word.into_deserializer();
     T::deserialize(word).ok()
+}
+
+fn known_client<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Client>, D::Error> {
+    Ok(Option::<String>::deserialize(deserializer)?.and_then(|word| known(&word)))
 }
 
 fn known_items<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Client>, D::Error> {

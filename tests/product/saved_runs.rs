@@ -2,7 +2,7 @@ use std::io::{BufRead, BufReader};
 use std::process::Child;
 
 use relaygrid::demo::Demo;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::support::*;
 
@@ -43,6 +43,19 @@ fn a_run_of_format_version_1_opens_whole() {
             .out
             .contains(r#"{"city": "Beijing"}{"city": "Shanghai"}"#)
     );
+}
+
+#[test]
+fn a_client_of_a_later_release_damages_no_file() {
+    let mut report: Value = serde_json::from_str(VERSION_1).unwrap();
+    report["ranked_for"] = json!(["later", "codex"]);
+    report["providers"][0]["cells"][0]["traffic"] = json!({
+        "client": "later", "sound": 1, "failed": 0, "inconclusive": 0, "set_aside": 0,
+        "round_trips": 1, "repeated": [], "input_tokens": 0, "output_tokens": 0,
+    });
+    let run = relaygrid::format::parse(report.to_string().as_bytes()).unwrap();
+    assert_eq!(run.clients, [relaygrid::model::Client::Codex]);
+    assert_eq!(run.rows[0].traffic().unwrap().client, None);
 }
 
 #[test]
