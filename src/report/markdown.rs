@@ -57,7 +57,9 @@ fn best_rows(run: &Run, verdicts: &Verdicts) -> String {
                 escaped(&row_title(&run[row])),
                 code(&profile.setting(&run[row].base_url)),
                 wording::sample(verdicts[row].sample),
-                escaped(&wording::equals_of_best(run, verdicts, row, client).unwrap_or_default())
+                escaped(
+                    &wording::equals_of_best(run, verdicts, row, &[client]).unwrap_or_default()
+                )
             ),
             _ if best == Support::Breaks => "none works".into(),
             _ => "not tested".into(),

@@ -8,7 +8,7 @@ use crate::model::{
     Auth, Cell, Client, Exchange, Fault, KEY_PLACEHOLDER, Row, RowId, Run, Status, Support,
 };
 use crate::text::list;
-use crate::verdict::{Outlook, RowVerdict, Verdicts};
+use crate::verdict::{RowVerdict, Verdicts};
 use crate::wording;
 
 /// Every client sends its own.
@@ -38,10 +38,9 @@ pub fn best(
     order.retain(|row| rows.binary_search(row).is_ok());
     let is_promising = |&row: &RowId| {
         let verdict = &verdicts[row];
-        let has_basics = matches!(verdict.outlook(), Outlook::Works | Outlook::Limited);
         match verdict.support(client) {
             Support::Works | Support::Degraded => true,
-            Support::NotTested => has_basics,
+            Support::NotTested => verdict.outlook().works(),
             Support::Breaks => !settings(&run[row], client).is_empty(),
         }
     };

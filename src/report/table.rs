@@ -15,7 +15,7 @@ enum Detail {
     Everything,
 }
 
-/// Only the matrix, with its checks if they fit in `room` columns.
+/// Only the matrix, with its checks if they fit in `room` columns, and the best row.
 pub fn matrix(run: &Run, room: usize) -> String {
     let verdicts = Verdicts::of(run);
     let details = [
@@ -27,7 +27,15 @@ pub fn matrix(run: &Run, room: usize) -> String {
         .flatten()
         .map(|detail| grid(run, &verdicts, detail));
     let fitting = grids.find(|lines| lines.iter().all(|line| width(line) <= room));
-    let lines = fitting.unwrap_or_else(|| grid(run, &verdicts, Detail::Conclusions));
+    let mut lines = fitting.unwrap_or_else(|| grid(run, &verdicts, Detail::Conclusions));
+    let answers = match &run.clients[..] {
+        [] => Vec::from_iter(ranked_first(run, &verdicts)),
+        clients => clients
+            .iter()
+            .map(|&client| best(run, &verdicts, client))
+            .collect(),
+    };
+    lines.extend(answers.iter().map(|answer| visible(answer).into()));
     format!(
         "{}\n{}.\n",
         lines.join("\n"),
@@ -174,7 +182,22 @@ fn best(run: &Run, verdicts: &Verdicts, client: Client) -> String {
         profile.setting(&run[row].base_url),
         wording::sample(verdicts[row].sample)
     );
-    match wording::equals_of_best(run, verdicts, row, client) {
+    with_equals(best, wording::equals_of_best(run, verdicts, row, &[client]))
+}
+
+/// None unless it works and has a rival.
+fn ranked_first(run: &Run, verdicts: &Verdicts) -> Option<String> {
+    let [row, _, ..] = verdicts.order(run, &[])[..] else {
+        return None;
+    };
+    verdicts[row].outlook().works().then(|| {
+        let first = format!("Ranked first: {}.", wording::row_title(&run[row]));
+        with_equals(first, wording::equals_of_best(run, verdicts, row, &[]))
+    })
+}
+
+fn with_equals(best: String, equals: Option<String>) -> String {
+    match equals {
         Some(equals) => format!("{best} {equals}"),
         None => best,
     }

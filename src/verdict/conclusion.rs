@@ -79,6 +79,11 @@ pub struct ClientVerdict {
 }
 
 impl Outlook {
+    /// With or without limits.
+    pub fn works(self) -> bool {
+        matches!(self, Self::Works | Self::Limited)
+    }
+
     pub fn glyph(self) -> char {
         let like = match self {
             Self::Works => Status::Pass,

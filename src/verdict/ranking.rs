@@ -178,9 +178,9 @@ impl Verdicts {
         standings.iter().map(|standing| standing.row).collect()
     }
 
-    /// The other rows that share the best one's rank for a client.
-    pub fn equals_of(&self, best: RowId, run: &Run, client: Client) -> Vec<RowId> {
-        let standings = self.standings_by_row(run, &[client]);
+    /// The other rows that share the best one's rank for these clients.
+    pub fn equals_of(&self, best: RowId, run: &Run, clients: &[Client]) -> Vec<RowId> {
+        let standings = self.standings_by_row(run, clients);
         let rank = standings[best.number()].rank;
         let equals = standings
             .iter()

@@ -64,7 +64,9 @@ impl Record {
     }
 
     pub fn worked(&self) -> usize {
-        let works = |outlook: &&Outlook| matches!(outlook, Outlook::Works | Outlook::Limited);
-        self.outlooks.iter().filter(works).count()
+        self.outlooks
+            .iter()
+            .filter(|outlook| outlook.works())
+            .count()
     }
 }

@@ -77,10 +77,10 @@ pub fn equals_of_best(
     run: &Run,
     verdicts: &Verdicts,
     best: RowId,
-    client: Client,
+    clients: &[Client],
 ) -> Option<String> {
     const MOST_NAMED: usize = 2;
-    let equals = verdicts.equals_of(best, run, client);
+    let equals = verdicts.equals_of(best, run, clients);
     let named = equals
         .iter()
         .take(MOST_NAMED)

@@ -214,3 +214,21 @@ fn time_orders_only_like_models_and_only_beyond_noise() {
     );
     assert_eq!(ranks(&timed(&[("m", [9; 5]), ("m", [2; 5])])), [1, 1]);
 }
+
+#[test]
+fn the_matrix_that_is_left_on_quitting_names_the_best_row() {
+    let matrix = |relays: [&str; 3], clients: &[Client]| {
+        let config = relays.map(|relay| simulated_row(relay, Chat, "a")).concat();
+        let mut run = simulate(&config, plan(CORE, 1), |sent| Fate::relay(sent.row));
+        run.clients = clients.into();
+        relaygrid::report::table::matrix(&run, 80)
+    };
+    let mixed = ["merges-calls", "sound", "chatty"];
+    let shown = matrix(mixed, &[]);
+    assert!(
+        shown.contains("Ranked first: sound (m, chat). Just as good: chatty (m, chat).\n"),
+        "{shown}"
+    );
+    assert!(matrix(mixed, &[Client::OpenaiSdk]).contains("Best for OpenAI SDK: sound"));
+    assert!(!matrix(["merges-calls", "drops-results", "empty-wallet"], &[]).contains("first"));
+}

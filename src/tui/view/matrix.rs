@@ -153,7 +153,7 @@ impl MatrixView<'_> {
             wording::sample(self.verdicts[id].sample)
         );
         let best = format!("Best for {name}: {}", wording::row_title(row));
-        let equals = wording::equals_of_best(self.run, self.verdicts, id, client);
+        let equals = wording::equals_of_best(self.run, self.verdicts, id, &[client]);
         let mut entries = vec![Entry::prose(best, theme::GOOD.bold())];
         entries.extend(equals.map(|equals| Entry::prose(equals, theme::GOOD)));
         entries.push(Entry::prose(profile.setting(&row.base_url), theme::STRONG));
