@@ -49,7 +49,7 @@ pub fn rank_reason(
     match standing.pace {
         Pace::Alone => reason(
             "no fault",
-            "No fault. No rival has this model, so time does not count.".into(),
+            "No fault. No rival with this model has the same results.".into(),
         ),
         Pace::Fastest => reason(
             "fastest",

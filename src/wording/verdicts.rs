@@ -115,7 +115,7 @@ pub fn record_glyphs(record: &Record) -> String {
         .collect()
 }
 
-/// As in "✓✗✓ Worked in 2 of its last 3 runs."
+/// As in "✓✗✓ Worked in 2 of 3 earlier runs."
 pub fn record(record: &Record) -> String {
     let runs = count(record.outlooks.len(), "earlier run");
     format!(
