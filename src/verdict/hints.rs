@@ -1,6 +1,6 @@
 //! What other rows say about a cell. Names can lie, so a hint sets no status and no blame.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use url::Url;
 
@@ -17,14 +17,14 @@ pub enum Hint<'a> {
 
 /// The rows in which a model of some name has passed the check in some column.
 #[derive(Default)]
-pub(super) struct Passes(HashMap<(String, usize), Vec<RowId>>);
+pub(super) struct Passes(HashMap<(String, usize), BTreeSet<RowId>>);
 
 impl Passes {
     pub fn note(&mut self, run: &Run, row: RowId) {
         for (column, cell) in run[row].cells.iter().enumerate() {
             if cell.status().is_some_and(Status::worked) {
                 let key = (model_family(&run[row].model), column);
-                self.0.entry(key).or_default().push(row);
+                self.0.entry(key).or_default().insert(row);
             }
         }
     }
