@@ -38,15 +38,18 @@ impl App {
     pub fn press(&mut self, key: KeyEvent) -> Option<Effect> {
         self.refresh();
         self.notice = None;
+        // On a slow line, Esc and the next key come as one key with Alt.
         let is_chord = key
             .modifiers
             .intersects(KeyModifiers::CONTROL | KeyModifiers::ALT);
         match (key.code, self.topic()) {
-            (KeyCode::Char('c'), _) if is_chord => return Some(Effect::Exit(Exit::Interrupted)),
+            (KeyCode::Char('c'), _) if key.modifiers.contains(KeyModifiers::CONTROL) => {
+                return Some(Effect::Exit(Exit::Interrupted));
+            }
             (KeyCode::Char('z'), _) if key.modifiers == KeyModifiers::CONTROL => {
                 return Some(Effect::Suspend);
             }
-            _ if self.adding.is_some() && key.modifiers == KeyModifiers::CONTROL => {}
+            _ if self.adding.is_some() && is_chord => {}
             _ if self.adding.is_some() => return self.go_on_adding(key),
             _ if self.prompt.is_some() => self.type_in(key),
             (_, Some(Topic::Question(_))) if is_chord => self.page = None,

@@ -1,6 +1,6 @@
 //! What each screen must show at a glance, and the ways to move through it.
 
-use crossterm::event::{KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
+use crossterm::event::{KeyCode, KeyEvent, KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
 use ratatui::style::Modifier;
 use relaygrid::checks::Suite;
 use relaygrid::engine::Session;
@@ -227,4 +227,13 @@ async fn the_title_shows_progress_and_the_time_left() {
         shown = screen(&mut app, SMALL, "");
     }
     assert!(shown.contains("s left"), "{shown}");
+}
+
+#[test]
+fn only_ctrl_c_interrupts() {
+    let exits = |modifiers| {
+        let effect = saved().press(KeyEvent::new(KeyCode::Char('c'), modifiers));
+        effect.is_some()
+    };
+    assert!(exits(KeyModifiers::CONTROL) && !exits(KeyModifiers::ALT));
 }
