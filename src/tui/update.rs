@@ -194,12 +194,12 @@ impl App {
             Action::Filter => self.prompt = Some(Input::new(self.grid.filter.clone())),
             Action::NextMatch | Action::PreviousMatch => self.find(action == Action::NextMatch),
             Action::Left | Action::Right if self.context() != Context::Comparison => {
-                let column = self
-                    .grid
-                    .column
-                    .saturating_add_signed(if action == Action::Left { -1 } else { 1 });
-                self.grid.column = column.min(run.checks.len().saturating_sub(1));
-                self.screen.show_column(run, self.grid.column);
+                let step = if action == Action::Left { -1 } else { 1 };
+                let column = self.grid.column.checked_add_signed(step)?;
+                if column < run.checks.len() {
+                    self.grid.column = column;
+                    self.screen.show_column(run, column);
+                }
             }
             Action::Open => self.open(),
             Action::Mark => self.mark(),

@@ -237,3 +237,10 @@ fn only_ctrl_c_interrupts() {
     };
     assert!(exits(KeyModifiers::CONTROL) && !exits(KeyModifiers::ALT));
 }
+
+#[test]
+fn a_step_past_the_first_or_last_check_keeps_the_readers_place() {
+    let mut app = showing(ran(&[("sound", Chat)], &["round-trip"]));
+    let first_request = screen(&mut app, SMALL, "\n,");
+    assert_eq!(screen(&mut app, SMALL, "hl"), first_request);
+}
