@@ -222,6 +222,7 @@ impl Adding {
     fn clear(&mut self) {
         self.opening.text.clear();
         self.pasted = Pasted::default();
+        self.unknown_model = None;
         self.enter(Stage::Paste);
     }
 
