@@ -38,6 +38,7 @@ impl Figure {
             return vec![Span::styled(fit("    –", room), theme::FAINT)];
         };
         let number = match self {
+            Self::Tokens if value >= 10_000_000 => format!("{}M", value / 1_000_000),
             Self::Tokens if value >= 100_000 => format!("{}k", value / 1000),
             Self::Tokens => value.to_string(),
             _ => duration(value as u32),
