@@ -1,11 +1,14 @@
 //! Commands for a POSIX shell. Secrets are variables, and all else is quoted.
 
 use crate::checks::{self, Suite};
+use crate::clients::setup::is_variable;
 use crate::model::{CheckId, KEY_PLACEHOLDER, Request, Row, SECRET_PLACEHOLDER};
 use crate::text::{visible, visible_json};
 
+/// The row's own, if a shell can set it.
 pub fn key_variable(row: &Row) -> &str {
-    row.key_env.as_deref().unwrap_or("RELAY_KEY")
+    let own = row.key_env.as_deref().filter(|name| is_variable(name));
+    own.unwrap_or("RELAY_KEY")
 }
 
 /// Runs one check of one row again, with no config where the check needs none.

@@ -2,10 +2,12 @@
 
 use url::Url;
 
+use super::commands::key_variable;
 use crate::clients::setup::{self, Tested};
 use crate::clients::{agent, profile};
 use crate::model::{
-    Auth, Cell, Client, Exchange, Fault, KEY_PLACEHOLDER, Row, RowId, Run, Status, Support,
+    Auth, Cell, Client, Exchange, Fault, KEY_PLACEHOLDER, Row, RowId, Run, SECRET_PLACEHOLDER,
+    Status, Support,
 };
 use crate::text::list;
 use crate::verdict::{RowVerdict, Verdicts};
@@ -18,7 +20,6 @@ const CLIENTS_HEADERS: [&str; 4] = [
     "anthropic-version",
     "anthropic-beta",
 ];
-const KEY_VARIABLE: &str = "RELAY_KEY";
 
 pub struct Setup {
     /// As the client takes it, with no key in it.
@@ -92,16 +93,12 @@ impl Setup {
         let configured = request.headers.iter().filter(|header| {
             is_ours && !CLIENTS_HEADERS.contains(&header.0.as_str()) && Some(*header) != key_header
         });
-        let variable = row
-            .key_env
-            .as_deref()
-            .filter(|name| setup::is_variable(name));
         let tested = Tested {
             dialect: row.dialect,
             url: Url::parse(&request.url).map_err(|_| untested())?,
             model: &row.model,
             auth: key_header.map(|(name, _)| name.parse().unwrap_or(Auth::Bearer)),
-            key_variable: variable.unwrap_or(KEY_VARIABLE),
+            key_variable: key_variable(row),
             headers: configured.cloned().collect(),
             settings: settings(row, client),
         };
@@ -114,7 +111,7 @@ impl Setup {
             Some(_) => format!("First set {} to this relay's key.", tested.key_variable),
             None => "This relay took no key.".into(),
         });
-        if configuration.text.contains("***") || configuration.text.contains("<secret>") {
+        if configuration.text.contains("***") || configuration.text.contains(SECRET_PLACEHOLDER) {
             remarks.push(
                 "A secret in the URL or a header is masked; copy it from your config.".into(),
             );

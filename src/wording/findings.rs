@@ -186,13 +186,18 @@ pub fn server_facts(server: &Server) -> String {
     )
 }
 
+/// What sets an exchange apart from those that count.
+pub fn role(role: Role) -> Option<&'static str> {
+    match role {
+        Role::Test => None,
+        Role::Control => Some("extra test"),
+        Role::Retried => Some("earlier try"),
+    }
+}
+
 /// As in "Request 2, an extra test: unstreamed".
 pub fn exchange_title(index: usize, exchange: &Exchange) -> String {
-    let role = match exchange.role {
-        Role::Test => "",
-        Role::Control => ", an extra test",
-        Role::Retried => ", an earlier try",
-    };
+    let role = role(exchange.role).map_or(String::new(), |role| format!(", an {role}"));
     format!("Request {}{role}: {}", index + 1, exchange.label)
 }
 

@@ -13,7 +13,7 @@ use crate::tui::keymap::{Action, key_of};
 use crate::tui::mouse::{Target, Targets};
 use crate::tui::open_cell::{OpenCell, Pane};
 use crate::tui::theme;
-use crate::wording::{cell_text, cell_title};
+use crate::wording::{cell_text, cell_title, role};
 
 const SIDE_BY_SIDE_FROM: u16 = 140;
 
@@ -187,11 +187,7 @@ fn request_line(attempt: &Attempt, index: usize, is_chosen: bool, room: usize) -
         Role::Control | Role::Retried => ('·', theme::FAINT),
     };
     let facts = facts(exchange);
-    let role = match exchange.role {
-        Role::Test => "",
-        Role::Control => "extra test: ",
-        Role::Retried => "earlier try: ",
-    };
+    let role = role(exchange.role).map_or(String::new(), |role| format!("{role}: "));
     let label = fit(
         &format!("{role}{}", exchange.label),
         room.saturating_sub(facts.len() + 7).min(60),
