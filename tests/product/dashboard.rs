@@ -2,12 +2,13 @@
 
 use std::io::Write;
 
-use crossterm::event::KeyCode;
+use crossterm::event::{KeyCode, KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
 use proptest::prelude::*;
 use proptest::sample::select;
 use relaygrid::engine::Session;
 use relaygrid::format;
 use relaygrid::model::Dialect::Chat;
+use relaygrid::model::{Attempt, Event, Run, TRAFFIC, Traffic};
 use relaygrid::text;
 use relaygrid::tui::App;
 use serde_json::json;
@@ -224,4 +225,92 @@ async fn keys_that_add_checks_say_the_cost_first() {
     screen(&mut app, SMALL, "+");
     run_to_end(&mut app).await;
     assert!(screen(&mut app, SMALL, "\n]").contains("attempt 2 of 2"));
+}
+
+const SEEDS: u64 = 3;
+
+/// Keys, clicks and a window's size, all by chance. `A` is left out, since it starts installed programs.
+fn fiddle(app: &mut App, chance: &mut fastrand::Rng) {
+    const KEYS: &str = "\n\n\n\n\x1b\x1b\x1b\t\t  jjkkhlludgGccvvvzebrRS/ytfs+nNoF,.[]?";
+    let size = match chance.bool() {
+        true => (chance.u16(29..45), chance.u16(7..14)),
+        false => (chance.u16(45..160), chance.u16(8..45)),
+    };
+    screen(
+        app,
+        size,
+        &chance
+            .choice(KEYS.as_bytes())
+            .map(|&key| char::from(key))
+            .unwrap()
+            .to_string(),
+    );
+    let kinds = [
+        MouseEventKind::Down(MouseButton::Left),
+        MouseEventKind::ScrollUp,
+        MouseEventKind::ScrollDown,
+    ];
+    if let Some(&kind) = kinds.get(chance.usize(..12)) {
+        app.point(MouseEvent {
+            kind,
+            column: chance.u16(..size.0),
+            row: chance.u16(..size.1),
+            modifiers: KeyModifiers::NONE,
+        });
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn no_key_panics_while_checks_run_or_with_no_rows() {
+    let demo = demo();
+    let relays = ["sound", "merges-calls", "empty-wallet"];
+    let config = rows(&demo, &relays, &[Chat]).replace("name = \"sound", "name = \"北京中转站");
+    for seed in 0..SEEDS {
+        let mut chance = fastrand::Rng::with_seed(seed);
+        let mut app = live(&config, CORE);
+        let mut empty = App::new(Session::saved(Run::default()), String::new());
+        for _ in 0..150 {
+            fiddle(&mut app, &mut chance);
+            fiddle(&mut empty, &mut chance);
+            for _ in 0..chance.usize(..4) {
+                if app.session.is_running() {
+                    step(&mut app).await;
+                }
+            }
+        }
+    }
+}
+
+#[test]
+fn no_key_panics_while_a_watch_drops_old_exchanges() {
+    let earlier = saved().session.run;
+    let attempts: Vec<_> = earlier.cells().flat_map(|cell| &cell.attempts).collect();
+    for seed in 0..SEEDS {
+        let mut chance = fastrand::Rng::with_seed(seed);
+        let run = Run {
+            checks: vec![TRAFFIC],
+            ..Run::default()
+        };
+        let mut app = App::new(Session::saved(run), String::new());
+        for number in 0..150 {
+            if number % 50 == 0 {
+                let row = earlier.rows[number / 50].clone();
+                let change = app.session.run.apply(Event::RowAdded(row));
+                app.absorb(change);
+            }
+            fiddle(&mut app, &mut chance);
+            let mut attempt = Attempt::clone(chance.choice(&attempts).unwrap());
+            attempt.exchanges[0].label = number.to_string();
+            let run = &mut app.session.run;
+            let change = run.apply(Event::Overheard {
+                row: row_id(run, chance.usize(..run.rows.len())),
+                attempt,
+                traffic: Traffic {
+                    sound: number,
+                    ..Traffic::default()
+                },
+            });
+            app.absorb(change);
+        }
+    }
 }
