@@ -38,15 +38,18 @@ impl App {
     pub fn press(&mut self, key: KeyEvent) -> Option<Effect> {
         self.refresh();
         self.notice = None;
+        // On a slow line, Esc and the next key come as one key with Alt.
         let is_chord = key
             .modifiers
             .intersects(KeyModifiers::CONTROL | KeyModifiers::ALT);
         match (key.code, self.topic()) {
-            (KeyCode::Char('c'), _) if is_chord => return Some(Effect::Exit(Exit::Interrupted)),
+            (KeyCode::Char('c'), _) if key.modifiers.contains(KeyModifiers::CONTROL) => {
+                return Some(Effect::Exit(Exit::Interrupted));
+            }
             (KeyCode::Char('z'), _) if key.modifiers == KeyModifiers::CONTROL => {
                 return Some(Effect::Suspend);
             }
-            _ if self.adding.is_some() && key.modifiers == KeyModifiers::CONTROL => {}
+            _ if self.adding.is_some() && is_chord => {}
             _ if self.adding.is_some() => return self.go_on_adding(key),
             _ if self.prompt.is_some() => self.type_in(key),
             (_, Some(Topic::Question(_))) if is_chord => self.page = None,
@@ -192,12 +195,12 @@ impl App {
             Action::Filter => self.prompt = Some(Input::new(self.grid.filter.clone())),
             Action::NextMatch | Action::PreviousMatch => self.find(action == Action::NextMatch),
             Action::Left | Action::Right if self.context() != Context::Comparison => {
-                let column = self
-                    .grid
-                    .column
-                    .saturating_add_signed(if action == Action::Left { -1 } else { 1 });
-                self.grid.column = column.min(run.checks.len().saturating_sub(1));
-                self.screen.show_column(run, self.grid.column);
+                let step = if action == Action::Left { -1 } else { 1 };
+                let column = self.grid.column.checked_add_signed(step)?;
+                if column < run.checks.len() {
+                    self.grid.column = column;
+                    self.screen.show_column(run, column);
+                }
             }
             Action::Open => self.open(),
             Action::Mark => self.mark(),

@@ -49,7 +49,7 @@ pub fn rank_reason(
     match standing.pace {
         Pace::Alone => reason(
             "no fault",
-            "No fault. No rival has this model, so time does not count.".into(),
+            "No fault. No rival with this model has the same results.".into(),
         ),
         Pace::Fastest => reason(
             "fastest",
@@ -77,10 +77,10 @@ pub fn equals_of_best(
     run: &Run,
     verdicts: &Verdicts,
     best: RowId,
-    client: Client,
+    clients: &[Client],
 ) -> Option<String> {
     const MOST_NAMED: usize = 2;
-    let equals = verdicts.equals_of(best, run, client);
+    let equals = verdicts.equals_of(best, run, clients);
     let named = equals
         .iter()
         .take(MOST_NAMED)
