@@ -19,6 +19,7 @@ mod errors;
 mod hostile;
 mod import;
 mod inspect;
+mod log_file;
 mod long_replies;
 mod markdown;
 mod mcp;
