@@ -1,38 +1,42 @@
-//! The library behind the `relaygrid` command. Its interface serves that command and its tests, and
-//! may change in any release.
+//! The `relaygrid` command. It is no library for other programs.
 //!
 //! A module imports only from the groups below its own; `docs/architecture.md` has the map.
 
-pub mod cli;
+#[doc(hidden)]
+pub mod testing;
 
-pub mod tui;
+pub use cli::main;
 
-pub mod engine;
-pub mod report;
+mod cli;
 
-pub mod format;
+mod tui;
 
-pub mod wording;
+mod engine;
+mod report;
 
-pub mod verdict;
+mod format;
 
-pub mod capture;
-pub mod checks;
-pub mod mcp;
-pub mod proxy;
+mod wording;
 
-pub mod demo;
-pub mod diagnose;
-pub mod transport;
+mod verdict;
 
-pub mod clients;
-pub mod config;
-pub mod dialect;
+mod capture;
+mod checks;
+mod mcp;
+mod proxy;
 
-pub mod child;
-pub mod files;
-pub mod json;
-pub mod model;
-pub mod redact;
-pub mod sse;
-pub mod text;
+mod demo;
+mod diagnose;
+mod transport;
+
+mod clients;
+mod config;
+mod dialect;
+
+mod child;
+mod files;
+mod json;
+mod model;
+mod redact;
+mod sse;
+mod text;

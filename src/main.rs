@@ -1,3 +1,3 @@
 fn main() -> std::process::ExitCode {
-    relaygrid::cli::main()
+    relaygrid::main()
 }

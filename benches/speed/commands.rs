@@ -2,8 +2,8 @@
 
 use std::time::Instant;
 
-use relaygrid::format;
-use relaygrid::model::Dialect;
+use relaygrid::testing::format;
+use relaygrid::testing::model::Dialect;
 use serde_json::json;
 use strum::VariantArray;
 

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use relaygrid::demo::{Demo, Pace};
+use relaygrid::testing::demo::{Demo, Pace};
 use serde_json::json;
 
 use crate::measure::{cpu_seconds, fleet, percentile, slow_demo};

@@ -1,8 +1,8 @@
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 
-use relaygrid::demo::{Demo, Pace};
-use relaygrid::model::Dialect;
+use relaygrid::testing::demo::{Demo, Pace};
+use relaygrid::testing::model::Dialect;
 use strum::VariantArray;
 
 use crate::support::Home;

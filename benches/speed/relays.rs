@@ -2,8 +2,8 @@
 
 use std::time::Instant;
 
-use relaygrid::format;
-use relaygrid::model::Run;
+use relaygrid::testing::format;
+use relaygrid::testing::model::Run;
 
 use crate::measure::{DELAY, cost, cpu_seconds, fleet, percentile, slow_demo};
 use crate::support::{Home, verdict};

@@ -15,7 +15,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use crate::model::Dialect;
 
-pub use relays::{Relay, Symptom, relays};
+pub use relays::{Relay, relays};
 pub use server::{Demo, Pace};
 pub use simulator::{Served, Simulator};
 

@@ -13,7 +13,7 @@ mod offence;
 mod traffic;
 
 pub use arguments::broken_at;
-pub use catalogue::{Chance, Class, Entry, catalogue, finding, short_name, stops_check};
+pub use catalogue::{Chance, Class, catalogue, finding, short_name, stops_check};
 pub use effects::weigh;
 pub use errors::{ApiError, explain};
 pub use judge::{Judgement, judge};

@@ -10,7 +10,7 @@ use crate::model::{
     Status, Support,
 };
 use crate::text::list;
-use crate::verdict::{RowVerdict, Verdicts};
+use crate::verdict::{Outlook, RowVerdict, Verdicts};
 use crate::wording;
 
 /// Every client sends its own.

@@ -4,11 +4,11 @@
 
 use std::sync::LazyLock;
 
-use relaygrid::diagnose::judge;
-use relaygrid::model::RequestFacts;
-use relaygrid::model::{Capture, Dialect};
-use relaygrid::redact::{Redactor, StreamMask};
-use relaygrid::{dialect, sse};
+use relaygrid::testing::diagnose::judge;
+use relaygrid::testing::model::{Capture, Dialect, RequestFacts};
+use relaygrid::testing::redact::{Redactor, StreamMask};
+use relaygrid::testing::{dialect, sse};
+use strum::VariantArray;
 
 static REDACTOR: LazyLock<Redactor> = LazyLock::new(Redactor::default);
 
@@ -19,12 +19,7 @@ libfuzzer_sys::fuzz_target!(|body: &[u8]| {
             .sum::<usize>(),
         body.len()
     );
-    for each in [
-        Dialect::Chat,
-        Dialect::Messages,
-        Dialect::Responses,
-        Dialect::Gemini,
-    ] {
+    for &each in Dialect::VARIANTS {
         dialect::stream(each, body);
     }
     let capture = Capture {

@@ -1,9 +1,9 @@
 //! What the checks beyond the three rounds send and conclude, where an agent CLI would meet it.
 
-use relaygrid::model::Dialect::{self, Chat, Gemini, Messages, Responses};
-use relaygrid::model::{Client, Finding, Role, Row, Status, Support};
-use relaygrid::verdict::{Outlook, RowVerdict, Verdicts};
-use relaygrid::wording;
+use relaygrid::testing::model::Dialect::{self, Chat, Gemini, Messages, Responses};
+use relaygrid::testing::model::{Client, Finding, Role, Row, Status, Support};
+use relaygrid::testing::verdict::{Outlook, RowVerdict, Verdicts};
+use relaygrid::testing::wording;
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -445,6 +445,6 @@ fn a_404_on_one_api_while_another_works_says_that_the_api_is_not_served() {
     assert!(wording::hint(hint).starts_with(
         "This API is not served for this model: the same host serves it through chat."
     ));
-    let table = relaygrid::report::render(&run, relaygrid::report::Format::Table);
+    let table = relaygrid::testing::report::render(&run, relaygrid::testing::report::Format::Table);
     assert!(table.contains("Remedy: This API is not served"), "{table}");
 }

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 use std::io::{Read, Write};
 
 use proptest::sample::select;
-use relaygrid::checks::Suite;
-use relaygrid::model::Dialect::{self, Chat, Gemini, Messages, Responses};
-use relaygrid::model::{Blame, Outcome, Reading, Row, Status};
+use relaygrid::testing::checks::Suite;
+use relaygrid::testing::model::Dialect::{self, Chat, Gemini, Messages, Responses};
+use relaygrid::testing::model::{Blame, Outcome, Reading, Row, Status};
 use serde_json::json;
 use strum::VariantArray;
 

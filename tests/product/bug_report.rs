@@ -1,8 +1,8 @@
 //! The report that goes to a relay's operator.
 
-use relaygrid::checks::Suite;
-use relaygrid::model::Dialect::{Chat, Messages};
-use relaygrid::model::Run;
+use relaygrid::testing::checks::Suite;
+use relaygrid::testing::model::Dialect::{Chat, Messages};
+use relaygrid::testing::model::Run;
 
 use crate::support::*;
 

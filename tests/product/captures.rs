@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use relaygrid::capture::{self, Unreadable};
+use relaygrid::testing::capture::{self, Unreadable};
 use serde_json::{Value, json};
 
 use crate::support::*;

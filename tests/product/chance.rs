@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use relaygrid::model::{Dialect, Run};
-use relaygrid::verdict::{Conclusion, Extent, Outlook, RowVerdict, Verdicts};
+use relaygrid::testing::model::{Dialect, Run};
+use relaygrid::testing::verdict::{Conclusion, Extent, Outlook, RowVerdict, Verdicts};
 use strum::VariantArray;
 
 use crate::support::*;

@@ -1,4 +1,4 @@
-use relaygrid::model::Dialect::Chat;
+use relaygrid::testing::model::Dialect::Chat;
 
 use crate::support::*;
 

@@ -1,13 +1,13 @@
 //! What a row claims, in all and for each client.
 
 use proptest::sample::select;
-use relaygrid::checks::Suite;
-use relaygrid::demo::relays;
-use relaygrid::engine::Plan;
-use relaygrid::model::Dialect::{self, Chat, Messages, Responses};
-use relaygrid::model::Support::{Breaks, Degraded, NotTested, Works};
-use relaygrid::model::{Client, Row, Status};
-use relaygrid::verdict::{Best, Outlook, RowVerdict, Verdicts};
+use relaygrid::testing::checks::Suite;
+use relaygrid::testing::demo::relays;
+use relaygrid::testing::engine::Plan;
+use relaygrid::testing::model::Dialect::{self, Chat, Messages, Responses};
+use relaygrid::testing::model::Support::{Breaks, Degraded, NotTested, Works};
+use relaygrid::testing::model::{Client, Row, Status};
+use relaygrid::testing::verdict::{Best, Outlook, RowVerdict, Verdicts};
 use strum::VariantArray;
 
 use crate::properties::check;
@@ -49,7 +49,7 @@ fn each_kind_of_row_has_its_conclusion() {
     let mut wrong = Vec::new();
     for &(relays, dialect, checks, start, support) in table {
         let row = row(relays, dialect, plan(checks, 1));
-        let agent = RowVerdict::of(&row).support(relaygrid::clients::agent(dialect));
+        let agent = RowVerdict::of(&row).support(relaygrid::testing::clients::agent(dialect));
         if !conclusion(&row).starts_with(start) || agent != support {
             wrong.push(format!("{relays}: {agent}; {}", conclusion(&row)));
         }

@@ -1,8 +1,8 @@
 use std::path::Path;
 
-use relaygrid::config::{Config, EXAMPLE};
-use relaygrid::engine::first_url;
-use relaygrid::model::{Dialect, Fault};
+use relaygrid::testing::config::{Config, EXAMPLE};
+use relaygrid::testing::engine::first_url;
+use relaygrid::testing::model::{Dialect, Fault};
 use secrecy::ExposeSecret;
 
 use crate::support::*;

@@ -3,12 +3,12 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use relaygrid::checks::Suite;
-use relaygrid::demo::relays;
-use relaygrid::model::Dialect::{self, Chat, Messages};
-use relaygrid::model::{Row, Status};
-use relaygrid::transport::Reuse;
-use relaygrid::verdict::{Outlook, RowVerdict};
+use relaygrid::testing::checks::Suite;
+use relaygrid::testing::demo::relays;
+use relaygrid::testing::model::Dialect::{self, Chat, Messages};
+use relaygrid::testing::model::{Row, Status};
+use relaygrid::testing::transport::Reuse;
+use relaygrid::testing::verdict::{Outlook, RowVerdict};
 use strum::VariantArray;
 
 use crate::support::*;
@@ -35,7 +35,7 @@ fn a_row_that_fails_the_core_checks_costs_no_more_than_a_sound_one() {
     let mut dearer = Vec::new();
     for &dialect in Dialect::VARIANTS {
         let sound = requests(&full_suite("sound", dialect));
-        let is_core_fault = |relay: &&relaygrid::demo::Relay| {
+        let is_core_fault = |relay: &&relaygrid::testing::demo::Relay| {
             relay.symptom.as_ref().is_some_and(|symptom| {
                 CORE.contains(&symptom.check) && symptom.status == Status::Fail
             })
@@ -74,7 +74,9 @@ fn the_estimate_of_tokens_is_near_what_each_check_spends() {
         for cell in &full_suite("sound", dialect).cells {
             let exchanges = &cell.attempts[0].exchanges;
             let spent: u64 = exchanges.iter().map(|each| each.usage.total()).sum();
-            let estimate = relaygrid::checks::find(&cell.check).unwrap().tokens as u64;
+            let estimate = relaygrid::testing::checks::find(&cell.check)
+                .unwrap()
+                .tokens as u64;
             // The demo counts four bytes as a token, and nothing for a provider's own framing of tools.
             assert!(
                 (spent..spent * 6).contains(&estimate),

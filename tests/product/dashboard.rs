@@ -5,12 +5,12 @@ use std::io::Write;
 use crossterm::event::{KeyCode, KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
 use proptest::prelude::*;
 use proptest::sample::select;
-use relaygrid::engine::Session;
-use relaygrid::format;
-use relaygrid::model::Dialect::Chat;
-use relaygrid::model::{Attempt, Event, Run, TRAFFIC, Traffic};
-use relaygrid::text;
-use relaygrid::tui::App;
+use relaygrid::testing::engine::Session;
+use relaygrid::testing::format;
+use relaygrid::testing::model::Dialect::Chat;
+use relaygrid::testing::model::{Attempt, Event, Run, TRAFFIC, Traffic};
+use relaygrid::testing::text;
+use relaygrid::testing::tui::App;
 use serde_json::json;
 use unicode_segmentation::UnicodeSegmentation;
 

@@ -1,6 +1,6 @@
 //! What changed between runs: `diff`, `--baseline`, and the dashboard's marks.
 
-use relaygrid::demo::Demo;
+use relaygrid::testing::demo::Demo;
 use serde_json::{Value, json};
 
 use crate::support::*;

@@ -4,11 +4,11 @@ use std::path::{Path, PathBuf};
 
 use clap::Parser;
 use pulldown_cmark::{CodeBlockKind, Event, Tag};
-use relaygrid::checks::{CHECKS, Suite};
-use relaygrid::clients;
-use relaygrid::diagnose::catalogue;
-use relaygrid::model::Client;
-use relaygrid::text::list;
+use relaygrid::testing::checks::{CHECKS, Suite};
+use relaygrid::testing::clients;
+use relaygrid::testing::diagnose::catalogue;
+use relaygrid::testing::model::Client;
+use relaygrid::testing::text::list;
 use serde_json::Value;
 use strum::VariantArray;
 
@@ -87,7 +87,7 @@ fn table(heading: &[&str], rows: impl Iterator<Item = Vec<String>>) -> String {
 
 #[test]
 fn the_references_match_their_tables() {
-    let keys = relaygrid::tui::key_reference().into_iter();
+    let keys = relaygrid::testing::tui::key_reference().into_iter();
     let keys = keys.map(|(keys, help, screens)| {
         vec![
             format!("`{}`", keys.replace(' ', "` `")),
@@ -181,7 +181,8 @@ fn every_command_example_parses() {
                 0 => piece.split_whitespace().collect(),
                 _ => vec![piece],
             });
-        let outcome = relaygrid::cli::Cli::try_parse_from(["relaygrid"].into_iter().chain(words));
+        let outcome =
+            relaygrid::testing::cli::Cli::try_parse_from(["relaygrid"].into_iter().chain(words));
         assert!(outcome.is_ok(), "relaygrid{command}");
         parsed += 1;
     }
@@ -249,7 +250,11 @@ fn modules_import_only_from_the_layers_below() {
         .map(|group| {
             group
                 .lines()
-                .filter_map(|line| line.strip_prefix("pub mod ")?.strip_suffix(';'))
+                .filter_map(|line| {
+                    line.trim_start_matches("pub ")
+                        .strip_prefix("mod ")?
+                        .strip_suffix(';')
+                })
                 .collect()
         })
         .collect();

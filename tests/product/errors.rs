@@ -1,6 +1,6 @@
 //! The catalogue places families of wording, not only the messages that it was written from.
 
-use relaygrid::diagnose::{Class, catalogue, explain};
+use relaygrid::testing::diagnose::{Class, catalogue, explain};
 use serde_json::json;
 
 use crate::support::*;

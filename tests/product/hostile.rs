@@ -3,9 +3,9 @@
 use std::io::{Read, Write};
 use std::time::Duration;
 
-use relaygrid::model::Cell;
-use relaygrid::model::Dialect::Chat;
-use relaygrid::model::Status::{self, Fail, Inconclusive, Pass, Warn};
+use relaygrid::testing::model::Cell;
+use relaygrid::testing::model::Dialect::Chat;
+use relaygrid::testing::model::Status::{self, Fail, Inconclusive, Pass, Warn};
 use serde_json::json;
 
 use crate::support::*;

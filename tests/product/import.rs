@@ -1,5 +1,5 @@
-use relaygrid::config::{Connection, Provider};
-use relaygrid::engine::first_url;
+use relaygrid::testing::config::{Connection, Provider};
+use relaygrid::testing::engine::first_url;
 use serde_json::json;
 
 use crate::secrets::assert_hidden;
@@ -166,14 +166,14 @@ fn a_config_with_an_error_is_not_touched() {
 }
 
 /// Imports one file, and returns what was said and the config that was written.
-fn imported(home: &Home, name: &str) -> (String, relaygrid::config::Config) {
+fn imported(home: &Home, name: &str) -> (String, relaygrid::testing::config::Config) {
     home.write("c.toml", "");
     let ran = home.run(&format!("import -c c.toml --yes {name}"));
     assert_eq!(ran.code, 0, "{}", ran.err);
     (ran.out + &ran.err, parse(&home.read("c.toml")))
 }
 
-fn calls(config: &relaygrid::config::Config) -> Vec<String> {
+fn calls(config: &relaygrid::testing::config::Config) -> Vec<String> {
     let call = |row: &Provider| format!("{} {} {}", first_url(row), row.model, row.key.is_some());
     config.providers.iter().map(call).collect()
 }

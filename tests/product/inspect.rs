@@ -1,7 +1,7 @@
 //! Wire faults that no simulated relay has, and the forms that captures come in.
 
-use relaygrid::model::RequestFacts;
-use relaygrid::model::Status::{self, Fail, Inconclusive, Pass, Warn};
+use relaygrid::testing::model::RequestFacts;
+use relaygrid::testing::model::Status::{self, Fail, Inconclusive, Pass, Warn};
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -140,9 +140,12 @@ fn a_chat_turn_is_replayed_with_its_reasoning_state_once() {
             json!({"reasoning_content": "", "tool_calls": [signed]}),
         ];
         let body = deltas.map(|delta| chunk(delta, None)).concat();
-        let turn = relaygrid::dialect::stream(relaygrid::model::Dialect::Chat, body.as_bytes())
-            .replay
-            .remove(0);
+        let turn = relaygrid::testing::dialect::stream(
+            relaygrid::testing::model::Dialect::Chat,
+            body.as_bytes(),
+        )
+        .replay
+        .remove(0);
         assert_eq!(
             turn["thinking_blocks"],
             block("Let me see.", "sig")["thinking_blocks"]

@@ -1,8 +1,8 @@
 //! Long replies are judged whole, and their evidence is bounded.
 
-use relaygrid::format;
-use relaygrid::model::{Exchange, Run, Status};
-use relaygrid::report::{Format, render};
+use relaygrid::testing::format;
+use relaygrid::testing::model::{Exchange, Run, Status};
+use relaygrid::testing::report::{Format, render};
 use serde_json::json;
 
 use crate::secrets::assert_hidden;

@@ -1,8 +1,8 @@
 //! The Markdown report's order and size.
 
-use relaygrid::checks::Suite;
-use relaygrid::model::Dialect::{Chat, Messages, Responses};
-use relaygrid::report::{Format, markdown_of, render};
+use relaygrid::testing::checks::Suite;
+use relaygrid::testing::model::Dialect::{Chat, Messages, Responses};
+use relaygrid::testing::report::{Format, markdown_of, render};
 
 use crate::support::*;
 

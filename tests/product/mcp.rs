@@ -1,8 +1,8 @@
 //! The MCP side, and the user's own tools. `.ci/run` adds a server built on the official SDK.
 
-use relaygrid::model::Status::{Fail, Inconclusive, Pass, Skipped, Warn};
-use relaygrid::model::{Blame, Run};
-use relaygrid::verdict::{Side, Sides};
+use relaygrid::testing::model::Status::{Fail, Inconclusive, Pass, Skipped, Warn};
+use relaygrid::testing::model::{Blame, Run};
+use relaygrid::testing::verdict::{Side, Sides};
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -240,8 +240,11 @@ async fn a_run_with_the_deepest_schema_that_can_be_listed_reopens() {
     tools[0]["inputSchema"] = (0..122).fold(json!({}), |inner, _| json!({"not": inner}));
     let run = declare(&relay("", |_| false), tools).await;
     assert_eq!(run.servers[0].tools.len(), 1);
-    let saved = relaygrid::report::render(&run, relaygrid::report::Format::Json);
-    assert_eq!(relaygrid::format::parse(saved.as_bytes()).unwrap(), run);
+    let saved = relaygrid::testing::report::render(&run, relaygrid::testing::report::Format::Json);
+    assert_eq!(
+        relaygrid::testing::format::parse(saved.as_bytes()).unwrap(),
+        run
+    );
 }
 
 #[cfg(unix)]

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::time::Duration;
 
-use relaygrid::model::Dialect;
-use relaygrid::model::Status::{Inconclusive, Pass};
+use relaygrid::testing::model::Dialect;
+use relaygrid::testing::model::Status::{Inconclusive, Pass};
 use tokio::io::AsyncWriteExt;
 use tokio_rustls::rustls::{self, pki_types::PrivateKeyDer};
 

@@ -1,7 +1,7 @@
 //! What is found in the texts that vendors give.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use relaygrid::config::paste::{Key, Pasted};
+use relaygrid::testing::config::{Key, Pasted};
 use secrecy::ExposeSecret;
 
 const KEY: &str = "sk-Zq8vK2mW9xT4bN7cR1yH6";
@@ -184,7 +184,7 @@ fn several_are_all_offered_and_what_is_missing_is_named() {
 #[test]
 fn urls_within_urls_are_followed_only_so_far() {
     let nested = "http://a/?u=".repeat(4_000);
-    let mut secrets = relaygrid::redact::Secrets::default();
+    let mut secrets = relaygrid::testing::redact::Secrets::default();
     secrets.add_setting("", &format!("{nested}http://a/?key=secret99"));
     assert_eq!(secrets.iter().filter(|s| s.contains("secret99")).count(), 2);
 }

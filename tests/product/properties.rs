@@ -5,10 +5,10 @@ use std::io::Write;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::{Config, RngSeed, TestRunner};
-use relaygrid::diagnose::{judge, judge_abandoned};
-use relaygrid::model::RequestFacts;
-use relaygrid::model::{Capture, Dialect};
-use relaygrid::sse;
+use relaygrid::testing::diagnose::{judge, judge_abandoned};
+use relaygrid::testing::model::RequestFacts;
+use relaygrid::testing::model::{Capture, Dialect};
+use relaygrid::testing::sse;
 use strum::VariantArray;
 
 use crate::support::*;
@@ -46,7 +46,7 @@ fn streams_of(runtime: &tokio::runtime::Runtime, relays: &[&str]) -> Vec<(Dialec
         let demo = demo();
         run(&rows(&demo, relays, Dialect::VARIANTS), &["parallel"]).await
     });
-    let body = |row: &relaygrid::model::Row| {
+    let body = |row: &relaygrid::testing::model::Row| {
         row.cells[0].attempts[0].exchanges[0]
             .chunks
             .iter()

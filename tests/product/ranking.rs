@@ -1,11 +1,11 @@
 use std::sync::Arc;
 
-use relaygrid::clients::profile;
-use relaygrid::engine::{Reload, Session};
-use relaygrid::model::Dialect::{Chat, Messages};
-use relaygrid::model::{Client, Run, Status};
-use relaygrid::verdict::{Best, Verdicts};
-use relaygrid::wording::rank_reason;
+use relaygrid::testing::clients::profile;
+use relaygrid::testing::engine::{Reload, Session};
+use relaygrid::testing::model::Dialect::{Chat, Messages};
+use relaygrid::testing::model::{Client, Run, Status};
+use relaygrid::testing::verdict::{Best, Verdicts};
+use relaygrid::testing::wording::rank_reason;
 
 use crate::support::*;
 
@@ -221,7 +221,7 @@ fn the_matrix_that_is_left_on_quitting_names_the_best_row() {
         let config = relays.map(|relay| simulated_row(relay, Chat, "a")).concat();
         let mut run = simulate(&config, plan(CORE, 1), |sent| Fate::relay(sent.row));
         run.clients = clients.into();
-        relaygrid::report::table::matrix(&run, 80)
+        relaygrid::testing::report::matrix(&run, 80)
     };
     let mixed = ["merges-calls", "sound", "chatty"];
     let shown = matrix(mixed, &[]);

@@ -1,9 +1,9 @@
 //! What is ordinary in real work raises no alarm, and the faults that look like it still do.
 
-use relaygrid::dialect::read_request;
-use relaygrid::model::Dialect::{self, Chat, Messages};
-use relaygrid::model::RequestFacts;
-use relaygrid::model::Status::{self, Fail, Inconclusive, Pass};
+use relaygrid::testing::dialect::read_request;
+use relaygrid::testing::model::Dialect::{self, Chat, Messages};
+use relaygrid::testing::model::RequestFacts;
+use relaygrid::testing::model::Status::{self, Fail, Inconclusive, Pass};
 use serde_json::{Value, json};
 
 #[track_caller]

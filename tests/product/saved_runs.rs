@@ -1,7 +1,7 @@
 use std::io::{BufRead, BufReader};
 use std::process::Child;
 
-use relaygrid::demo::Demo;
+use relaygrid::testing::demo::Demo;
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -53,8 +53,8 @@ fn a_client_of_a_later_release_damages_no_file() {
         "client": "later", "sound": 1, "failed": 0, "inconclusive": 0, "set_aside": 0,
         "round_trips": 1, "repeated": [], "input_tokens": 0, "output_tokens": 0,
     });
-    let run = relaygrid::format::parse(report.to_string().as_bytes()).unwrap();
-    assert_eq!(run.clients, [relaygrid::model::Client::Codex]);
+    let run = relaygrid::testing::format::parse(report.to_string().as_bytes()).unwrap();
+    assert_eq!(run.clients, [relaygrid::testing::model::Client::Codex]);
     assert_eq!(run.rows[0].traffic().unwrap().client, None);
 }
 

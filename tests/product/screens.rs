@@ -2,11 +2,11 @@
 
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
 use ratatui::style::Modifier;
-use relaygrid::checks::Suite;
-use relaygrid::engine::Session;
-use relaygrid::model::Dialect::{Chat, Messages};
-use relaygrid::model::{Dialect, Run};
-use relaygrid::tui::App;
+use relaygrid::testing::checks::Suite;
+use relaygrid::testing::engine::Session;
+use relaygrid::testing::model::Dialect::{Chat, Messages};
+use relaygrid::testing::model::{Dialect, Run};
+use relaygrid::testing::tui::App;
 
 use crate::support::screen::*;
 use crate::support::*;
@@ -96,7 +96,7 @@ fn every_help_fits_the_smallest_usual_window() {
             &[],
         );
         app.session.run = ran(&[("sound", Chat), ("merges-calls", Chat)], CORE);
-        app.absorb(relaygrid::model::Change::Layout);
+        app.absorb(relaygrid::testing::model::Change::Layout);
         let shown = screen(&mut app, SMALL, &format!("{keys}?"));
         assert!(
             shown.contains("hold Shift") && !shown.contains(['…']) && !shown.contains("more ↓"),

@@ -1,9 +1,9 @@
 //! A planted secret appears in nothing that leaves the engine.
 
-use relaygrid::mcp;
-use relaygrid::model::Run;
-use relaygrid::redact::Redactor;
-use relaygrid::report::{Format, render};
+use relaygrid::testing::mcp;
+use relaygrid::testing::model::Run;
+use relaygrid::testing::redact::Redactor;
+use relaygrid::testing::report::{Format, render};
 use serde_json::json;
 
 use crate::support::*;

@@ -243,8 +243,8 @@ fn ctrl_z_gives_the_shell_back_and_fg_goes_on_with_no_timeout() {
 async fn dashboard_whose_reload_panics() {
     let demo = demo();
     let session = session(&provider("a", &demo.url("sound"), ""), CORE, 1);
-    let autosave = &mut relaygrid::report::autosave::Autosave::default();
-    let dashboard = relaygrid::tui::Dashboard {
+    let autosave = &mut relaygrid::testing::report::Autosave::default();
+    let dashboard = relaygrid::testing::tui::Dashboard {
         source: String::new(),
         autosave,
         reload: &|| panic!("on purpose"),
@@ -255,7 +255,7 @@ async fn dashboard_whose_reload_panics() {
         .show(session, std::future::pending())
         .await
         .unwrap();
-    assert!(exit == relaygrid::tui::Exit::Panicked);
+    assert!(exit == relaygrid::testing::tui::Exit::Panicked);
     assert_eq!(session.run.requests(), 5);
 }
 

@@ -1,8 +1,8 @@
 //! A relay's words stay words, in the terminal, Markdown, XML and the shell.
 
 use pulldown_cmark::{Event, Options, Parser};
-use relaygrid::model::Run;
-use relaygrid::report::{Format, render};
+use relaygrid::testing::model::Run;
+use relaygrid::testing::report::{Format, render};
 use serde_json::json;
 
 use crate::secrets::everything;

@@ -1,11 +1,11 @@
 //! Every simulated relay, in every dialect where it applies, gets the verdict that its entry states.
 
 use futures_util::{StreamExt, stream};
-use relaygrid::checks::{self, Suite};
-use relaygrid::demo::relays;
-use relaygrid::model::Dialect::{Chat, Gemini, Messages, Responses};
-use relaygrid::model::{Client, Role, Status, Support};
-use relaygrid::verdict::Verdicts;
+use relaygrid::testing::checks::{self, Suite};
+use relaygrid::testing::demo::relays;
+use relaygrid::testing::model::Dialect::{Chat, Gemini, Messages, Responses};
+use relaygrid::testing::model::{Client, Role, Status, Support};
+use relaygrid::testing::verdict::Verdicts;
 
 use crate::support::*;
 
@@ -92,7 +92,7 @@ fn every_check_has_a_fault_that_it_catches() {
         .iter()
         .filter(|check| check.suite <= Suite::Full)
     {
-        let catches = |relay: &relaygrid::demo::Relay| {
+        let catches = |relay: &relaygrid::testing::demo::Relay| {
             relay
                 .symptom
                 .as_ref()
@@ -200,7 +200,7 @@ async fn a_failure_points_at_its_chunk_and_byte() {
     );
     let verdicts = Verdicts::of(&run);
     assert_eq!(
-        relaygrid::wording::hint(verdicts.hint(&run, row_id(&run, 1), 2).unwrap()),
+        relaygrid::testing::wording::hint(verdicts.hint(&run, row_id(&run, 1), 2).unwrap()),
         "A model of the same name passed this check through sound (chat)."
     );
 }

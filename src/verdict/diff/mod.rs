@@ -5,7 +5,7 @@ mod servers;
 use std::collections::{HashMap, HashSet};
 
 use crate::model::{Cell, CheckId, Code, Dialect, Fault, Finding, Row, Run, Status};
-pub use servers::{ServerChange, ToolChange, ToolsChanged};
+pub use servers::{ServerChange, ToolsChanged};
 
 /// A relay's times wander by less than this factor from one run to the next.
 const NOISE_FACTOR: u64 = 2;

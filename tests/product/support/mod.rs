@@ -9,13 +9,13 @@ mod watchdog;
 use std::path::Path;
 use std::time::Duration;
 
-use relaygrid::checks::{CHECKS, Suite};
-use relaygrid::config::Config;
-use relaygrid::demo::{Demo, Pace};
-use relaygrid::engine::{Plan, Session};
-use relaygrid::model::{Capture, Cell, Dialect, RequestFacts, Row, RowId, Run, Status};
-use relaygrid::report::bug;
-use relaygrid::verdict::{RowVerdict, Verdicts};
+use relaygrid::testing::checks::{CHECKS, Suite};
+use relaygrid::testing::config::Config;
+use relaygrid::testing::demo::{Demo, Pace};
+use relaygrid::testing::engine::{Plan, Session};
+use relaygrid::testing::model::{Capture, Cell, Dialect, RequestFacts, Row, RowId, Run, Status};
+use relaygrid::testing::report::bug;
+use relaygrid::testing::verdict::{RowVerdict, Verdicts};
 
 pub use home::Home;
 pub use mock::{BEIJING, Mock, Seen, chunk, head, reply, streamed_call};
@@ -85,7 +85,7 @@ pub fn assert_judged(body: Vec<u8>, facts: &RequestFacts, status: Status, code: 
         body,
         ..Capture::default()
     };
-    let judgement = relaygrid::diagnose::judge(&capture, facts);
+    let judgement = relaygrid::testing::diagnose::judge(&capture, facts);
     let first = judgement
         .findings
         .first()
@@ -99,7 +99,7 @@ pub fn assert_judged(body: Vec<u8>, facts: &RequestFacts, status: Status, code: 
 }
 
 pub fn conclusion(row: &Row) -> String {
-    relaygrid::wording::conclusion(&RowVerdict::of(row).conclusion)
+    relaygrid::testing::wording::conclusion(&RowVerdict::of(row).conclusion)
 }
 
 pub async fn finish(session: &mut Session) {

@@ -4,9 +4,9 @@ use crossterm::event::KeyCode;
 use ratatui::Terminal;
 use ratatui::backend::TestBackend;
 use ratatui::buffer::Buffer;
-use relaygrid::engine::Session;
-use relaygrid::format;
-use relaygrid::tui::App;
+use relaygrid::testing::engine::Session;
+use relaygrid::testing::format;
+use relaygrid::testing::tui::App;
 use unicode_width::UnicodeWidthStr;
 
 use super::session;

@@ -5,11 +5,11 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
-use relaygrid::config::Provider;
-use relaygrid::demo::{Served, Simulator};
-use relaygrid::engine::{Plan, Session};
-use relaygrid::model::{Capture, Dialect, Fault, Observation, Run};
-use relaygrid::transport::{Outgoing, Progress, Received, Reuse, Transport};
+use relaygrid::testing::config::Provider;
+use relaygrid::testing::demo::{Served, Simulator};
+use relaygrid::testing::engine::{Plan, Session};
+use relaygrid::testing::model::{Capture, Dialect, Fault, Observation, Run};
+use relaygrid::testing::transport::{Outgoing, Progress, Received, Reuse, Transport};
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
