@@ -307,7 +307,7 @@ async fn follow(session: &mut Session, autosave: &mut Autosave) {
             wake = autosave.wake() => {
                 // A failure is told once, by the last save.
                 if matches!(wake, Wake::Due) {
-                    autosave.start(session.snapshot());
+                    autosave.start(session.deferred_snapshot());
                 }
                 continue;
             }

@@ -107,35 +107,39 @@ impl Session {
 
     /// The run as it would stand if it were stopped now.
     pub fn snapshot(&self) -> Run {
-        let stopped =
-            Fault::Interrupted.observed("It had not ended when the run was stopped or saved.");
-        let mut run = self.run.clone();
-        for row in self.run.row_ids() {
-            for cell in &self.run[row].cells {
-                for number in (0..cell.attempts.len())
-                    .filter(|&number| cell.attempts[number].status.is_none())
-                {
-                    let id = AttemptId {
-                        row,
-                        check: cell.check.clone(),
-                        number,
-                    };
-                    run.apply(Event::Attempt(id, ended_with(stopped.clone())));
+        stopped(self.run.clone())
+    }
+
+    /// The same, with the slow part left for another thread.
+    pub fn deferred_snapshot(&self) -> impl FnOnce() -> Run + Send + use<> {
+        let run = self.run.clone();
+        move || stopped(run)
+    }
+}
+
+fn stopped(mut run: Run) -> Run {
+    let interrupted =
+        Fault::Interrupted.observed("It had not ended when the run was stopped or saved.");
+    let mut endings = Vec::new();
+    for row in run.row_ids() {
+        for cell in &run[row].cells {
+            for (number, attempt) in cell.attempts.iter().enumerate() {
+                if attempt.status.is_none() {
+                    let check = cell.check.clone();
+                    let id = AttemptId { row, check, number };
+                    endings.push(Event::Attempt(id, ended_with(interrupted.clone())));
                 }
             }
         }
-        for (index, server) in self
-            .run
-            .servers
-            .iter()
-            .enumerate()
-            .filter(|(_, server)| server.status.is_none())
-        {
-            run.apply(Event::Server(
-                index,
-                Box::new(server.ended_with(finding(stopped.clone()))),
-            ));
-        }
-        run
     }
+    for (index, server) in run.servers.iter().enumerate() {
+        if server.status.is_none() {
+            let ended = server.ended_with(finding(interrupted.clone()));
+            endings.push(Event::Server(index, Box::new(ended)));
+        }
+    }
+    for ending in endings {
+        run.apply(ending);
+    }
+    run
 }

@@ -84,11 +84,14 @@ impl Autosave {
         Wake::Due
     }
 
-    pub fn start(&mut self, run: Run) {
+    /// `snapshot` is called on the writing thread.
+    pub fn start(&mut self, snapshot: impl FnOnce() -> Run + Send + 'static) {
         self.has_unsaved_changes = false;
         self.due = None;
         let tag = self.tag;
-        self.writing = Some(tokio::task::spawn_blocking(move || store::write(&run, tag)));
+        self.writing = Some(tokio::task::spawn_blocking(move || {
+            store::write(&snapshot(), tag)
+        }));
     }
 
     async fn wait_for_write(&mut self) -> Result<()> {
@@ -112,7 +115,7 @@ impl Autosave {
         // After a failure the run counts as unsaved, and is tried again.
         let _ = self.wait_for_write().await;
         if self.has_unsaved_changes {
-            self.start(run);
+            self.start(move || run);
             self.wait_for_write().await?;
         }
         Ok(self.saved)

@@ -124,7 +124,7 @@ impl App {
             Change::Progress { row } => self.screen.mark_stale(row),
             Change::Verdict { row, .. } => {
                 self.verdicts.update(run, row);
-                self.grid.is_stale = true;
+                self.grid.is_stale |= self.grid.follows_verdicts();
                 self.screen.mark_stale(row);
             }
             Change::Server(index) => {

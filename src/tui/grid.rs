@@ -91,6 +91,14 @@ impl Grid {
         }
     }
 
+    /// Whether a verdict can change which rows show, their order or their ranks.
+    pub fn follows_verdicts(&self) -> bool {
+        matches!(self.sort(), Sort::Rank | Sort::Speed)
+            || self.shows_ranking
+            || self.client.is_some()
+            || !self.filter.is_empty()
+    }
+
     /// The one under the cursor.
     pub fn row(&self) -> Option<RowId> {
         match self.cursor {

@@ -44,10 +44,10 @@ use crate::model::Change;
 use crate::report::autosave::{Autosave, Wake};
 use crate::report::{self, Format};
 use crate::verdict::record::Records;
-use adding::{Adding, End, Progress};
+use adding::{Adding, Answer, End};
 use app::Notice;
 use input::Repeats;
-use terminal::Screen;
+use terminal::Console;
 use update::Effect;
 
 pub use adding::Opening;
@@ -99,7 +99,7 @@ impl Dashboard<'_> {
             .zip(self.opening)
             .map(|(path, opening)| Adding::new(path, opening));
         let mut event_loop = EventLoop {
-            screen: Screen::take()?,
+            console: Console::take()?,
             app,
             autosave: self.autosave,
             reload: self.reload,
@@ -115,19 +115,19 @@ impl Dashboard<'_> {
             () = terminal::hang_up() => Exit::Interrupted,
         };
         let EventLoop {
-            screen,
+            console,
             app,
             mut writes,
             ..
         } = event_loop;
-        drop(screen);
+        drop(console);
         while writes.join_next().await.is_some() {}
         Ok((app.session, exit))
     }
 }
 
 struct EventLoop<'a> {
-    screen: Screen,
+    console: Console,
     app: App,
     autosave: &'a mut Autosave,
     reload: &'a dyn Fn() -> Result<Config>,
@@ -139,7 +139,7 @@ struct EventLoop<'a> {
 impl EventLoop<'_> {
     async fn run(&mut self) -> Result<Exit> {
         let mut bursts = terminal::bursts();
-        self.screen.draw(&mut self.app)?;
+        self.console.draw(&mut self.app)?;
         self.app.start();
         let mut records = read_records(&self.app.session.run);
         let mut next_frame = Some(Instant::now());
@@ -158,13 +158,13 @@ impl EventLoop<'_> {
                 }
                 () = wait_until(next_frame) => {}
                 Ok(read) = &mut records, if !records.is_terminated() => self.app.records = read,
-                progress = progress_of(&mut self.app.adding) => self.go_on_adding(progress),
+                answer = next_answer(&mut self.app.adding) => self.go_on_adding(answer),
                 Some(written) = self.writes.join_next() => {
                     let notice = written.unwrap_or_else(|_| Some(Notice::trouble("Not written, because of a bug.")));
                     self.app.notice = notice.or(self.app.notice.take());
                 }
                 wake = self.autosave.wake() => match wake {
-                    Wake::Due => self.autosave.start(self.app.session.snapshot()),
+                    Wake::Due => self.autosave.start(self.app.session.deferred_snapshot()),
                     Wake::Failed(error) => self.app.notice = Some(not_saved(&error)),
                 },
                 change = self.app.session.next() => {
@@ -177,7 +177,7 @@ impl EventLoop<'_> {
             if let ControlFlow::Break(exit) = flow {
                 return Ok(exit);
             }
-            self.screen.draw(&mut self.app)?;
+            self.console.draw(&mut self.app)?;
             let session = &self.app.session;
             let pause = match session.watch {
                 Some(_) => Some(WATCH_FRAME),
@@ -188,12 +188,12 @@ impl EventLoop<'_> {
         }
     }
 
-    fn go_on_adding(&mut self, progress: Progress) {
+    fn go_on_adding(&mut self, answer: Answer) {
         let end = self
             .app
             .adding
             .as_mut()
-            .and_then(|adding| adding.absorb(progress));
+            .and_then(|adding| adding.absorb(answer));
         let Some(End::Added(summary)) = end else {
             return;
         };
@@ -279,11 +279,12 @@ impl EventLoop<'_> {
         match self.app.press(key) {
             None => {}
             Some(Effect::Exit(exit)) => return Ok(ControlFlow::Break(exit)),
-            Some(Effect::Suspend) => self.screen.suspend()?,
-            Some(Effect::Copy(text)) => self.screen.copy(&text)?,
+            Some(Effect::Suspend) => self.console.suspend()?,
+            Some(Effect::Copy(text)) => self.console.copy(&text)?,
             Some(Effect::Export(part)) => {
-                let run = self.app.session.snapshot();
+                let snapshot = self.app.session.deferred_snapshot();
                 self.writes.spawn_blocking(move || {
+                    let run = snapshot();
                     let Some((rows, reason)) = part else {
                         return write("relaygrid", &report::render(&run, Format::Markdown), "");
                     };
@@ -302,7 +303,7 @@ impl EventLoop<'_> {
                     .map(|c| if c.is_alphanumeric() { c } else { '-' })
                     .take(24)
                     .collect();
-                self.screen.copy(&text)?;
+                self.console.copy(&text)?;
                 self.writes.spawn_blocking(move || {
                     write(
                         &format!("relaygrid-bug-{relay}"),
@@ -368,7 +369,7 @@ fn read_records(run: &crate::model::Run) -> oneshot::Receiver<Records> {
     receiver
 }
 
-async fn progress_of(adding: &mut Option<Adding>) -> Progress {
+async fn next_answer(adding: &mut Option<Adding>) -> Answer {
     match adding {
         Some(adding) => adding.next().await,
         None => std::future::pending().await,

@@ -24,14 +24,14 @@ use super::App;
 /// Keys this close together came in one piece, since nobody types so fast.
 const BURST: Duration = Duration::from_millis(1);
 
-pub struct Screen {
+pub struct Console {
     /// Its own `drop` panics when the terminal is gone.
     terminal: ManuallyDrop<Terminal<CrosstermBackend<BufWriter<Stdout>>>>,
     has_color: bool,
     has_mouse: bool,
 }
 
-impl Screen {
+impl Console {
     pub fn take() -> io::Result<Self> {
         let terminal = Terminal::new(CrosstermBackend::new(BufWriter::with_capacity(
             64 << 10,
@@ -39,13 +39,13 @@ impl Screen {
         )))?;
         log::info!("window: {}", terminal.size()?);
         let has_color = std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
-        let screen = Self {
+        let console = Self {
             terminal: ManuallyDrop::new(terminal),
             has_color,
             has_mouse: false,
         };
         enter()?;
-        Ok(screen)
+        Ok(console)
     }
 
     /// Gives the terminal back to the shell until `fg`, as Ctrl-Z does outside raw mode.
@@ -93,7 +93,7 @@ impl Screen {
     }
 }
 
-impl Drop for Screen {
+impl Drop for Console {
     fn drop(&mut self) {
         restore();
     }

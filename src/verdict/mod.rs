@@ -22,7 +22,7 @@ use ranking::RankKey;
 pub use conclusion::{Cause, ClientVerdict, Conclusion, Extent, Outlook, effect};
 pub use echo::Echo;
 pub use hints::Hint;
-pub use ranking::{Best, Pace, Standing};
+pub use ranking::{Best, RelativeTime, Standing};
 pub use speed::{Sample, Speed};
 pub use summary::{Side, Sides, Summary, worst};
 

@@ -37,12 +37,12 @@ pub struct Standing {
     pub row: RowId,
     /// One more than the number of rows that are better, so rows that tie share it.
     pub rank: usize,
-    pub pace: Pace,
+    pub time: RelativeTime,
 }
 
 /// A row's time, beside the rows that have its results and its model.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Pace {
+pub enum RelativeTime {
     #[default]
     Alone,
     Fastest,
@@ -151,16 +151,16 @@ impl Verdicts {
             .collect();
         let standing = |&row: &RowId| {
             let faster = faster_than(row);
-            let pace = match leaders.iter().find(|&&leader| leader != row) {
-                _ if faster > 0 => Pace::SlowerThan(highs[0].1),
-                Some(&leader) => Pace::Level(leader),
-                None if peers.len() > 1 => Pace::Fastest,
-                None => Pace::Alone,
+            let time = match leaders.iter().find(|&&leader| leader != row) {
+                _ if faster > 0 => RelativeTime::SlowerThan(highs[0].1),
+                Some(&leader) => RelativeTime::Level(leader),
+                None if peers.len() > 1 => RelativeTime::Fastest,
+                None => RelativeTime::Alone,
             };
             Standing {
                 row,
                 rank: first_rank + faster,
-                pace,
+                time,
             }
         };
         peers.iter().map(standing).collect()

@@ -4,7 +4,7 @@ use super::row_title;
 use crate::diagnose::short_name;
 use crate::model::{Client, RowId, Run};
 use crate::text::{count, duration, list};
-use crate::verdict::{Cause, Outlook, Pace, Speed, Standing, Verdicts};
+use crate::verdict::{Cause, Outlook, RelativeTime, Speed, Standing, Verdicts};
 
 pub const RANK_RULE: &str = "Ranked by what works. Time counts only for the same model, and only beyond noise; rows that tie share a rank.";
 
@@ -46,20 +46,20 @@ pub fn rank_reason(
     }
     let median = |row: RowId| f64::from(verdicts[row].speed.median_ms.unwrap_or(0).max(1));
     let name = |row: RowId| format!("{} ({})", run[row].name, run[row].dialect);
-    match standing.pace {
-        Pace::Alone => reason(
+    match standing.time {
+        RelativeTime::Alone => reason(
             "no fault",
             "No fault. No rival with this model has the same results.".into(),
         ),
-        Pace::Fastest => reason(
+        RelativeTime::Fastest => reason(
             "fastest",
             "No fault, and the fastest with this model.".into(),
         ),
-        Pace::Level(other) => reason(
+        RelativeTime::Level(other) => reason(
             "tie",
             format!("No fault, and as fast as {}, within noise.", name(other)),
         ),
-        Pace::SlowerThan(other) => {
+        RelativeTime::SlowerThan(other) => {
             let times = median(standing.row) / median(other);
             reason(
                 &format!("{times:.1}× slower"),

@@ -151,7 +151,7 @@ async fn follow<T>(
             _ = session.next() => autosave.note_result(),
             // A failure is told once, by the last save.
             wake = autosave.wake() => if matches!(wake, Wake::Due) {
-                autosave.start(session.snapshot());
+                autosave.start(session.deferred_snapshot());
             },
         }
     }

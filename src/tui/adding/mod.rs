@@ -75,7 +75,7 @@ pub enum End {
 }
 
 /// What a step that was waited for has brought.
-pub enum Progress {
+pub enum Answer {
     Listed(Result<Listing>),
     Probed(Discovered),
 }
@@ -286,18 +286,18 @@ impl Adding {
     }
 
     /// Safe to cancel; waits for ever when nothing is in flight.
-    pub async fn next(&mut self) -> Progress {
+    pub async fn next(&mut self) -> Answer {
         match &mut self.stage {
-            Stage::Listing(_, listing) => Progress::Listed(listing.await),
-            Stage::Probing(.., probing) => Progress::Probed(probing.await),
+            Stage::Listing(_, listing) => Answer::Listed(listing.await),
+            Stage::Probing(.., probing) => Answer::Probed(probing.await),
             _ => std::future::pending().await,
         }
     }
 
-    pub fn absorb(&mut self, progress: Progress) -> Option<End> {
-        match (progress, std::mem::replace(&mut self.stage, Stage::Paste)) {
-            (Progress::Listed(Err(error)), _) => self.start_again(&error),
-            (Progress::Listed(Ok(listing)), Stage::Listing(target, _)) => {
+    pub fn absorb(&mut self, answer: Answer) -> Option<End> {
+        match (answer, std::mem::replace(&mut self.stage, Stage::Paste)) {
+            (Answer::Listed(Err(error)), _) => self.start_again(&error),
+            (Answer::Listed(Ok(listing)), Stage::Listing(target, _)) => {
                 let names = listing.models.iter().map(|model| model.name.as_str());
                 let named = match &self.unknown_model {
                     Some(unknown) => nearest(unknown, names)
@@ -318,7 +318,7 @@ impl Adding {
                     format!("The relay gives no list, so type a model's name. {reason}")
                 }));
             }
-            (Progress::Probed(found), Stage::Probing(target, picker, _))
+            (Answer::Probed(found), Stage::Probing(target, picker, _))
                 if found.served.is_empty() =>
             {
                 self.enter(Stage::Picking(
@@ -327,7 +327,7 @@ impl Adding {
                 ));
                 self.trouble = found.lines();
             }
-            (Progress::Probed(found), Stage::Probing(target, picker, _)) => {
+            (Answer::Probed(found), Stage::Probing(target, picker, _)) => {
                 match target.addition.write(&found.served) {
                     Ok(rows) => return Some(End::Added(self.summary(rows, &found))),
                     Err(error) => {
