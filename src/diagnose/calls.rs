@@ -58,7 +58,7 @@ fn drop_consequences(reply: &mut Reply, facts: &RequestFacts) {
         (
             IndexCollapsed,
             &[CallsMerged, ArgsInvalid, ArgsResent, ArgsBracePrefix],
-            &[NameLateOrRepeated],
+            &[NameLate, NameEmptyAtFirst, NameSplit, NameLateOrRepeated],
         ),
     ];
     for (cause, quoted, dropped) in causes {

@@ -296,3 +296,53 @@ async fn clients_get_only_what_was_measured() {
         ]
     );
 }
+
+#[test]
+fn a_late_split_or_repeated_name_breaks_the_clients_that_it_was_seen_to() {
+    use Support::{Breaks, Works};
+    use serde_json::json;
+
+    let name = Some("get_weather");
+    // The effects are on opencode, the Vercel AI SDK and the OpenAI SDK.
+    for (names, code, effects) in [
+        ([None, name, None], "name-late", [Breaks, Breaks, Works]),
+        (
+            [Some(""), Some(""), name],
+            "name-late",
+            [Breaks, Breaks, Works],
+        ),
+        (
+            [Some(""), name, None],
+            "name-empty-at-first",
+            [Breaks, Works, Works],
+        ),
+        (
+            [Some("get_"), Some("weather"), None],
+            "name-split",
+            [Breaks; 3],
+        ),
+        ([name; 3], "name-late-or-repeated", [Works, Works, Breaks]),
+    ] {
+        let deltas = [
+            json!({"index": 0, "id": "c1", "type": "function", "function": {"name": names[0], "arguments": ""}}),
+            json!({"index": 0, "function": {"name": names[1], "arguments": r#"{"city":"#}}),
+            json!({"index": 0, "function": {"name": names[2], "arguments": r#""Beijing"}"#}}),
+        ];
+        let chunks =
+            deltas.map(|call| chunk(json!({"role": "assistant", "tool_calls": [call]}), None));
+        let capture = relaygrid::model::Capture {
+            body: (chunks.concat() + &chunk(json!({}), Some("tool_calls"))).into(),
+            ..Default::default()
+        };
+        let judgement = relaygrid::diagnose::judge(&capture, &Default::default());
+        let found = &judgement.findings[0];
+        let clients = [Client::Opencode, Client::VercelSdk, Client::OpenaiSdk];
+        assert_eq!(
+            (
+                found.code.as_str(),
+                clients.map(|client| found.clients[&client])
+            ),
+            (code, effects)
+        );
+    }
+}

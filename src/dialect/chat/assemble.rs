@@ -76,6 +76,8 @@ impl Senders {
 #[derive(Default)]
 struct CallState {
     index: Option<u64>,
+    /// Its only delta so far has `""` for a name.
+    opened_with_empty_name: bool,
     extras: Map<String, Value>,
     /// Another id that arrived at this index: its offset, and whether it named another tool.
     intruder: Option<(String, usize, bool)>,
@@ -260,6 +262,7 @@ impl Chat {
     fn open(&mut self, call: &Json, offset: usize, reply: &mut Reply) -> usize {
         self.states.push(CallState {
             index: call.get("index").as_u64(),
+            opened_with_empty_name: call.get("function").get("name").as_str() == Some(""),
             ..CallState::default()
         });
         let id = call_id(call.get("id"), offset, reply);
@@ -326,11 +329,19 @@ impl Chat {
             }
             _ => {}
         }
+        let follows_empty_name = std::mem::take(&mut self.states[position].opened_with_empty_name);
         if let Some(name) = name {
+            // Each of these breaks other clients.
+            let fault = match call.name.as_str() {
+                "" if follows_empty_name && call.arguments.is_empty() => Fault::NameEmptyAtFirst,
+                "" => Fault::NameLate,
+                so_far if so_far == name => Fault::NameLateOrRepeated,
+                _ => Fault::NameSplit,
+            };
             if call.name != name {
                 call.name.push_str(name);
             }
-            reply.observe(Fault::NameLateOrRepeated, offset, || {
+            reply.observe(fault, offset, || {
                 format!(
                     "A later delta of the call carries the name {:?}.",
                     excerpt(name, 80)
