@@ -11,6 +11,8 @@ use crate::text::list;
 
 const HIDDEN: &str = "…";
 const SHORTEST_HIDDEN: usize = 4;
+/// Of scripts within scripts, and of names before a value, as in `--env=NAME=value`. The rest is hidden.
+const DEEPEST: usize = 4;
 /// Programs whose first operand is a package, a script or an image.
 const LAUNCHERS: [&str; 19] = [
     "bun", "bunx", "deno", "docker", "dotnet", "java", "node", "npm", "npx", "pipx", "pnpm",
@@ -76,7 +78,7 @@ impl Outline {
                     vec![command.program.clone()]
                 };
                 words.extend_from_slice(&command.args);
-                outline.command(&words, command, false);
+                outline.command(&words, command, 0);
                 let flags = command
                     .args
                     .iter()
@@ -105,7 +107,15 @@ impl Outline {
         self.words.first().map_or("", String::as_str)
     }
 
-    fn command(&mut self, words: &[String], command: &Command, is_script: bool) {
+    /// `depth` counts the shells that these words are a script for.
+    fn command(&mut self, words: &[String], command: &Command, depth: usize) {
+        if depth > DEEPEST {
+            for word in words {
+                self.hide(word);
+            }
+            return self.words.push(HIDDEN.into());
+        }
+        let is_script = depth > 0;
         let mut expected = Expected::Program;
         for (index, word) in words.iter().enumerate() {
             if expected == Expected::Script {
@@ -115,7 +125,7 @@ impl Outline {
                 } else {
                     words[index..].to_vec()
                 };
-                return self.command(&script, command, true);
+                return self.command(&script, command, depth + 1);
             }
             if is_script && OPERATORS.contains(&word.as_str()) {
                 self.words.push(word.clone());
@@ -219,16 +229,22 @@ impl Outline {
 
     /// A flag's name, a file that exists, or where a URL leads.
     fn argument(&mut self, word: &str, command: &Command) -> String {
+        self.value(word, command, 0)
+    }
+
+    /// `depth` counts the names that stood before it.
+    fn value(&mut self, word: &str, command: &Command, depth: usize) -> String {
         let folder = command.cwd.as_deref().unwrap_or(Path::new(""));
         if is_flag(word) || (word.contains(['/', '\\', '.']) && folder.join(word).exists()) {
             return word.into();
         }
-        if let Some((name, value)) = word.split_once('=')
+        if depth < DEEPEST
+            && let Some((name, value)) = word.split_once('=')
             && (is_flag(name)
                 || (is_usual_variable_name(name) && !value.trim_matches('=').is_empty()))
         {
             self.hide_if_named(name, value);
-            return format!("{name}={}", self.argument(value, command));
+            return format!("{name}={}", self.value(value, command, depth + 1));
         }
         match Url::parse(word) {
             Ok(url)

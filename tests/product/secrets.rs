@@ -279,7 +279,11 @@ fn of_a_servers_arguments_only_the_harmless_are_shown_though_it_prints_them_all(
 
 #[test]
 fn an_outline_names_the_package_and_the_programs_of_a_script() {
+    let names = format!("npx files {}word", "A=".repeat(20_000));
+    let shells = "sh -c ".repeat(20_000) + "word";
     for (line, outline) in [
+        (names.as_str(), "npx files A=A=A=A=…"),
+        (shells.as_str(), "sh -c sh -c sh -c sh -c sh -c …"),
         ("npx -y @acme/files@1.2 word", "npx -y @acme/files@1.2 …"),
         (
             "npx -y @modelcontextprotocol/server-filesystem .",
