@@ -69,7 +69,7 @@ fn spawn(command: &Command, log: &Log) -> Result<Child, Observation> {
     }
     let own_path = env
         .iter()
-        .find(|(name, _)| name == "PATH")
+        .rfind(|(name, _)| is_path_variable(name))
         .map(|(_, path)| path.expose_secret().into());
     // Unlike the system's own search, this finds `npx.cmd` on Windows.
     let program = which::which_in(program, own_path.or(std::env::var_os("PATH")), &folder);
@@ -92,6 +92,11 @@ fn spawn(command: &Command, log: &Log) -> Result<Child, Observation> {
         .stdout(Stdio::piped())
         .stderr(Stdio::piped());
     Child::spawn(command).map_err(|error| not_started(&error))
+}
+
+/// Windows ignores the case of a variable's name, and itself writes `Path`.
+fn is_path_variable(name: &str) -> bool {
+    name == "PATH" || (cfg!(windows) && name.eq_ignore_ascii_case("PATH"))
 }
 
 /// Stands between the client library and the child, so that every line is kept as evidence and
@@ -193,4 +198,15 @@ async fn pump(
         }
     }
     Err(Fault::McpFlood.observed(format!("It wrote more than {MOST_LINES} lines.")))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_windows_has_other_spellings_of_path() {
+        assert!(is_path_variable("PATH") && !is_path_variable("PATHEXT"));
+        assert_eq!(is_path_variable("Path"), cfg!(windows));
+    }
 }
