@@ -10,22 +10,21 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use futures_util::future::BoxFuture;
 use hyper::Uri;
 use hyper::header::HeaderValue;
+use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::client::legacy::connect::proxy::{SocksV4, SocksV5, Tunnel};
 use hyper_util::rt::TokioIo;
 use percent_encoding::percent_decode_str;
 use rustls_platform_verifier::Verifier;
 use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
-use tokio_rustls::rustls::pki_types::pem::PemObject;
-use tokio_rustls::rustls::pki_types::{CertificateDer, ServerName};
+use tokio_rustls::rustls::pki_types::ServerName;
 use tokio_rustls::rustls::{ClientConfig, crypto};
 use tower_service::Service;
 use url::Url;
 
 use crate::config::Proxy;
 use crate::model::Observation;
-use crate::transport::{Stage, describe, needs_tls, proxy_for};
+use crate::transport::{Stage, describe, needs_tls, proxy_for, read_certificates};
 
 const SOCKS_PORT: u16 = 1080;
 
@@ -114,11 +113,11 @@ impl Route {
 
 impl Dialer {
     async fn dial(&self, address: &Uri) -> Result<Stream> {
-        let port = address.port_u16().context("no port")?;
-        let found = tokio::net::lookup_host((host(address), port)).await;
-        let found: Vec<_> = found.context("dns error")?.collect();
-        let stream = TcpStream::connect(&found[..]).await?;
-        stream.set_nodelay(true)?;
+        // It races IPv6 against IPv4, as it does for the checks.
+        let mut connector = HttpConnector::new();
+        connector.enforce_http(false);
+        connector.set_nodelay(true);
+        let stream = connector.call(address.clone()).await?.into_inner();
         self.secure(Box::new(stream), address).await
     }
 
@@ -168,11 +167,7 @@ fn credentials(proxy: &Url) -> Option<(String, String)> {
 }
 
 fn tls(ca_file: Option<&Path>) -> Result<TlsConnector> {
-    let mut extra = Vec::new();
-    if let Some(path) = ca_file {
-        let certificates = CertificateDer::pem_file_iter(path).and_then(Iterator::collect);
-        extra = certificates.with_context(|| format!("ca_file {}", path.display()))?;
-    }
+    let extra = ca_file.map_or(Ok(Vec::new()), read_certificates)?;
     let provider = Arc::new(crypto::aws_lc_rs::default_provider());
     let verifier = Verifier::new_with_extra_roots(extra, provider.clone())?;
     let mut config = ClientConfig::builder_with_provider(provider)
@@ -182,4 +177,34 @@ fn tls(ca_file: Option<&Path>) -> Result<TlsConnector> {
         .with_no_client_auth();
     config.alpn_protocols = vec![b"http/1.1".into()];
     Ok(Arc::new(config).into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::Fault;
+
+    #[test]
+    fn a_ca_file_with_no_certificate_is_refused() {
+        let empty = tempfile::NamedTempFile::new().unwrap();
+        let url = "https://127.0.0.1".parse().unwrap();
+        let error = Route::new(&url, &Proxy::None, Some(empty.path()))
+            .err()
+            .unwrap();
+        assert!(error.to_string().ends_with("holds no PEM certificate"));
+    }
+
+    #[tokio::test]
+    async fn an_open_port_is_reached_by_name_and_a_closed_one_is_named() {
+        let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        let port = listener.local_addr().unwrap().port();
+        let url = format!("http://localhost:{port}").parse().unwrap();
+        let route = Route::new(&url, &Proxy::None, None).unwrap();
+        assert!(route.connect().await.is_ok());
+        drop(listener);
+        assert_eq!(
+            route.connect().await.err().unwrap().fault,
+            Fault::ConnectionRefused
+        );
+    }
 }

@@ -4,10 +4,13 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock, Mutex};
 
+use anyhow::Context;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use hyper_util::client::proxy::matcher::Matcher;
 use reqwest::{Certificate, Client, redirect, retry};
 use tokio::sync::OnceCell;
+use tokio_rustls::rustls::pki_types::CertificateDer;
+use tokio_rustls::rustls::pki_types::pem::PemObject;
 use url::Url;
 
 use super::USER_AGENT;
@@ -113,6 +116,20 @@ pub fn needs_tls(url: &Url, proxy: Option<&Url>) -> bool {
     url.scheme() == "https" || proxy.is_some_and(|proxy| proxy.scheme() == "https")
 }
 
+/// Those of a `ca_file`, which must hold at least one.
+pub fn read_certificates(path: &Path) -> anyhow::Result<Vec<CertificateDer<'static>>> {
+    let named = || format!("ca_file {}", path.display());
+    let pem = std::fs::read(path).with_context(named)?;
+    let certificates: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(&pem).collect();
+    let certificates = certificates.with_context(named)?;
+    anyhow::ensure!(
+        !certificates.is_empty(),
+        "{} holds no PEM certificate",
+        named()
+    );
+    Ok(certificates)
+}
+
 /// A proxy's address without its credentials.
 pub fn shown_proxy(url: &Url) -> String {
     format!(
@@ -144,8 +161,6 @@ fn system_proxy(settings: &Matcher, url: &Url) -> Option<Url> {
 
 impl Recipe {
     fn build(self) -> anyhow::Result<RoutedClient> {
-        use anyhow::Context;
-
         let mut builder = Client::builder()
             .user_agent(USER_AGENT)
             .redirect(redirect::Policy::none())
@@ -163,15 +178,9 @@ impl Recipe {
         if !self.needs_tls {
             builder = builder.tls_certs_only([]);
         } else if let Some(path) = &self.ca_file {
-            let named = || format!("ca_file {}", path.display());
-            let certificates =
-                Certificate::from_pem_bundle(&std::fs::read(path).with_context(named)?)
-                    .with_context(named)?;
-            anyhow::ensure!(
-                !certificates.is_empty(),
-                "{} holds no PEM certificate",
-                named()
-            );
+            let certificates = read_certificates(path)?;
+            let certificates = certificates.iter().map(|der| Certificate::from_der(der));
+            let certificates: Vec<_> = certificates.collect::<Result<_, _>>()?;
             builder = builder.tls_certs_merge(certificates);
         }
         Ok(RoutedClient {

@@ -20,7 +20,9 @@ use crate::model::{Arrival, Capture, Fault, Header, Observation};
 use crate::sse::{Ending, Splitter};
 use crate::text::{count, duration};
 
-pub use clients::{Clients, Reuse, RoutedClient, needs_tls, proxy_for, shown_proxy};
+pub use clients::{
+    Clients, Reuse, RoutedClient, needs_tls, proxy_for, read_certificates, shown_proxy,
+};
 use ending::EndWatch;
 pub use failure::{Stage, describe};
 pub use wire::SOCKETS;

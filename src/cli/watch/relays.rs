@@ -295,12 +295,12 @@ fn chosen(mut rows: Vec<Provider>, choice: Choice) -> Result<Vec<Provider>> {
     Ok(rows)
 }
 
-/// What the client would have trusted by itself. Like Node, this passes over a file that is missing.
+/// What the client would have trusted by itself. Like Node, this passes over a file that it cannot use.
 fn extra_certificates(in_settings: Option<PathBuf>) -> Option<PathBuf> {
     let in_environment = || config::process_environment(EXTRA_CERTIFICATES).map(PathBuf::from);
     in_settings
         .or_else(in_environment)
-        .filter(|path| path.is_file())
+        .filter(|path| crate::transport::read_certificates(path).is_ok())
 }
 
 fn parse(text: &str) -> Result<Url> {
