@@ -17,13 +17,13 @@ use url::Url;
 
 use crate::config::Provider;
 use crate::model::{Arrival, Capture, Fault, Header, Observation};
-use crate::sse::{Ending, Splitter};
+use crate::sse::Ending;
 use crate::text::{count, duration};
 
 pub use clients::{
     Clients, Reuse, RoutedClient, needs_tls, proxy_for, read_certificates, shown_proxy,
 };
-use ending::EndWatch;
+pub use ending::EndWatch;
 pub use failure::{Stage, describe};
 pub use wire::SOCKETS;
 use wire::{Read, Wire};
@@ -193,11 +193,11 @@ pub async fn send(
         }
     };
     let deadline = clock::now() + request.timeout;
-    let mut splitter = Splitter::default();
     let mut has_json = false;
     let mut end = EndWatch::new(request.ending);
     let (ended, failure) = loop {
-        let Some((at, read)) = wire.next(end.deadline(deadline)).await else {
+        let until = end.deadline().map_or(deadline, |at| at.min(deadline));
+        let Some((at, read)) = wire.next(until).await else {
             let failure = timed_out(&received, has_json, request.timeout);
             break (deadline, end.completed().is_none().then_some(failure));
         };
@@ -221,6 +221,7 @@ pub async fn send(
             Read::Head(status, headers) => {
                 let capture = &mut received.capture;
                 capture.headers = header_list(&headers);
+                end.see_headers(&capture.headers);
                 capture.status = Some(status);
                 capture.first_byte_ms = Some(ms);
                 progress(Progress::Head {
@@ -233,15 +234,7 @@ pub async fn send(
                     break (at, Some(failure));
                 }
                 has_json = has_json || bytes.contains(&b'{');
-                let events = splitter.push(&bytes);
-                end.see_events(&events, at);
-                let is_all_unended = splitter.unended().len() == received.length;
-                if is_all_unended
-                    && !received.is_long()
-                    && received.capture.header("content-length").is_none()
-                {
-                    end.see_plain_body(splitter.unended(), at);
-                }
+                let events = end.see_body(&bytes, at);
                 if !events.is_empty() {
                     progress(Progress::Events { ms, bytes: events });
                 }
