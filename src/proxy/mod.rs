@@ -11,8 +11,10 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::time::Duration;
 
 use bytes::Bytes;
+use futures_util::{StreamExt, stream};
+use http_body::Frame;
 use http_body_util::combinators::UnsyncBoxBody;
-use http_body_util::{BodyExt, Full};
+use http_body_util::{BodyExt, Full, StreamBody};
 use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
@@ -113,6 +115,17 @@ pub fn whole(bytes: impl Into<Bytes>) -> Body {
     Full::new(bytes.into())
         .map_err(|never| match never {})
         .boxed_unsync()
+}
+
+/// A body that breaks off after these bytes.
+pub fn cut_after(bytes: impl Into<Bytes>, error: hyper::Error) -> Body {
+    let data = stream::iter([Ok(Frame::data(bytes.into()))]);
+    let cut = stream::once(async {
+        // On an error, hyper drops what it has not yet written.
+        tokio::task::yield_now().await;
+        Err(error)
+    });
+    StreamBody::new(data.chain(cut)).boxed_unsync()
 }
 
 pub fn json_response(status: StatusCode, json: &serde_json::Value) -> Response<Body> {

@@ -1,15 +1,17 @@
 //! `--agent`, with a stand-in for Claude Code.
 
+use std::io::{Read, Write};
+
 use serde_json::{Value, json};
 
-use crate::support::{Home, Mock, provider};
+use crate::support::{Home, Mock, head, provider};
 
 const KEY: &str = "sk-only-for-the-relay-123456";
 const WEATHER: &str = "mcp__wx__get_weather";
 
 /// Declares these tools, logs each reply, and prints both cities' results once a reply has a call.
 fn client(tools: &[&str], prompt: &str, relay: &Mock) -> Home {
-    let more = format!("dialect = \"messages\"\napi_key = \"{KEY}\"");
+    let more = format!("dialect = \"messages\"\napi_key = \"{KEY}\"\ntimeout = 10");
     let mut home = Home::with_config(&provider("r", &relay.url, &more));
     let tools = tools
         .iter()
@@ -26,7 +28,7 @@ fn client(tools: &[&str], prompt: &str, relay: &Mock) -> Home {
         echo "started $! in $HOME with $ANTHROPIC_AUTH_TOKEN" >> '{log}'
         for try in $(seq 50); do
           reply=$(curl -s "$ANTHROPIC_BASE_URL/v1/messages" -H "Authorization: Bearer $ANTHROPIC_AUTH_TOKEN" -d '{request}')
-          echo "$reply" >> '{log}'
+          echo "curl ended with $?: $reply" >> '{log}'
           case $reply in *tool_use*) break;; esac
         done
         for city in Beijing Shanghai; do
@@ -169,4 +171,62 @@ fn the_name_of_a_speaker_or_an_error_is_no_tools() {
             status
         );
     }
+}
+
+/// The start of a stream, up to its call to our tool.
+fn opening_events() -> String {
+    let usage = json!({"input_tokens": 1, "output_tokens": 1});
+    let call = json!({"type": "tool_use", "id": "toolu_1", "name": WEATHER, "input": {}});
+    events(&[
+        json!({"type": "message_start", "message": {"id": "m", "role": "assistant", "content": [], "usage": usage}}),
+        json!({"type": "content_block_start", "index": 0, "content_block": call}),
+    ])
+}
+
+fn events(events: &[Value]) -> String {
+    let framed = |event: &Value| {
+        format!(
+            "event: {}\ndata: {event}\n\n",
+            event["type"].as_str().unwrap()
+        )
+    };
+    events.iter().map(framed).collect()
+}
+
+#[test]
+fn a_complete_reply_goes_on_though_its_connection_stays_open() {
+    let stream = opening_events()
+        + &events(&[
+            json!({"type": "content_block_delta", "index": 0, "delta": {"type": "input_json_delta", "partial_json": r#"{"city":"Beijing"}"#}}),
+            json!({"type": "content_block_stop", "index": 0}),
+            json!({"type": "message_delta", "delta": {"stop_reason": "tool_use"}, "usage": {"output_tokens": 1}}),
+            json!({"type": "message_stop"}),
+        ]);
+    for body in [stream, calling(WEATHER)] {
+        let relay = Mock::new(move |_, stream| {
+            head(stream, 200, "")?;
+            stream.write_all(body.as_bytes())?;
+            stream.read(&mut [0]).map(drop)
+        });
+        let row = row(&client(&[WEATHER], "hello", &relay));
+        assert_eq!(outcome(&row), ("pass", "agent-ran"), "{row}");
+    }
+}
+
+#[test]
+fn the_client_meets_the_cut_that_the_relay_made() {
+    let relay = Mock::new(|_, stream| {
+        let events = opening_events();
+        head(stream, 200, "transfer-encoding: chunked\r\n")?;
+        write!(stream, "{:x}\r\n{events}\r\n", events.len())
+    });
+    let home = client(&[WEATHER], "hello", &relay);
+    row(&home);
+    let log = home.read("log");
+    // 18 is curl's code for a partial transfer.
+    assert!(
+        log.contains("curl ended with 18: event: message_start"),
+        "{log}"
+    );
+    assert!(log.contains(WEATHER), "{log}");
 }

@@ -13,12 +13,12 @@ use super::screening::{declared_in, declared_or_deferred_in, objection};
 use super::tool_server::ToolServer;
 use crate::checks::AgentTask;
 use crate::clients::Launch;
-use crate::dialect::dialect_at;
+use crate::dialect::{api, dialect_at};
 use crate::engine::endpoint::Endpoint;
 use crate::engine::hearing::{Heard, hear};
 use crate::model::{Auth, Dialect, Fault, Observation};
-use crate::proxy::{Body, Handler, Line, Upstream, refusal, whole};
-use crate::transport::{LARGEST_REPLY, header_map};
+use crate::proxy::{Body, Handler, Line, Termination, Upstream, cut_after, refusal, whole};
+use crate::transport::{EndWatch, LARGEST_REPLY, clock, header_list, header_map};
 
 pub const RELAY_PATH: &str = "/relay";
 pub const MCP_PATH: &str = "/mcp";
@@ -152,12 +152,16 @@ impl Gate {
             )
             .await;
         let (mut head, body) = response.into_parts();
-        // The copy has the bytes, and says how they ended.
-        let _ = Limited::new(body, LARGEST_REPLY).collect().await;
-        let heard = Box::new(hear(
-            copy.await.expect("every exchange is reported"),
-            dialect,
-        ));
+        let mut end = EndWatch::new(api(dialect).ending);
+        end.see_headers(&header_list(&head.headers));
+        let cut = drain(body, &mut end).await.err();
+        let mut overheard = copy.await.expect("every exchange is reported");
+        // With no arrival, the body was our own refusal.
+        if let (Some(_), Some(last)) = (end.completed(), overheard.reply.arrivals.last()) {
+            overheard.reply.total_ms = last.ms;
+            overheard.termination = Termination::Complete;
+        }
+        let heard = Box::new(hear(overheard, dialect));
         let is_unread = heard
             .judgement
             .findings
@@ -179,10 +183,37 @@ impl Gate {
             head.headers.remove(name);
         }
 
-        let body = whole(heard.capture.body.clone());
+        let bytes = heard.capture.body.clone();
+        let body = match cut {
+            Some(error) => cut_after(bytes, error),
+            None => whole(bytes),
+        };
         self.report(Sighting::Exchange(heard));
         Response::from_parts(head, body)
     }
+}
+
+/// Reads a reply for as long as the checks would. The proxy's copy keeps the bytes.
+async fn drain(mut body: Body, end: &mut EndWatch) -> hyper::Result<()> {
+    let mut length = 0;
+    while length <= LARGEST_REPLY {
+        let frame = match end.deadline() {
+            Some(deadline) => {
+                let left = deadline.saturating_duration_since(clock::now());
+                tokio::time::timeout(left, body.frame())
+                    .await
+                    .ok()
+                    .flatten()
+            }
+            None => body.frame().await,
+        };
+        let Some(frame) = frame else { break };
+        if let Some(read) = frame?.data_ref() {
+            length += read.len();
+            end.see_body(read, clock::now());
+        }
+    }
+    Ok(())
 }
 
 /// The client holds only a stand-in for the key.

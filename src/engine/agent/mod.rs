@@ -33,6 +33,8 @@ const MOST_REFUSALS: usize = 6;
 const START_TIME: Duration = Duration::from_secs(60);
 /// The client's whole run, in the row's timeouts.
 const TIMEOUTS: u32 = 3;
+/// Added to those, for a second start of the client.
+const RESTART_TIME: Duration = Duration::from_secs(10);
 
 pub async fn run(recorder: &Recorder, task: &AgentTask) -> Result<AgentRun, Observation> {
     let endpoint = &recorder.endpoint;
@@ -111,7 +113,7 @@ impl Runner<'_> {
     }
 
     async fn perform(&self, onward: Onward) -> Result<AgentRun, Observation> {
-        let time = self.recorder.endpoint.provider.timeout * TIMEOUTS + START_TIME / 6;
+        let time = self.recorder.endpoint.provider.timeout * TIMEOUTS + RESTART_TIME;
         let mut answers = Vec::new();
         let follow = |sighting| match sighting {
             Sighting::Forbidden(tools) => Some(Err(not_locked(&tools))),
