@@ -97,11 +97,6 @@ pub struct Splitter {
 impl Splitter {
     const LONGEST_EVENT: usize = 1 << 20;
 
-    /// What has come since the last whole event.
-    pub fn unended(&self) -> &[u8] {
-        &self.unended
-    }
-
     /// The events that this read completes.
     pub fn push(&mut self, read: &[u8]) -> Vec<u8> {
         if self.has_given_up {

@@ -10,6 +10,7 @@ mod errors;
 mod judge;
 mod leaks;
 mod offence;
+mod schema;
 mod traffic;
 
 pub use arguments::broken_at;

@@ -3,12 +3,12 @@
 use std::cell::LazyCell;
 use std::collections::HashSet;
 
-use jsonschema::error::ValidationErrorKind;
 use serde_json::Value;
 
 use super::catalogue::{Class, finding};
 use super::effects::weigh;
 use super::judge::{Judgement, judge};
+use super::schema::breach;
 use crate::dialect::{Declared, deferred_in, with_tools};
 use crate::model::{
     Blame, Call, Capture, Fault, Finding, Observation, Past, RequestFacts, Status, sort_findings,
@@ -160,60 +160,11 @@ fn misfit(calls: &[Call], request: &[u8]) -> Option<Observation> {
                     tool.name == call.name
                         && (call.namespace.is_none() || tool.namespace == call.namespace.as_deref())
                 };
-                let mut schema = tools.iter().find(is_called)?.schema()?;
-                lower_types(&mut schema);
-                let breach = breach(&schema, &call.input().into())?;
+                let schema = tools.iter().find(is_called)?.schema()?;
+                let breach = breach(schema, &call.input().into())?;
                 let detail = format!("In the call to {}, {breach}.", excerpt(&call.name, 100));
                 Some(Fault::ArgsBreakSchema.observed(detail).at(call.offset))
             })
-    })
-}
-
-/// Gemini's own schemas spell their types in capitals.
-fn lower_types(schema: &mut Value) {
-    match schema {
-        Value::Object(fields) => {
-            for (name, value) in fields {
-                match (name.as_str(), value) {
-                    ("type", Value::String(kind)) => kind.make_ascii_lowercase(),
-                    ("enum" | "const", _) => {}
-                    (_, value) => lower_types(value),
-                }
-            }
-        }
-        Value::Array(items) => items.iter_mut().for_each(lower_types),
-        _ => {}
-    }
-}
-
-/// In the schema's words alone, since the values are the user's. A schema that is itself invalid proves nothing.
-fn breach(schema: &Value, arguments: &Value) -> Option<String> {
-    let validator = jsonschema::options()
-        .should_validate_formats(false)
-        .build(schema)
-        .ok()?;
-    let mut errors = validator.iter_errors(arguments);
-    let error = errors.find(|error| {
-        // Gemini's older schemas allow null in a way of their own.
-        let place = error
-            .schema_path()
-            .as_str()
-            .rsplit_once('/')
-            .map_or("", |(place, _)| place);
-        !(error.instance().is_null()
-            && schema
-                .pointer(place)
-                .is_some_and(|own| own["nullable"] == true))
-    })?;
-    Some(match error.kind() {
-        ValidationErrorKind::Required { property } => format!(
-            "the required {} is missing",
-            excerpt(&property.to_string(), 80)
-        ),
-        _ => format!(
-            "the arguments break the rule at {}",
-            excerpt(error.schema_path().as_str(), 160)
-        ),
     })
 }
 

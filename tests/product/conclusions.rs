@@ -86,6 +86,7 @@ fn adding_a_fault_never_improves_a_verdict() {
         // These can undo another fault, or keep a check from reaching it.
         let masking = [
             "counts-ids",
+            "names-ids",
             "one-call-model",
             "first-call-only",
             "drops-params-for-agents",

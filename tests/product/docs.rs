@@ -209,16 +209,16 @@ fn every_link_has_its_file() {
 #[test]
 fn reports_follow_the_json_schema_and_the_example_is_part_of_one() {
     let schema = serde_json::from_str(include_str!("../../docs/report.schema.json")).unwrap();
-    let validator = jsonschema::validator_for(&schema).unwrap();
+    let mut compiler = boon::Compiler::new();
+    compiler.add_resource("docs:/report", schema).unwrap();
+    let mut schemas = boon::Schemas::new();
+    let root = compiler.compile("docs:/report", &mut schemas).unwrap();
     let report = Home::new()
         .run("demo --delay 0 --suite full --mcp --format json")
         .json();
-    let errors: Vec<_> = validator
-        .iter_errors(&report)
-        .take(10)
-        .map(|error| format!("{} {}", error.instance_path(), error.masked()))
-        .collect();
-    assert!(errors.is_empty(), "{errors:#?}");
+    if let Err(error) = schemas.validate(&report, root) {
+        panic!("{error}");
+    }
 
     fn is_part(part: &Value, whole: &Value) -> bool {
         match (part, whole) {

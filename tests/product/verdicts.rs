@@ -330,11 +330,11 @@ fn a_late_split_or_repeated_name_breaks_the_clients_that_it_was_seen_to() {
         ];
         let chunks =
             deltas.map(|call| chunk(json!({"role": "assistant", "tool_calls": [call]}), None));
-        let capture = relaygrid::model::Capture {
+        let capture = relaygrid::testing::model::Capture {
             body: (chunks.concat() + &chunk(json!({}), Some("tool_calls"))).into(),
             ..Default::default()
         };
-        let judgement = relaygrid::diagnose::judge(&capture, &Default::default());
+        let judgement = relaygrid::testing::diagnose::judge(&capture, &Default::default());
         let found = &judgement.findings[0];
         let clients = [Client::Opencode, Client::VercelSdk, Client::OpenaiSdk];
         assert_eq!(
