@@ -9,8 +9,7 @@ use regex::bytes::Regex;
 use serde_json_borrow::Value as Json;
 
 use super::text::pattern;
-use crate::diagnose::explain;
-use crate::model::Fault;
+use crate::diagnose::is_catalogued;
 
 const LONGEST_MESSAGE: usize = 2000;
 const MOST_LINES: usize = 5;
@@ -93,10 +92,4 @@ pub fn is_object(json: &Json, source: &str) -> bool {
     says_so
         || (has_message && has_code)
         || ((has_message || has_code) && names.len() <= 2 && is_catalogued(source))
-}
-
-fn is_catalogued(text: &str) -> bool {
-    explain(text, None)
-        .first()
-        .is_some_and(|found| !found.is(Fault::ErrorUnknown))
 }

@@ -15,7 +15,7 @@ mod traffic;
 pub use arguments::broken_at;
 pub use catalogue::{Chance, Class, Entry, catalogue, finding, short_name, stops_check};
 pub use effects::weigh;
-pub use errors::{ApiError, explain};
+pub use errors::{ApiError, explain, is_catalogued};
 pub use judge::{Judgement, judge};
 pub use offence::{offending_fields, right_form};
 pub use traffic::{history_remark, judge_abandoned, judge_traffic};

@@ -1,6 +1,6 @@
 //! The catalogue places families of wording, not only the messages that it was written from.
 
-use relaygrid::diagnose::{Class, catalogue, explain};
+use relaygrid::diagnose::{Class, catalogue, explain, is_catalogued};
 use serde_json::json;
 
 use crate::support::*;
@@ -25,7 +25,10 @@ fn every_example_lands_on_its_own_entry() {
 
 #[test]
 fn a_code_is_explained_in_any_case() {
-    assert_placed([("Index-Collapsed", "index-collapsed")]);
+    assert_placed([
+        ("Index-Collapsed", "index-collapsed"),
+        ("About-Reply", "about-reply"),
+    ]);
 }
 
 #[test]
@@ -40,6 +43,62 @@ fn what_names_no_cause_stays_unknown() {
         "mcp__docs__search is askew",
     ];
     assert_placed(texts.map(|text| (text, "error-unknown")));
+}
+
+#[test]
+fn a_topic_needs_one_subject_with_a_complaint_beside_it() {
+    assert_placed([
+        ("the attachment is corrupt", "about-attachment"),
+        ("See the attachment. The frob is corrupt", "error-unknown"),
+        ("corrupt: https://acme.example/attachment", "error-unknown"),
+        (
+            "the attachment or the reasoning is corrupt",
+            "error-unknown",
+        ),
+        (
+            "the attachment in the last message is corrupt",
+            "about-attachment",
+        ),
+    ]);
+}
+
+#[test]
+fn a_topic_beats_a_wrapper_but_not_a_cause() {
+    let found = explain("Provider returned error: the attachment is corrupt", None);
+    let codes: Vec<_> = found.iter().map(|found| found.code.as_str()).collect();
+    assert_eq!(codes, ["about-attachment", "upstream-error"]);
+    assert_placed([
+        ("rate limit: the attachment is corrupt", "rate-limited"),
+        ("HTTP 500: frob is not a constructor", "upstream-error"),
+        ("error loading model: bad magic", "about-inference-server"),
+    ]);
+}
+
+#[test]
+fn an_error_of_nothing_but_names_and_fillers_gives_no_reason() {
+    assert_placed([
+        (
+            "Acme could not complete your request (id 7f-a1)",
+            "client-reason-withheld",
+        ),
+        ("Acme 请求失败，请稍后重试", "client-reason-withheld"),
+        (
+            "HTTP 400: the Acme chat call failed, sorry",
+            "request-refused",
+        ),
+        ("The request failed: frobnicator askew", "error-unknown"),
+        ("请求失败：齿轮歪了", "error-unknown"),
+    ]);
+}
+
+#[test]
+fn a_topic_does_not_make_a_capture_of_a_text() {
+    for text in [
+        "the attachment is corrupt",
+        "Acme could not complete your request",
+    ] {
+        assert!(!is_catalogued(text), "{text}");
+    }
 }
 
 #[test]
@@ -146,6 +205,8 @@ fn what_is_meant_for_pastes_never_judges_a_reply() {
     assert_eq!(first_code("spawn claude ENOENT"), "error-unknown");
     assert_eq!(first_code("Improperly formed request"), "error-unknown");
     assert_eq!(first_code("tool_calls must be askew"), "error-unknown");
+    assert_eq!(first_code("the attachment is corrupt"), "error-unknown");
+    assert_eq!(first_code("the chat call failed, sorry"), "error-unknown");
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! A regular expression that is compiled only for a text that holds its words. Compiling them all
 //! would take far longer than the rest of `explain`.
 
+use std::ops::Range;
 use std::str::Chars;
 use std::sync::OnceLock;
 
@@ -18,6 +19,29 @@ pub struct Pattern {
 impl Pattern {
     pub fn is_match(&self, text: &str) -> bool {
         has_words(&mut self.source.chars(), text) && self.regex().is_match(text.as_bytes())
+    }
+
+    /// The bytes of each match, in order.
+    pub fn places(&self, text: &str) -> Vec<Range<usize>> {
+        if !has_words(&mut self.source.chars(), text) {
+            return Vec::new();
+        }
+        let found = self.regex().find_iter(text.as_bytes());
+        found.map(|each| each.range()).collect()
+    }
+
+    /// That it compiles, and that the shortcut loses no match in these texts.
+    #[cfg(test)]
+    pub fn assert_sound(&self, texts: &[String]) {
+        let source = &self.source;
+        assert!(!source.replace(r"\(", "").contains("(?"), "{source}");
+        for text in texts {
+            assert_eq!(
+                self.is_match(text),
+                self.regex().is_match(text.as_bytes()),
+                "{source} on {text}"
+            );
+        }
     }
 
     fn regex(&self) -> &Regex {
@@ -77,15 +101,7 @@ mod tests {
             .flat_map(|example| readings(example))
             .collect();
         for pattern in entries().flat_map(|entry| entry.patterns.iter().chain(&entry.unless)) {
-            let source = &pattern.source;
-            assert!(!source.replace(r"\(", "").contains("(?"), "{source}");
-            for text in &texts {
-                assert_eq!(
-                    pattern.is_match(text),
-                    pattern.regex().is_match(text.as_bytes()),
-                    "{source} on {text}"
-                );
-            }
+            pattern.assert_sound(&texts);
         }
     }
 
