@@ -58,6 +58,15 @@ def free_port():
         return probe.getsockname()[1]
 
 
+def wait_for_port(server, port):
+    """Returns when the server listens, or has ended."""
+    for _ in range(1800):
+        with socket.socket() as probe:
+            if server.poll() is not None or probe.connect_ex(("127.0.0.1", port)) == 0:
+                return
+        time.sleep(0.1)
+
+
 @contextlib.contextmanager
 def serving(command, port, **variables):
     """Starts a server with an empty environment and home, and waits until it listens."""
@@ -65,11 +74,7 @@ def serving(command, port, **variables):
         environment = {"HOME": home, "PATH": os.defpath, **variables}
         server = subprocess.Popen(command, env=environment, stdout=log, stderr=log)
         try:
-            for _ in range(1800):
-                with socket.socket() as probe:
-                    if server.poll() is not None or probe.connect_ex(("127.0.0.1", port)) == 0:
-                        break
-                time.sleep(0.1)
+            wait_for_port(server, port)
             if server.poll() is not None:
                 log.seek(0)
                 sys.exit(f"{command[0]} did not start:\n{log.read()[-3000:]}")
