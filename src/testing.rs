@@ -27,7 +27,9 @@ pub mod demo {
 }
 
 pub mod diagnose {
-    pub use crate::diagnose::{Class, catalogue, explain, is_catalogued, judge, judge_abandoned, judge_traffic};
+    pub use crate::diagnose::{
+        Class, catalogue, explain, is_catalogued, judge, judge_abandoned, judge_traffic,
+    };
 }
 
 pub mod dialect {

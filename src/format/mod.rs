@@ -10,7 +10,7 @@ mod read;
 mod v1;
 mod write;
 
-use std::io::{self, Write};
+use std::io::{self, BufWriter, Write};
 
 use serde::Serialize;
 
@@ -22,6 +22,8 @@ pub use v1::Finding;
 pub use write::write;
 
 pub const SCHEMA_VERSION: u64 = 1;
+/// The one hidden character of ASCII that serde_json does not escape.
+const DELETE: u8 = 0x7f;
 
 /// JSON that is safe to print to a terminal.
 pub fn pretty(value: &impl Serialize) -> String {
@@ -31,16 +33,19 @@ pub fn pretty(value: &impl Serialize) -> String {
 }
 
 fn write_pretty(out: &mut impl Write, value: &impl Serialize) -> io::Result<()> {
-    serde_json::to_writer_pretty(Escaping(&mut *out), value)?;
-    out.write_all(b"\n")
+    // Blocks are far quicker to scan than serde_json's many tiny writes, and small ones are mostly ASCII.
+    let mut blocks = BufWriter::with_capacity(1024, Escaping(out));
+    serde_json::to_writer_pretty(&mut blocks, value)?;
+    blocks.write_all(b"\n")?;
+    blocks.flush()
 }
 
-/// serde_json writes whole characters, so each write can be escaped on its own.
+/// serde_json writes whole characters, and a `BufWriter` only joins writes, so each write can be escaped on its own.
 struct Escaping<W>(W);
 
 impl<W: Write> Write for Escaping<W> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        if bytes.iter().all(|&byte| byte < 0x7f) {
+        if bytes.is_ascii() && memchr::memchr(DELETE, bytes).is_none() {
             return self.0.write(bytes);
         }
         self.0

@@ -5,11 +5,12 @@ mod secrets;
 mod shape;
 mod stream;
 mod tail;
+mod windows;
 
 use std::ops::Range;
-use std::sync::OnceLock;
+use std::sync::{LazyLock, OnceLock};
 
-use aho_corasick::AhoCorasick;
+use memchr::memmem::Finder;
 
 pub use secrets::{Secrets, without_scheme};
 pub use shape::{
@@ -18,31 +19,18 @@ pub use shape::{
 };
 pub use stream::StreamMask;
 use tail::Tail;
+use windows::{SHORTEST_PIECE, WINDOW, Windows};
 
 const MASK: u8 = b'*';
-/// Any this many bytes in a row of a secret are masked: relays echo keys cut short.
-const WINDOW: usize = 12;
 /// Keys that we were never told of, such as a relay's own upstream key, are known by their start.
 const KEY_PREFIXES: [&str; 2] = ["sk-", "AIza"];
 const SHORTEST_UNKNOWN_KEY: usize = 24;
-/// Fewer bytes than this are part of some key by chance.
-const SHORTEST_STUB: usize = 4;
 const MOST_CUTS: usize = 16;
 
 #[derive(Default)]
 pub struct Redactor {
     secrets: Secrets,
-    /// Built on first use, like `windows`, which keeps them off the way to the first frame.
-    searcher: OnceLock<AhoCorasick>,
-    /// Sorted, so that those with some start can be looked up.
-    windows: OnceLock<Vec<Window>>,
-}
-
-/// Bytes in a row of one secret.
-#[derive(Clone, Copy)]
-struct Window {
-    secret: usize,
-    start: usize,
+    windows: OnceLock<Windows>,
 }
 
 impl Redactor {
@@ -75,7 +63,7 @@ impl Redactor {
             bytes[cut - self.stub(&text.as_bytes()[..cut])..cut].fill(MASK);
             let resumed = cut + ellipsis.len();
             for secret in self.secrets.iter().map(str::as_bytes) {
-                for length in SHORTEST_STUB..WINDOW.min(secret.len()) {
+                for length in SHORTEST_PIECE..WINDOW.min(secret.len()) {
                     if text.as_bytes()[resumed..].starts_with(&secret[secret.len() - length..]) {
                         bytes[resumed..resumed + length].fill(MASK);
                     }
@@ -100,39 +88,19 @@ impl Redactor {
         &self.secrets
     }
 
+    fn windows(&self) -> &Windows {
+        self.windows.get_or_init(|| Windows::of(&self.secrets))
+    }
+
+    /// What must be masked. Known and unknown keys may overlap.
     fn find(&self, bytes: &[u8]) -> Vec<Range<usize>> {
-        let searcher = self.searcher.get_or_init(|| {
-            let windows = self.every_window().map(|window| self.bytes_of(window));
-            AhoCorasick::new(
-                KEY_PREFIXES
-                    .iter()
-                    .map(|prefix| prefix.as_bytes())
-                    .chain(windows),
-            )
-            .expect("a config within its size limit fits the searcher")
-        });
         let mut found: Vec<Range<usize>> = Vec::new();
-        for hit in searcher.find_overlapping_iter(bytes) {
-            let mut range = hit.range();
-            if hit.pattern().as_usize() < KEY_PREFIXES.len() {
-                if bytes[..range.start].last().is_some_and(is_token) {
-                    continue;
-                }
-                range.end += bytes[range.end..]
-                    .iter()
-                    .take_while(|byte| is_token(byte))
-                    .count();
-                if range.len() < SHORTEST_UNKNOWN_KEY {
-                    continue;
-                }
-            }
-            match found.last_mut() {
-                Some(last) if range.start <= last.end => {
-                    *last = last.start.min(range.start)..last.end.max(range.end);
-                }
-                _ => found.push(range),
-            }
-        }
+        self.windows()
+            .find(bytes, |start, end| match found.last_mut() {
+                Some(last) if start <= last.end => last.end = last.end.max(end),
+                _ => found.push(start..end),
+            });
+        found.extend(unknown_keys(bytes));
         found
     }
 
@@ -145,11 +113,11 @@ impl Redactor {
             if starts_word && may_start_unknown_key(end) {
                 return true;
             }
-            let mut windows = self.windows_starting_with(end);
-            if length >= SHORTEST_STUB {
+            let mut windows = self.windows().starting_with(end);
+            if length >= SHORTEST_PIECE {
                 windows.next().is_some()
             } else {
-                starts_word && windows.any(|window| window.start == 0)
+                starts_word && windows.any(|window| window.starts_secret)
             }
         };
         (1..=bytes.len().min(SHORTEST_UNKNOWN_KEY))
@@ -161,33 +129,25 @@ impl Redactor {
     /// Like [`Self::undecided`], for text that nothing will follow.
     fn stub(&self, bytes: &[u8]) -> usize {
         Some(self.undecided(bytes))
-            .filter(|&length| length >= SHORTEST_STUB)
+            .filter(|&length| length >= SHORTEST_PIECE)
             .unwrap_or(0)
     }
+}
 
-    fn windows_starting_with<'a>(&'a self, start: &'a [u8]) -> impl Iterator<Item = Window> {
-        let windows = self.windows.get_or_init(|| {
-            let mut windows: Vec<_> = self.every_window().collect();
-            windows.sort_unstable_by_key(|&window| self.bytes_of(window));
-            windows
-        });
-        let first = windows.partition_point(|&window| self.bytes_of(window) < start);
-        windows[first..]
-            .iter()
-            .copied()
-            .take_while(move |&window| self.bytes_of(window).starts_with(start))
-    }
-
-    fn every_window(&self) -> impl Iterator<Item = Window> {
-        self.secrets.iter().enumerate().flat_map(|(secret, text)| {
-            (0..=text.len().saturating_sub(WINDOW)).map(move |start| Window { secret, start })
+fn unknown_keys(bytes: &[u8]) -> impl Iterator<Item = Range<usize>> {
+    static PREFIXES: LazyLock<[Finder; 2]> = LazyLock::new(|| KEY_PREFIXES.map(Finder::new));
+    let starts = PREFIXES.iter().flat_map(|prefix| prefix.find_iter(bytes));
+    starts
+        .filter(|&start| !bytes[..start].last().is_some_and(is_token))
+        .map(|start| {
+            start
+                ..start
+                    + bytes[start..]
+                        .iter()
+                        .take_while(|byte| is_token(byte))
+                        .count()
         })
-    }
-
-    fn bytes_of(&self, window: Window) -> &[u8] {
-        let rest = &self.secrets.get(window.secret).as_bytes()[window.start..];
-        &rest[..rest.len().min(WINDOW)]
-    }
+        .filter(|word| word.len() >= SHORTEST_UNKNOWN_KEY)
 }
 
 fn is_token(byte: &u8) -> bool {

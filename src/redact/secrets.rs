@@ -48,10 +48,6 @@ impl Secrets {
         self.values.iter().map(|secret| secret.text.expose_secret())
     }
 
-    pub(super) fn get(&self, index: usize) -> &str {
-        self.values[index].text.expose_secret()
-    }
-
     pub fn has_key(&self) -> bool {
         self.values.iter().any(|secret| secret.is_certain)
     }

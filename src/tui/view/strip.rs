@@ -223,10 +223,9 @@ impl MatrixView<'_> {
 }
 
 fn names_unknown_model(row: &Row) -> bool {
-    let mut causes = row
-        .cells
-        .iter()
-        .filter_map(|cell| catalogue().get(&cell.finding()?.code));
+    // The catalogue is parsed on first use, which a first frame with no findings is spared.
+    let findings = row.cells.iter().filter_map(|cell| cell.finding());
+    let mut causes = findings.filter_map(|finding| catalogue().get(&finding.code));
     causes.any(|entry| entry.class == Class::Model)
 }
 
