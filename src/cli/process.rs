@@ -3,19 +3,34 @@
 use std::time::Duration;
 
 use anyhow::Result;
+use tokio::runtime::Builder;
 
 use super::output::tell;
 
 pub fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
     // On Linux an MCP server dies with the thread that started it, so idle threads stay.
-    let runtime = tokio::runtime::Builder::new_multi_thread()
-        .enable_all()
-        .thread_keep_alive(Duration::from_secs(86_400))
-        .build()?;
+    let mut builder = Builder::new_multi_thread();
+    builder.thread_keep_alive(Duration::from_secs(86_400));
+    #[cfg(target_os = "linux")]
+    if super::output::can_draw() {
+        give_way_to_keys(&mut builder);
+    }
+    let runtime = builder.enable_all().build()?;
     let outcome = runtime.block_on(work);
     // Dropping the tasks kills the MCP servers. One that is busy is not waited for long.
     runtime.shutdown_timeout(Duration::from_millis(500));
     outcome
+}
+
+/// Keeps a busy run from delaying the screen. Only Linux sets a niceness for each thread.
+#[cfg(target_os = "linux")]
+fn give_way_to_keys(builder: &mut Builder) {
+    const NICENESS: i32 = 10;
+
+    // The thread that stamps times would otherwise inherit it from the worker that first needs it.
+    std::sync::LazyLock::force(&crate::transport::SOCKETS);
+    // Where it is refused, keys are only a little slower.
+    builder.on_thread_start(|| _ = rustix::process::setpriority_process(None, NICENESS));
 }
 
 /// Listens from the moment it is called, and ends when the process is asked to stop.

@@ -17,6 +17,7 @@ pub fn milliseconds(start: Instant, end: Instant) -> u32 {
 }
 
 /// Other threads that wake first wait here to read the clock, until the pause has been counted.
+#[cfg(unix)]
 pub fn stand_still(suspend: impl FnOnce()) {
     let mut suspended = SUSPENDED.lock().unwrap_or_else(PoisonError::into_inner);
     let started = Instant::now();
