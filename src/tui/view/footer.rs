@@ -92,7 +92,11 @@ fn hints(app: &App, room: usize) -> Vec<(String, &'static str)> {
         .cell()
         .and_then(Cell::status)
         .is_some_and(Status::is_problem);
+    let awaits_traffic = app.context() == Context::Matrix
+        && app.session.watch.is_some()
+        && app.session.run.rows.is_empty();
     let is_useful = |action: Action| match action {
+        _ if awaits_traffic => matches!(action, Action::Copy | Action::Help | Action::Quit),
         Action::BugReport | Action::Offending => has_problem,
         Action::Ranking | Action::Client => app.session.watch.is_none(),
         Action::Fold => matches!(&app.screen, Screen::Cell(open) if open.form() == Form::Json),
