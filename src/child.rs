@@ -4,9 +4,6 @@ use std::io;
 
 use process_wrap::tokio::{ChildWrapper, CommandWrap, KillOnDrop};
 
-#[cfg(target_os = "linux")]
-const SIGKILL: i32 = 9;
-
 /// Kills the child and all that it started when dropped.
 pub struct Child(pub Box<dyn ChildWrapper>);
 
@@ -17,12 +14,29 @@ impl Child {
         #[cfg(unix)]
         wrapped.wrap(process_wrap::tokio::ProcessSession);
         #[cfg(target_os = "linux")]
-        wrapped
-            .wrap(process_wrap::tokio::PropagateThreadDeath::new(SIGKILL).expect("a valid signal"));
+        die_with_this_thread(wrapped.command_mut());
         #[cfg(windows)]
         wrapped.wrap(process_wrap::tokio::JobObject);
         wrapped.wrap(KillOnDrop).spawn().map(Self)
     }
+}
+
+/// Holds even when we are killed. process-wrap's own way needs glibc 2.30, which a wheel cannot assume.
+#[cfg(target_os = "linux")]
+fn die_with_this_thread(command: &mut tokio::process::Command) {
+    use rustix::process::{Signal, getpid, getppid, set_parent_process_death_signal};
+
+    let parent = getpid();
+    let ask_for_signal = move || {
+        set_parent_process_death_signal(Some(Signal::KILL))?;
+        // None comes for a parent that has died already.
+        if getppid() != Some(parent) {
+            return Err(rustix::io::Errno::CANCELED.into());
+        }
+        Ok(())
+    };
+    // SAFETY: between fork and exec it makes two system calls, and neither allocates nor locks.
+    unsafe { command.pre_exec(ask_for_signal) };
 }
 
 impl Drop for Child {
