@@ -123,12 +123,31 @@ impl Provider {
     }
 }
 
-pub fn directories() -> Option<directories::ProjectDirs> {
-    directories::ProjectDirs::from("", "", "relaygrid")
+pub struct Folders {
+    pub config: PathBuf,
+    pub data: PathBuf,
+}
+
+pub fn folders() -> Option<Folders> {
+    // The library asks Windows itself, which gives a script or a test no way to move them.
+    if cfg!(windows)
+        && let Some(root) = std::env::var_os("APPDATA").filter(|root| !root.is_empty())
+    {
+        let own = Path::new(&root).join("relaygrid");
+        return Some(Folders {
+            config: own.join("config"),
+            data: own.join("data"),
+        });
+    }
+    let usual = directories::ProjectDirs::from("", "", "relaygrid")?;
+    Some(Folders {
+        config: usual.config_dir().into(),
+        data: usual.data_dir().into(),
+    })
 }
 
 pub fn default_path() -> Option<PathBuf> {
-    Some(directories()?.config_dir().join(FILE_NAME))
+    Some(folders()?.config.join(FILE_NAME))
 }
 
 pub fn process_environment(name: &str) -> Option<String> {

@@ -26,9 +26,9 @@ pub struct Saved {
 }
 
 fn folder() -> Result<PathBuf> {
-    Ok(crate::config::directories()
+    Ok(crate::config::folders()
         .context("there is no home directory")?
-        .data_dir()
+        .data
         .join("runs"))
 }
 

@@ -1,6 +1,6 @@
 //! The MCP side, and the user's own tools. `.ci/run` adds a server built on the official SDK.
 
-use relaygrid::testing::model::Status::{Fail, Inconclusive, Pass, Skipped, Warn};
+use relaygrid::testing::model::Status::{Fail, Pass, Skipped, Warn};
 use relaygrid::testing::model::{Blame, Run};
 use relaygrid::testing::verdict::{Side, Sides};
 use serde_json::{Value, json};
@@ -249,6 +249,8 @@ async fn a_run_with_the_deepest_schema_that_can_be_listed_reopens() {
 
 #[cfg(unix)]
 mod stdio {
+    use relaygrid::testing::model::Status::Inconclusive;
+
     use super::*;
     use crate::secrets::assert_hidden;
 
@@ -403,12 +405,31 @@ done"#;
             .iter()
             .for_each(|secret| assert_hidden(secret, &format!("{}{}", ran.out, ran.err)));
         assert!(home.read("env").contains(secrets[0]) && !home.read("env").contains("providerKey"));
-        let state = home
-            .command("ps")
-            .args(["-o", "stat=", "-p", home.read("pid").trim()])
+        assert!(has_ended(&home, &home.read("pid")));
+    }
+
+    #[cfg(target_os = "linux")]
+    #[test]
+    fn a_child_dies_even_when_we_are_killed() {
+        let server = shell("echo $$ >new; mv new pid; exec sleep 300", "");
+        let home = Home::with_config(&server);
+        let mut command = home.command(Home::BINARY);
+        command.args(["run", "-c", "c.toml", "--mcp"]);
+        let mut ours = command.stderr(std::process::Stdio::null()).spawn().unwrap();
+        wait_for(|| home.path("pid").exists());
+        assert!(!has_ended(&home, &home.read("pid")));
+        ours.kill().unwrap();
+        ours.wait().unwrap();
+        wait_for(|| has_ended(&home, &home.read("pid")));
+    }
+
+    fn has_ended(home: &Home, pid: &str) -> bool {
+        let mut ps = home.command("ps");
+        let state = ps
+            .args(["-o", "stat=", "-p", pid.trim()])
             .output()
             .unwrap()
             .stdout;
-        assert!(matches!(state.trim_ascii().first(), None | Some(b'Z')));
+        matches!(state.trim_ascii().first(), None | Some(b'Z'))
     }
 }

@@ -80,7 +80,7 @@ impl<'a> Relays<'a> {
 
     /// The command, as it must be started to go through the proxy.
     pub fn point(&mut self, program: &OsStr, arguments: &[OsString]) -> Result<Invocation> {
-        let home = directories::BaseDirs::new().map(|folders| folders.home_dir().to_owned());
+        let home = std::env::home_dir();
         let client = by_program(Path::new(program));
         let (mut first, chosen, row) = match self.choice {
             Choice::Url(text) => {

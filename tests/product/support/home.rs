@@ -75,9 +75,9 @@ impl Home {
             .variables
             .iter()
             .map(|(name, value)| (name.into(), value.into()));
-        kept.chain([("HOME".into(), self.folder.path().into())])
-            .chain(own)
-            .collect()
+        let homes = ["HOME", "USERPROFILE", "APPDATA"];
+        let homes = homes.map(|name| (name.into(), self.folder.path().into()));
+        kept.chain(homes).chain(own).collect()
     }
 
     pub fn command(&self, program: &str) -> Command {
