@@ -168,7 +168,7 @@ async fn a_run_that_is_killed_keeps_the_rows_that_had_ended() {
 #[test]
 fn a_run_that_cannot_be_saved_is_still_reported() {
     let home = Home::new();
-    [".local", "Library"]
+    [".local", "Library", "relaygrid"]
         .iter()
         .for_each(|name| home.write(name, "a file where a directory should be"));
     let ran = home.run("demo --delay 0 --provider sound");
