@@ -1,4 +1,5 @@
-//! The log that a user can attach to a report of our own faults.
+//! The log that a user can attach to a report of our own faults. Log only numbers, codes and fixed
+//! words: no mask could know every key that a user or a relay may write.
 
 use std::env::consts::{ARCH, OS};
 use std::fs::{File, OpenOptions};
@@ -12,8 +13,6 @@ use clap::{ArgMatches, CommandFactory};
 use log::{LevelFilter, Log, Metadata, Record};
 
 use super::Cli;
-use crate::redact::Redactor;
-use crate::text;
 
 /// Starts each command's part of the file.
 const HEADING: &str = "# relaygrid log";
@@ -21,7 +20,6 @@ const HEADING: &str = "# relaygrid log";
 struct LogFile {
     file: File,
     started: Instant,
-    redactor: Redactor,
 }
 
 pub fn start(path: &Path, arguments: &ArgMatches) -> Result<()> {
@@ -29,7 +27,6 @@ pub fn start(path: &Path, arguments: &ArgMatches) -> Result<()> {
     let logger = LogFile {
         file,
         started: Instant::now(),
-        redactor: Redactor::default(),
     };
     log::set_logger(Box::leak(Box::new(logger))).expect("the only logger");
     log::set_max_level(LevelFilter::Info);
@@ -81,9 +78,8 @@ impl Log for LogFile {
         if !self.enabled(record.metadata()) {
             return;
         }
-        let message = self.redactor.text(&record.args().to_string());
         let seconds = self.started.elapsed().as_secs_f64();
-        let line = format!("{seconds:8.3} {}\n", text::visible_lines(&message));
+        let line = format!("{seconds:8.3} {}\n", record.args());
         // A full disk must not stop the run that is being logged.
         let _ = (&self.file).write_all(line.as_bytes());
     }

@@ -137,7 +137,12 @@ impl From<Option<Status>> for Exit {
 pub fn main() -> ExitCode {
     process::report_panics_without_their_data();
     let exit = dispatch(&Cli::command().get_matches()).unwrap_or_else(|error| {
-        log::error!("error: {error:#}");
+        // Its text may quote an option's value or a relay.
+        let causes = error
+            .chain()
+            .filter_map(|cause| cause.downcast_ref::<std::io::Error>());
+        let kinds: Vec<_> = causes.map(std::io::Error::kind).collect();
+        log::error!("ended with an error; I/O errors in it: {kinds:?}");
         output::tell(&format!("relaygrid: {error:#}"));
         Exit::Usage
     });

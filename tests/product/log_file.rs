@@ -21,6 +21,9 @@ fn the_log_tells_what_happened_and_nothing_of_the_relay() {
     home.run("run -c c.toml --provider private-name --log log");
     home.run(&format!("--log log explain {KEY}"));
 
+    home.run(&format!("run -c c.toml --provider {KEY} --log log"));
+    home.run(&format!("inspect {KEY} --log log"));
+
     let log = home.read("log");
     for expected in [
         "command: run --provider",
@@ -28,6 +31,7 @@ fn the_log_tells_what_happened_and_nothing_of_the_relay() {
         "HTTP 401",
         "exit: Inconclusive",
         "command: explain",
+        "NotFound",
     ] {
         assert!(log.contains(expected), "{expected} is not in {log}");
     }
