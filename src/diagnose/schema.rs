@@ -1,8 +1,9 @@
 //! Holds a call's arguments to the schema that a real client declared.
 
 use boon::{Compiler, ErrorKind, Schemas, SchemeUrlLoader, ValidationError};
+use percent_encoding::percent_decode_str;
 use regex::Regex;
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use crate::text::excerpt;
 
@@ -15,17 +16,28 @@ pub fn breach(mut schema: Value, arguments: &Value) -> Option<String> {
     let mut compiler = Compiler::new();
     // With no loader, a `$ref` reads no file.
     compiler.use_loader(Box::new(SchemeUrlLoader::new()));
-    compiler.add_resource(LOCATION, schema).ok()?;
+    compiler.add_resource(LOCATION, schema.clone()).ok()?;
     let mut schemas = Schemas::new();
     let root = compiler.compile(LOCATION, &mut schemas).ok()?;
     let error = schemas.validate(arguments, root).err()?;
-    describe(&error)
+    describe(&error, &schema, arguments)
 }
 
-fn describe(error: &ValidationError) -> Option<String> {
+fn describe(error: &ValidationError, schema: &Value, arguments: &Value) -> Option<String> {
+    let (_, place) = error.schema_url.split_once('#')?;
+    let place = percent_decode_str(place).decode_utf8_lossy();
+    // Gemini's older schemas allow null in a way of their own.
+    let is_nullable = schema
+        .pointer(&place)
+        .is_some_and(|own| own["nullable"] == true);
+    let value = arguments.pointer(&error.instance_location.to_string());
+    if is_nullable && value.is_some_and(Value::is_null) {
+        return None;
+    }
     match &error.kind {
         ErrorKind::Schema { .. } | ErrorKind::Group | ErrorKind::Reference { .. } => {
-            error.causes.iter().find_map(describe)
+            let mut causes = error.causes.iter();
+            causes.find_map(|cause| describe(cause, schema, arguments))
         }
         ErrorKind::RefCycle { .. } => None,
         ErrorKind::Required { want } => {
@@ -33,7 +45,6 @@ fn describe(error: &ValidationError) -> Option<String> {
             Some(format!("the required {} is missing", excerpt(&name, 80)))
         }
         kind => {
-            let (_, place) = error.schema_url.split_once('#')?;
             let rule = match kind.keyword_path() {
                 Some(keyword) => format!("{place}/{keyword}"),
                 None => place.into(),
@@ -46,7 +57,7 @@ fn describe(error: &ValidationError) -> Option<String> {
     }
 }
 
-/// Rewrites Gemini's own spellings, and drops the rules that could raise a false alarm.
+/// Lowers Gemini's types, which are in capitals, and drops the rules that could raise a false alarm.
 fn normalise(schema: &mut Value) {
     let keywords = match schema {
         Value::Object(keywords) => keywords,
@@ -56,40 +67,29 @@ fn normalise(schema: &mut Value) {
     keywords.retain(|keyword, value| match (keyword.as_str(), value) {
         // Clients take a format as a hint, and 0.3 is no multiple of 0.1 in floating point.
         ("format" | "multipleOf", _) => false,
-        // One look-ahead would otherwise void the whole schema.
-        ("pattern", Value::String(pattern)) => Regex::new(pattern).is_ok(),
+        // One look-ahead would void the whole schema, and `\s` is wider in JavaScript.
+        ("pattern", Value::String(pattern)) => {
+            !pattern.contains(r"\s") && Regex::new(pattern).is_ok()
+        }
+        // Under these, a dropped rule would make the schema stricter.
+        ("not" | "if" | "maxContains" | "unevaluatedProperties" | "unevaluatedItems", _) => false,
         _ => true,
     });
+    // So it would under `oneOf`, where a second branch could come to fit.
+    if let Some(branches) = keywords.remove("oneOf") {
+        keywords.entry("anyOf").or_insert(branches);
+    }
     for (keyword, value) in keywords.iter_mut() {
         match (keyword.as_str(), value) {
             ("type", Value::String(kind)) => kind.make_ascii_lowercase(),
             ("enum" | "const" | "dependentRequired", _) => {}
-            ("properties" | "$defs" | "definitions", Value::Object(named)) => {
+            (
+                "properties" | "patternProperties" | "$defs" | "definitions",
+                Value::Object(named),
+            ) => {
                 named.values_mut().for_each(normalise);
             }
             (_, value) => normalise(value),
-        }
-    }
-    if keywords.get("nullable") == Some(&Value::Bool(true)) {
-        allow_null(keywords);
-    }
-}
-
-fn allow_null(keywords: &mut Map<String, Value>) {
-    if let Some(kind @ Value::String(_)) = keywords.get_mut("type") {
-        *kind = json!([kind]);
-    }
-    let nulls = [
-        ("type", json!("null")),
-        ("enum", Value::Null),
-        ("anyOf", json!({"type": "null"})),
-        ("oneOf", json!({"type": "null"})),
-    ];
-    for (keyword, null) in nulls {
-        if let Some(Value::Array(choices)) = keywords.get_mut(keyword)
-            && !choices.contains(&null)
-        {
-            choices.push(null);
         }
     }
 }
@@ -146,6 +146,17 @@ mod tests {
                 json!({"anyOf": [{"type": "string"}], "nullable": true}),
                 Value::Null,
             ),
+            (json!({"const": "a", "nullable": true}), Value::Null),
+            (
+                json!({"allOf": [{"$ref": "#/definitions/note"}], "nullable": true}),
+                Value::Null,
+            ),
+            (
+                json!({"oneOf": [{"pattern": "^(?!/)"}, {"pattern": "^/"}]}),
+                json!("/x"),
+            ),
+            (json!({"not": {"multipleOf": 3}}), json!(10)),
+            (json!({"pattern": r"^\s$"}), json!("\u{3000}")),
             (json!({"type": "integer"}), json!(2.0)),
             (json!({"$ref": "#/properties/format"}), json!(1)),
         ] {
