@@ -1,15 +1,43 @@
 //! A child process that does not outlive us, and neither does anything that it starts.
 
 use std::io;
+use std::sync::{LazyLock, mpsc};
 
 use process_wrap::tokio::{ChildWrapper, CommandWrap, KillOnDrop};
+
+type Start = Box<dyn FnOnce() + Send>;
+
+/// Starts every child. On Linux a child dies with the thread that started it, and takes its niceness.
+pub static STARTER: LazyLock<mpsc::Sender<Start>> = LazyLock::new(|| {
+    let (sender, starts) = mpsc::channel::<Start>();
+    std::thread::spawn(move || {
+        for start in starts {
+            start();
+        }
+    });
+    sender
+});
 
 /// Kills the child and all that it started when dropped.
 pub struct Child(pub Box<dyn ChildWrapper>);
 
 impl Child {
-    /// On Linux the child dies with the calling thread, so the runtime must keep its idle threads.
     pub fn spawn(command: tokio::process::Command) -> io::Result<Self> {
+        let runtime = tokio::runtime::Handle::current();
+        let (sender, started) = mpsc::channel();
+        let start = move || {
+            let _context = runtime.enter();
+            sender
+                .send(Self::spawn_here(command))
+                .expect("the caller waits");
+        };
+        STARTER
+            .send(Box::new(start))
+            .expect("the starter never ends");
+        started.recv().map_err(io::Error::other)?
+    }
+
+    fn spawn_here(command: tokio::process::Command) -> io::Result<Self> {
         let mut wrapped = CommandWrap::from(command);
         #[cfg(unix)]
         wrapped.wrap(process_wrap::tokio::ProcessSession);

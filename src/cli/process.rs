@@ -8,9 +8,7 @@ use tokio::runtime::Builder;
 use super::output::tell;
 
 pub fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
-    // On Linux an MCP server dies with the thread that started it, so idle threads stay.
     let mut builder = Builder::new_multi_thread();
-    builder.thread_keep_alive(Duration::from_secs(86_400));
     #[cfg(target_os = "linux")]
     if super::output::can_draw() {
         give_way_to_keys(&mut builder);
@@ -27,7 +25,8 @@ pub fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
 fn give_way_to_keys(builder: &mut Builder) {
     const NICENESS: i32 = 10;
 
-    // The thread that stamps times would otherwise inherit it from the worker that first needs it.
+    // These threads would otherwise inherit it from the worker that first needs them.
+    std::sync::LazyLock::force(&crate::child::STARTER);
     std::sync::LazyLock::force(&crate::transport::SOCKETS);
     // Where it is refused, keys are only a little slower.
     builder.on_thread_start(|| _ = rustix::process::setpriority_process(None, NICENESS));
