@@ -27,9 +27,13 @@ fn describe(error: &ValidationError, schema: &Value, arguments: &Value) -> Optio
     let (_, place) = error.schema_url.split_once('#')?;
     let place = percent_decode_str(place).decode_utf8_lossy();
     // Gemini's older schemas allow null in a way of their own.
-    let is_nullable = schema
-        .pointer(&place)
-        .is_some_and(|own| own["nullable"] == true);
+    // The schemas above count too, since the error of a lone branch stands for its parent's.
+    let ends = place
+        .match_indices('/')
+        .map(|(end, _)| end)
+        .chain([place.len()]);
+    let mut enclosing = ends.filter_map(|end| schema.pointer(&place[..end]));
+    let is_nullable = enclosing.any(|each| each["nullable"] == true);
     let value = arguments.pointer(&error.instance_location.to_string());
     if is_nullable && value.is_some_and(Value::is_null) {
         return None;
